@@ -1,0 +1,1 @@
+"""An autotuner for the hot loops of numerical programs."""

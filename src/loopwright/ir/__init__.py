@@ -1,0 +1,1 @@
+"""Expressions, statements, types, spans and the target machine as frozen data, for every language."""

@@ -1,0 +1,75 @@
+"""What a reader hands on: the regions of a file, as meaning tied to text."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from loopwright.ir.errors import Refusal, Span
+from loopwright.ir.stmt import Body
+
+
+@dataclass(frozen=True, slots=True)
+class Passage:
+    """One statement of the source, with the directives that belong to it.
+
+    `span.start` and `span.end` index the text of the region. `inner` holds the runs of statements directly inside
+    this one (a loop's body, the sides of a branch), for use when it cannot be taken whole.
+    `fixed` says why its text cannot be wrapped in a block of generated code, if it cannot: it declares a name, shares
+    a macro with its neighbour, or belongs to a directive that must stay attached.
+    `threaded`: it runs inside a parallel construct of the user's.
+    """
+
+    span: Span
+    code: Body
+    inner: tuple[tuple[Passage, ...], ...] = ()
+    fixed: Refusal | None = None
+    threaded: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Region:
+    """A marked stretch of a file, or an outermost loop nest of a file without marks.
+
+    `span` covers the region in the file, markers included. `text` is an equivalent of that stretch in which the
+    markers are comments and the passages are ready to be replaced.
+    The passages mean what they say in any build where every one of `conditions` holds for the preprocessor, and each
+    pair in `spellings` expands to the same tokens. `symbols` names the macros and enumerators whose value may change.
+    """
+
+    name: str
+    span: Span
+    function: str
+    text: str
+    passages: tuple[Passage, ...]
+    conditions: tuple[str, ...] = ()
+    spellings: tuple[tuple[str, str], ...] = ()
+    symbols: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True, slots=True)
+class Dialect:
+    """What generated code must respect in a file.
+
+    No name in the file or its headers starts with `prefix`, in either case. `c89`: declarations must open a block.
+    `wrapping`: signed overflow is defined, as under `-fwrapv`.
+    """
+
+    prefix: str = "lw_"
+    c89: bool = False
+    wrapping: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class SourceFile:
+    """`text` is the file decoded as Latin-1, so that one character is one byte.
+
+    `refused` pairs the name of each region that could not be read with the reason. `notes` are for standard error.
+    """
+
+    path: str
+    text: str
+    dialect: Dialect
+    regions: tuple[Region, ...]
+    marked: bool
+    refused: tuple[tuple[str, Refusal], ...] = ()
+    notes: tuple[str, ...] = ()

@@ -1,0 +1,116 @@
+"""Structured statements. Readers reduce every loop to `While` and every forward jump to `Leave`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from loopwright.ir.errors import Span
+from loopwright.ir.expr import Expr, Var
+
+
+@dataclass(frozen=True, slots=True)
+class Assign:
+    """`value` has the type of `target`: `x += y` is `x = (T)((U)x + y)`."""
+
+    target: Expr
+    value: Expr
+    span: Span | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Declare:
+    """A variable that lives to the end of the enclosing body. Readers give its first value by an `Assign`."""
+
+    variable: Var
+    value: Expr | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class If:
+    condition: Expr
+    then: Body
+    otherwise: Body = ()
+    span: Span | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class While:
+    """Run `prelude`, stop unless `condition` holds, run `body`, and repeat.
+
+    The prelude holds the side effects of a test such as `i-- > 0`, or the whole body of a `do` loop.
+    """
+
+    prelude: Body
+    condition: Expr
+    body: Body
+    span: Span | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Escape:
+    """A body that a `Leave` with the same label jumps to the end of."""
+
+    label: str
+    body: Body
+
+
+@dataclass(frozen=True, slots=True)
+class Leave:
+    label: str
+    span: Span | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Exit:
+    """Control does not come back: a `return`, a jump out of the region, or a call that never returns."""
+
+    what: str
+    span: Span
+
+
+@dataclass(frozen=True, slots=True)
+class Opaque:
+    """Code that may do anything, and is never printed again: the text around it stays as the user wrote it."""
+
+    reason: str
+    span: Span
+    way_out: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Threads:
+    """How the iterations of a generated loop are shared. `sums` pairs each accumulator with its operator."""
+
+    schedule: str
+    sums: tuple[tuple[str, Var], ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class For:
+    """A generated loop from `first` to `last`, both included. Without `first`, an existing counter carries on."""
+
+    counter: str
+    first: Expr | None
+    last: Expr
+    body: Body
+    step: int = 1
+    threads: Threads | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Evaluate:
+    """A generated call that is made for its effect."""
+
+    call: Expr
+
+
+@dataclass(frozen=True, slots=True)
+class Block:
+    """A scope of its own, with an optional comment for the reader."""
+
+    body: Body
+    comment: str = ""
+
+
+Stmt = Assign | Declare | If | While | Escape | Leave | Exit | Opaque | For | Evaluate | Block
+Body = tuple[Stmt, ...]

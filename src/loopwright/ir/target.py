@@ -1,0 +1,14 @@
+"""The machine that a variant is made for."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    """Sizes are in bytes. `caches` lists the data caches that one core sees, nearest first."""
+
+    vector_bytes: int = 16
+    vector_registers: int = 16
+    caches: tuple[int, ...] = (32 << 10, 512 << 10, 8 << 20)
+    cache_line: int = 64
+    threads: int = 1
