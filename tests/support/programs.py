@@ -1,0 +1,22 @@
+"""Finding the system programs that tests need."""
+
+import os
+import shutil
+
+import pytest
+
+VERSIONED = {"clang": ["clang-22"]}
+
+
+def missing(what):
+    """Skip the test, or fail it where every program is supposed to be installed."""
+    if os.environ.get("LOOPWRIGHT_NO_SKIPS"):
+        pytest.fail(f"{what} is not installed")
+    pytest.skip(f"{what} is not installed")
+
+
+def need(name):
+    for candidate in [*VERSIONED.get(name, []), name]:
+        if path := shutil.which(candidate):
+            return path
+    return missing(name)
