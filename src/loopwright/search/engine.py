@@ -1,0 +1,75 @@
+"""The ask-and-tell interface that every strategy sits behind."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import chain
+from math import inf, isfinite
+from random import Random
+from time import monotonic
+from typing import Generic, TypeVar
+
+from loopwright.search.blind import at_random, exhaustive
+from loopwright.search.guided import model_guided
+from loopwright.search.ledger import Ledger, Observation
+from loopwright.search.space import Chooser, Invalid, Space
+from loopwright.search.trace import Pick, Trace, following
+
+T = TypeVar("T")
+
+Strategy = Callable[[Ledger, Random], Iterator[Pick]]
+"""Yields one pick for each run of the space. The ledger is up to date whenever it resumes."""
+
+STRATEGIES: Mapping[str, Strategy] = {"model": model_guided, "random": at_random, "exhaustive": exhaustive}
+
+
+@dataclass(frozen=True, slots=True)
+class Point(Generic[T]):
+    value: T
+    trace: Trace
+
+
+class Search(Generic[T]):
+    """Hands out the valid points of a space, the first guess first and none twice."""
+
+    def __init__(self, space: Space[T], strategy: str | None = None, seed: int | None = None) -> None:
+        strategy = "model" if strategy is None else strategy
+        if strategy not in STRATEGIES:
+            raise ValueError(f"unknown strategy {strategy!r}: choose from {', '.join(STRATEGIES)}")
+        self._space = space
+        self._ledger = Ledger()
+        self._picks = chain([following({})], STRATEGIES[strategy](self._ledger, Random(seed)))
+        self._last_run_seconds = 0.0
+
+    def ask(self, count: int = 1, deadline: float | None = None) -> list[Point[T]]:
+        """Return `count` new points, or fewer if the space or the time runs out.
+
+        `deadline` is a value of `time.monotonic()`. No run of the space starts that would end after it, to judge by
+        the run before.
+        """
+        points: list[Point[T]] = []
+        while len(points) < count and not self._ledger.tree.exhausted:
+            if monotonic() + self._last_run_seconds >= (inf if deadline is None else deadline):
+                break
+            if (pick := next(self._picks, None)) is None:
+                break
+            if point := self._run(pick):
+                points.append(point)
+        return points
+
+    def tell(self, point: Point[T], cost: float | None, at_least: bool = False) -> None:
+        """Report a point's cost, or None if it failed. `at_least`: the trial was cut short at this cost."""
+        if point.trace not in self._ledger.pending:
+            raise ValueError("this point did not come from ask(), or its cost was told before")
+        self._ledger.pending.remove(point.trace)
+        finite = cost if cost is not None and isfinite(cost) else None
+        self._ledger.observations.append(Observation(point.trace, finite, at_least))
+
+    def _run(self, pick: Pick) -> Point[T] | None:
+        choose = Chooser(pick)
+        started = monotonic()
+        try:
+            point = Point(self._space(choose), choose.trace)
+        except Invalid:
+            point = None
+        self._last_run_seconds = monotonic() - started
+        return point if self._ledger.record_run(choose.trace, valid=point is not None) else None

@@ -1,0 +1,62 @@
+"""Searching a space for the least value of a Python function."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import isfinite
+from time import monotonic
+from typing import Generic, TypeVar
+
+from loopwright.search.engine import Search
+from loopwright.search.space import Space
+from loopwright.search.trace import Trace
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class Trial(Generic[T]):
+    value: T
+    cost: float | None
+    trace: Trace
+
+
+@dataclass(frozen=True, slots=True)
+class Result(Generic[T]):
+    """The best trial's value, cost and trace (None if no trial succeeded), and all trials in order."""
+
+    value: T | None
+    cost: float | None
+    trace: Trace | None
+    trials: tuple[Trial[T], ...]
+
+
+def minimize(
+    space: Space[T],
+    objective: Callable[[T], float | None],
+    trials: int | None = None,
+    seed: int | None = None,
+    strategy: str | None = None,
+    budget: float | None = None,
+    goal: float | None = None,
+) -> Result[T]:
+    """Find the point of `space` where `objective` is least. None, NaN and infinity count as failures.
+
+    Stops after `trials` calls of the objective, after `budget` seconds, at a cost of `goal` or less, or when the
+    space is exhausted, whichever comes first.
+    """
+    search = Search(space, strategy, seed)
+    deadline = None if budget is None else monotonic() + budget
+    done: list[Trial[T]] = []
+    while (trials is None or len(done) < trials) and (points := search.ask(1, deadline)):
+        (point,) = points
+        cost = objective(point.value)
+        cost = float(cost) if cost is not None and isfinite(cost) else None
+        search.tell(point, cost)
+        done.append(Trial(point.value, cost, point.trace))
+        if cost is not None and goal is not None and cost <= goal:
+            break
+    succeeded = [(trial.cost, number) for number, trial in enumerate(done) if trial.cost is not None]
+    if not succeeded:
+        return Result(None, None, None, tuple(done))
+    best = done[min(succeeded)[1]]
+    return Result(best.value, best.cost, best.trace, tuple(done))

@@ -1,0 +1,81 @@
+"""A space is a function that asks a `Chooser` for its choices and returns the value they lead to."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import count
+from random import Random
+from typing import TypeVar, cast
+
+from loopwright.search.trace import Choice, Offer, Pick, Trace, following
+from loopwright.search.tree import Tree
+
+T = TypeVar("T")
+V = TypeVar("V", bound=Hashable)
+
+
+class Invalid(Exception):
+    """Raised by a space to reject the choices made so far."""
+
+
+@dataclass(frozen=True, slots=True)
+class Chooser:
+    """Makes the choices of one run of a space, and records them."""
+
+    _pick: Pick
+    _made: dict[str, Choice] = field(default_factory=dict)
+    _prefix: str = ""
+
+    def one_of(self, name: str, values: Iterable[V], first: V | None = None) -> V:
+        """Choose among `values`: numbers are ordered, anything else is a category.
+
+        The search starts at the value nearest to `first`, or else at the first value. With no values the point is
+        invalid. A name that was used before in this run is a new choice, recorded as `name#2`, `name#3` and so on.
+        """
+        name = self._prefix + name
+        if name in self._made:
+            name = next(numbered for n in count(2) if (numbered := f"{name}#{n}") not in self._made)
+        offer = Offer(name, tuple(dict.fromkeys(values)), first)
+        if not offer.values:
+            raise Invalid(f"no value is on offer for {name}")
+        self._made[name] = Choice(offer, self._pick(offer))
+        return cast(V, self._made[name].value)
+
+    def flag(self, name: str, first: bool = True) -> bool:
+        return self.one_of(name, (False, True), first)
+
+    def within(self, prefix: str) -> Chooser:
+        """Return a chooser that records `name` as `prefix.name`, in the same trace."""
+        return replace(self, _prefix=f"{self._prefix}{prefix}.")
+
+    @property
+    def trace(self) -> Trace:
+        return Trace(tuple(self._made.values()))
+
+
+Space = Callable[[Chooser], T]
+
+
+def replay(space: Space[T], wanted: Trace | Mapping[str, Hashable]) -> tuple[T, Trace]:
+    """Run `space` with the wanted values, or the nearest on offer. A choice that is not named takes its `first`."""
+    choose = Chooser(following(wanted.as_dict() if isinstance(wanted, Trace) else wanted))
+    return space(choose), choose.trace
+
+
+def first_guess(space: Space[T]) -> tuple[T, Trace]:
+    return replay(space, {})
+
+
+def sample(space: Space[T], random: Random, attempts: int = 1000) -> tuple[T, Trace]:
+    """Return a random valid point. Raises the last `Invalid` once the attempts or the points have run out."""
+    rejected = Tree()
+    while True:
+        choose = Chooser(rejected.somewhere_new(random.choice))
+        try:
+            return space(choose), choose.trace
+        except Invalid:
+            rejected.add(choose.trace)
+            attempts -= 1
+            if attempts <= 0 or rejected.exhausted:
+                raise
