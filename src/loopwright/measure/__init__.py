@@ -1,0 +1,1 @@
+"""Building programs in scratch space, timing their regions and comparing what those wrote."""

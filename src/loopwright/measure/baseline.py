@@ -1,0 +1,67 @@
+"""The first run of the original, which everything later is measured against."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from loopwright.ir.errors import LoopwrightError
+from loopwright.measure import folder, stdin
+from loopwright.measure.build import Binary, Mode, Texts
+from loopwright.measure.outcome import Failed
+from loopwright.measure.probe import Orders
+from loopwright.measure.program import Limits, Program, Run
+
+SAMPLE_BYTES = 256 << 20
+
+
+@dataclass(frozen=True, slots=True)
+class Version:
+    """A state of the program's files: with probes around one region, and as they would be deployed."""
+
+    probed: Texts
+    bare: Texts
+    regrouped: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Baseline:
+    binary: Binary
+    run: Run
+    build_seconds: float
+
+    @property
+    def build_limit(self) -> float:
+        return 20 + 10 * self.build_seconds
+
+    def wall_limit(self, slowdown: float = 3) -> float:
+        """A run that takes longer than this has hung."""
+        return 5 + slowdown * self.run.ending.seconds
+
+
+def run_original(program: Program, probed: Texts, regions: Sequence[int]) -> Baseline:
+    """Time all regions at once, and record a sample of what each writes."""
+    started = time.monotonic()
+    binary = program.build(probed, Mode.WATCHED)
+    if isinstance(binary, Failed):
+        raise LoopwrightError(f"the program does not build:\n{binary.detail}")
+    build_seconds = time.monotonic() - started
+    run = program.run(binary, dict.fromkeys(regions, Orders(SAMPLE_BYTES // len(regions))), Limits())
+    if run.failure:
+        raise LoopwrightError("\n".join([f"before any change, {run.failure.detail}", *caveats(program)]))
+    if program.workload.metric and run.metric is None:
+        pattern = program.workload.metric.pattern
+        raise LoopwrightError(f"--metric {pattern} finds no positive number in the program's output:\n{run.output}")
+    return Baseline(binary, run, build_seconds)
+
+
+def caveats(program: Program) -> list[str]:
+    """The ways in which the program's input may have differed from a run by hand."""
+    found = []
+    if path := program.selection.left_out:
+        found.append(
+            f"the program runs in a copy of this folder of at most {folder.MOST_BYTES >> 20} MiB and "
+            f"{folder.MOST_ENTRIES} files, which lacks {path}; files named in its arguments are always copied"
+        )
+    if program.input.went_idle:
+        found.append(f"standard input was silent for {stdin.IDLE_SECONDS:.0f} s, and was taken to have ended")
+    return found

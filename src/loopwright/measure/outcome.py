@@ -1,0 +1,50 @@
+"""How a trial ended."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from loopwright.measure.probe import Counts
+
+
+class Cause(StrEnum):
+    CUT_SHORT = "cut short"
+    DID_NOT_COMPILE = "did not compile"
+    CRASHED = "crashed"
+    HUNG = "hung"
+    WRONG_ANSWER = "wrong answer"
+    GUARDS_NEVER_PASSED = "guards never passed"
+    UNCHECKED = "could not be checked"
+    UNREPEATABLE = "the original does not agree with itself"
+
+
+@dataclass(frozen=True, slots=True)
+class Failed:
+    """`at_least` is the cost that a trial had reached when it was cut short."""
+
+    cause: Cause
+    detail: str = ""
+    at_least: float | None = None
+
+    def __str__(self) -> str:
+        return f"{self.cause}: {self.detail}" if self.detail else self.cause
+
+
+@dataclass(frozen=True, slots=True)
+class Timed:
+    """`cost` is the region's time in seconds over the whole program, or the user's metric.
+
+    `difference` is the largest one from the original under the user's flags, relative to the size of the data.
+    `seconds` is how long the whole run took.
+    """
+
+    cost: float
+    counts: Counts
+    seconds: float
+    difference: float = 0.0
+
+
+Outcome = Timed | Failed
+
+
+class Abandoned(Exception):
+    """The caller gave up on a build or a run, which therefore says nothing about the variant."""

@@ -1,0 +1,188 @@
+"""Judging the variants of one region: is the answer right, and what does it cost?"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from loopwright.measure.baseline import Baseline, Version
+from loopwright.measure.build import Binary, Mode
+from loopwright.measure.confirm import Comparison, confirm
+from loopwright.measure.images import Difference, Images, compare
+from loopwright.measure.outcome import Cause, Failed, Outcome, Timed
+from loopwright.measure.probe import Counts, Orders
+from loopwright.measure.process import GiveUp, never
+from loopwright.measure.program import Limits, Program, Run
+from loopwright.measure.strict import StrictCheck
+
+_CLEARLY_SLOWER = 2.0
+_PREFIX_SECONDS = 0.5
+_SHORTEST_CALL = 2e-6
+_QUICK_RUN_SECONDS = 0.1
+
+
+@dataclass(frozen=True, slots=True)
+class Confirmation:
+    """`counts` are those of one run of the variant, or None if the whole program was measured with no probes."""
+
+    comparison: Comparison
+    counts: Counts | None
+
+
+class _RunFailed(Exception):
+    def __init__(self, failed: Failed) -> None:
+        self.failed = failed
+
+
+def vacuity(baseline: Baseline, region: int) -> str | None:
+    """Why comparing what the region writes would prove nothing, if that is so."""
+    counts, images = baseline.run.counts[region], baseline.run.images[region]
+    if not counts.calls:
+        return "the region never ran to its end" if counts.unfinished_calls else "the region never ran"
+    if not images.calls:
+        return "the region wrote no memory that could be watched"
+    if not any(map(images.evidence, images.calls)):
+        return "the region wrote only zeros, NaN or the values that were already there"
+    return None
+
+
+class Referee:
+    """`threaded`: the region runs inside the user's own threads, so answers are compared in runs on one thread."""
+
+    def __init__(self, program: Program, baseline: Baseline, original: Version, region: int, threaded: bool) -> None:
+        self._program = program
+        self._baseline = baseline
+        self._region = region
+        self._counts = baseline.run.counts[region]
+        self._serial = threaded
+        self._tolerance = 1.0
+        self.check_strictly = StrictCheck(program, baseline, original, region, threaded)
+
+        # A shell command may go on after the program, and a metric is printed at its end.
+        self._may_stop = not (program.workload.run or program.workload.metric)
+        images = baseline.run.images[region]
+        useful = [call for call in images.calls if images.evidence(call)]
+        calls, seconds = _prefix(self._counts, useful[0]) if self._may_stop else (0, self._counts.seconds)
+        self._scale = self._counts.seconds / seconds if seconds else 1.0
+        self._screened = max((call for call in useful if call <= (calls or math.inf)), key=images.evidence)
+        self._orders = Orders(watched_call=self._screened, last_call=calls)
+        self._reference: Images | None = None if threaded else images
+
+    def original_cost(self, give_up: GiveUp = never) -> float:
+        """The first run may have been cold or unlucky, so a quick program gets two more."""
+        costs = [self._baseline.run.metric or self._counts.seconds]
+        if self._baseline.run.ending.seconds < 3 * _QUICK_RUN_SECONDS:
+            outcomes = [self.time(self._baseline.binary, math.inf, give_up) for _ in range(2)]
+            costs += [outcome.cost for outcome in outcomes if isinstance(outcome, Timed)]
+        return min(costs)
+
+    def build(self, variants: Sequence[Version], give_up: GiveUp = never) -> list[Binary | Failed]:
+        batch = [variant.probed for variant in variants]
+        return self._program.build_all(batch, Mode.WATCHED, give_up, self._baseline.build_limit)
+
+    def judge(self, variant: Version, binary: Binary, best: float, give_up: GiveUp = never) -> Outcome:
+        """Time a variant and screen its answer. `best` is the least cost so far."""
+        with self._run(binary, best, give_up) as run:
+            outcome = self._outcome(run, best)
+            if isinstance(outcome, Failed):
+                return outcome
+            if not outcome.counts.variant_calls:
+                return Failed(Cause.GUARDS_NEVER_PASSED, "every call ran the original loop")
+            difference = self._screen(binary, run, give_up)
+        if difference.excess > self._tolerance:
+            # An ill-conditioned kernel magnifies the effect of fused operations, so only strict arithmetic can tell.
+            if failed := self.check_strictly(variant, outcome.counts.first_variant_call, give_up):
+                return failed
+            self._tolerance = 4 * difference.excess
+        return replace(outcome, difference=difference.largest)
+
+    def time(self, binary: Binary, best: float, give_up: GiveUp = never) -> Outcome:
+        """Run as in a trial, without looking at the answer."""
+        with self._run(binary, best, give_up) as run:
+            return self._outcome(run, best)
+
+    def confirm(self, old: Version, new: Version) -> Confirmation | Failed:
+        """Race fresh builds over all calls of the region.
+
+        Probes would distort very short calls and miss those that never end, so then the whole program is timed.
+        """
+        counts = self._counts
+        whole = (
+            self._program.workload.metric or counts.unfinished_calls or counts.seconds < counts.calls * _SHORTEST_CALL
+        )
+        if whole:
+            built = self._program.build_all([old.bare, new.bare], Mode.BARE)
+        else:
+            built = self._program.build_all([old.probed, new.probed], Mode.TIME_ONLY)
+        binaries = [binary for binary in built if isinstance(binary, Binary)]
+        orders = {} if whole else {self._region: Orders(last_call=counts.calls if self._may_stop else 0)}
+        repeats = 3 if self._baseline.run.ending.seconds < _QUICK_RUN_SECONDS else 1
+        seen: dict[Binary, Counts] = {}
+
+        def once(binary: Binary) -> float:
+            with self._program.run(binary, orders, Limits(self._baseline.wall_limit())) as run:
+                if failed := run.failure or self._lacks_metric(run):
+                    raise _RunFailed(failed)
+                if whole:
+                    return run.metric or run.ending.seconds
+                seen[binary] = run.counts[self._region]
+                return max(seen[binary].seconds, 1e-9)
+
+        try:
+            if failed := next((binary for binary in built if isinstance(binary, Failed)), None):
+                return failed
+            old_binary, new_binary = binaries
+            comparison = confirm(
+                lambda: min(once(old_binary) for _ in range(repeats)),
+                lambda: min(once(new_binary) for _ in range(repeats)),
+            )
+            return Confirmation(comparison, seen.get(new_binary))
+        except _RunFailed as error:
+            return error.failed
+        finally:
+            for binary in binaries:
+                binary.discard()
+
+    def _limit(self, best: float) -> float:
+        if self._program.workload.metric or self._counts.unfinished_calls:
+            return math.inf
+        return min(_CLEARLY_SLOWER * best, 1.5 * max(best, self._counts.seconds)) / self._scale + 0.01
+
+    def _run(self, binary: Binary, best: float, give_up: GiveUp) -> Run:
+        limits = Limits(self._baseline.wall_limit(), self._limit(best))
+        return self._program.run(binary, {self._region: self._orders}, limits, give_up=give_up)
+
+    def _outcome(self, run: Run, best: float) -> Outcome:
+        if run.too_slow:
+            return Failed(Cause.CUT_SHORT, at_least=self._limit(best) * self._scale)
+        counts = run.counts[self._region]
+        cost = run.metric or max(counts.seconds * self._scale, 1e-9)
+        return run.failure or self._lacks_metric(run) or Timed(cost, counts, run.ending.seconds)
+
+    def _lacks_metric(self, run: Run) -> Failed | None:
+        lacking = self._program.workload.metric and run.metric is None
+        return Failed(Cause.CRASHED, "the program printed no metric") if lacking else None
+
+    def _screen(self, binary: Binary, timed: Run, give_up: GiveUp) -> Difference:
+        def serially(binary: Binary) -> Run:
+            orders = replace(self._orders, last_call=self._screened if self._may_stop else 0)
+            limits = Limits(self._baseline.wall_limit(3 * self._program.toolchain.target.threads))
+            return self._program.run(binary, {self._region: orders}, limits, serial=True, give_up=give_up)
+
+        self._reference = self._reference or serially(self._baseline.binary).images[self._region]
+        if not self._serial:
+            return compare(self._reference, timed.images[self._region], [self._screened])
+        with serially(binary) as run:
+            return compare(self._reference, run.images[self._region], [self._screened])
+
+
+def _prefix(counts: Counts, at_least: int) -> tuple[int, float]:
+    """The fewest calls that take long enough to time and are about as long as the rest, with their time.
+
+    A misleading prefix can cost a better variant, but never give a false gain: confirmation runs all calls.
+    """
+    for power, seconds in enumerate(counts.seconds_by_power):
+        calls = 1 << power
+        typical = 0.75 < (seconds / calls) / (counts.seconds / counts.calls or math.inf) < 1.33
+        if calls >= max(at_least, 8) and seconds >= _PREFIX_SECONDS and typical:
+            return calls, seconds
+    return counts.calls, counts.seconds
