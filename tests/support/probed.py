@@ -45,13 +45,13 @@ def version(body=LOOP, *, ran="1", before="", after="", calls=4, watch=WATCH, re
     text = TEMPLATE.replace("CALLS", str(calls)).replace("BEFORE", before).replace("AFTER", after)
     bare = text.replace("WATCH", "").replace("END", "").replace("BODY", body)
     text = text.replace("WATCH", f"{watch} loopwright_begin(0);").replace("END", f"loopwright_end(0, {ran}, 200);")
-    return Version({"main.c": text.replace("BODY", body)}, {"main.c": bare}, regrouped)
+    return Version({"main.c": text.replace("BODY", body)}, lambda: {"main.c": bare}, regrouped)
 
 
 @contextmanager
 def started(original, flags=("-O2",), cc="gcc", threads=1, files=("main.c",), **workload):
     """Yield the program in the current folder, and its first run."""
-    Path("main.c").write_text(original.bare["main.c"])
+    Path("main.c").write_text(original.bare()["main.c"])
     with open_program(Workload(files, **workload), find_toolchain(cc, flags, threads)) as program:
         yield program, run_original(program, original.probed, [0])
 

@@ -1,7 +1,7 @@
 """The first run of the original, which everything later is measured against."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from loopwright.ir.errors import LoopwrightError
@@ -16,10 +16,13 @@ SAMPLE_BYTES = 256 << 20
 
 @dataclass(frozen=True, slots=True)
 class Version:
-    """A state of the program's files: with probes around one region, and as they would be deployed."""
+    """A state of the program's files: with probes around one region, and as they would be deployed.
+
+    Few versions get as far as needing `bare`, so it is made on demand.
+    """
 
     probed: Texts
-    bare: Texts
+    bare: Callable[[], Texts]
     regrouped: bool = False
 
 

@@ -24,8 +24,16 @@ class Comparison:
     faster: bool
 
     @property
+    def old_cost(self) -> float:
+        return statistics.median(self.old)
+
+    @property
+    def new_cost(self) -> float:
+        return statistics.median(self.new)
+
+    @property
     def gain(self) -> float:
-        return statistics.median(self.old) / statistics.median(self.new)
+        return self.old_cost / self.new_cost
 
 
 def confirm(old: Callable[[], float], new: Callable[[], float]) -> Comparison:

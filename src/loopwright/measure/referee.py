@@ -110,7 +110,7 @@ class Referee:
             self._program.workload.metric or counts.unfinished_calls or counts.seconds < counts.calls * _SHORTEST_CALL
         )
         if whole:
-            built = self._program.build_all([old.bare, new.bare], Mode.BARE)
+            built = self._program.build_all([old.bare(), new.bare()], Mode.BARE)
         else:
             built = self._program.build_all([old.probed, new.probed], Mode.TIME_ONLY)
         binaries = [binary for binary in built if isinstance(binary, Binary)]

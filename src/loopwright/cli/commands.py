@@ -1,0 +1,180 @@
+"""The commands and their flags. Each imports what it needs when it runs, so that `--help` and `apply` start at once."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from loopwright import tuning
+from loopwright.cli import values
+from loopwright.cli.output import deliver, print_json, print_notes, print_text, refuse_input
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+DEFAULT_STORE = Path(".loopwright")
+DEFAULT_CFLAGS = "-O3 -march=native"
+
+File = Annotated[str, Argument(metavar="FILE", help="A C source file.")]
+Output = Annotated[Path | None, Option("--output", "-o", metavar="OUT", help="Write here, not to standard output.")]
+Region = Annotated[str | None, Option(metavar="NAME", help="Only the region with this name.")]
+Threads = Annotated[int, Option(min=1, max=4096, metavar="N", help="Threads that a variant may use, through OpenMP.")]
+Reassociate = Annotated[bool, Option("--reassociate", help="Allow floating-point sums to be regrouped.")]
+Compiler = Annotated[str | None, Option("--cc", metavar="CC", help="The compiler (default: $CC, else gcc).")]
+Flags = Annotated[str, Option(metavar="FLAGS", help="Flags for compiling and linking.")]
+Tags = Annotated[list[str] | None, Option("--tag", metavar="KEY=VALUE", help="Tell apart variants of one region.")]
+Store = Annotated[Path, Option(metavar="DIR", help="The folder of stored variants.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print_text(f"loopwright {version('loopwright')}\n")
+        raise typer.Exit
+
+
+@app.callback()
+def loopwright(
+    version: Annotated[
+        bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Make the hot loops of a C program fast on this machine, with the same answer."""
+
+
+@app.command()
+def tune(
+    context: typer.Context,
+    files: Annotated[list[str], Argument(metavar="FILE", help="The program's C files.")],
+    region: Region = None,
+    budget: Annotated[
+        str | None, Option(metavar="TIME", help="Time for the whole search (default: 60s, or no limit with --trials).")
+    ] = None,
+    trials: Annotated[int | None, Option(min=1, metavar="N", help="Try at most N variants of each region.")] = None,
+    goal: Annotated[str | None, Option(metavar="VALUE", help="Stop at this time for a region, or this metric.")] = None,
+    strategy: Annotated[str | None, Option(metavar="NAME", help="model (default), random or exhaustive.")] = None,
+    seed: Annotated[int | None, Option(metavar="N", help="Seed for the search.")] = None,
+    threads: Threads = 1,
+    reassociate: Reassociate = False,
+    cc: Compiler = None,
+    cflags: Flags = DEFAULT_CFLAGS,
+    build: Annotated[str | None, Option(metavar="CMD", help="Shell command that builds the program.")] = None,
+    run: Annotated[str | None, Option(metavar="CMD", help="Shell command that runs the program.")] = None,
+    metric: Annotated[
+        str | None, Option(metavar="REGEX", help="Minimise the number that its first group finds in the output.")
+    ] = None,
+    tags: Tags = None,
+    store: Store = DEFAULT_STORE,
+    json: Json = False,
+) -> None:
+    """Search for faster variants, confirm the best, and store it. Words after -- go to the program."""
+    from loopwright.report.documents import tuning_document
+    from loopwright.report.progress import progress_display
+    from loopwright.report.summary import summary
+
+    tag_values = values.pairs("--tag", tags)
+    with progress_display() as progress:
+        result = tuning.tune(
+            files,
+            context.obj,
+            region=region,
+            budget=values.amount("--budget", budget),
+            trials=trials,
+            goal=values.amount("--goal", goal),
+            strategy=strategy,
+            seed=seed,
+            threads=threads,
+            reassociate=reassociate,
+            cc=cc,
+            cflags=values.words("--cflags", cflags),
+            build=build,
+            run=run,
+            metric=values.pattern("--metric", metric),
+            tags=tag_values,
+            store=store,
+            stdin=sys.stdin.fileno() if sys.stdin else None,
+            progress=progress,
+        )
+    if json:
+        print_json(tuning_document(result))
+    else:
+        print_text(summary(result, None if store == DEFAULT_STORE else store, tag_values))
+
+
+@app.command()
+def transform(
+    file: File,
+    output: Output = None,
+    region: Region = None,
+    settings: Annotated[list[str] | None, Option("--set", metavar="NAME=VALUE", help="Fix one choice.")] = None,
+    sample: Annotated[int | None, Option(metavar="SEED", help="Take a random valid point.")] = None,
+    threads: Threads = 1,
+    reassociate: Reassociate = False,
+    cc: Compiler = None,
+    cflags: Flags = DEFAULT_CFLAGS,
+    json: Json = False,
+) -> None:
+    """Write one rewrite of FILE, with nothing timed."""
+    from loopwright.report.documents import transform_document
+    from loopwright.report.summary import rewrite_notes
+
+    refuse_input(output, file)
+    result = tuning.transform(
+        file,
+        region=region,
+        settings=values.pairs("--set", settings),
+        sample=sample,
+        threads=threads,
+        reassociate=reassociate,
+        cc=cc,
+        cflags=values.words("--cflags", cflags),
+    )
+    print_notes(rewrite_notes(result))
+    deliver(result.text, output, transform_document(result) if json else None)
+
+
+@app.command()
+def apply(
+    file: File,
+    output: Output = None,
+    region: Region = None,
+    tags: Tags = None,
+    store: Store = DEFAULT_STORE,
+    strict: Annotated[bool, Option("--strict", help="Fail if there is no usable variant.")] = False,
+    json: Json = False,
+) -> None:
+    """Write FILE with its stored variants in place."""
+    from loopwright.report.applied import apply_document
+
+    refuse_input(output, file)
+    applied = tuning.apply(file, region=region, tags=values.pairs("--tag", tags), store=store, strict=strict)
+    print_notes(applied.notes)
+    deliver(applied.text, output, apply_document(applied) if json else None)
+
+
+@app.command()
+def explain(
+    file: File,
+    region: Region = None,
+    threads: Threads = 1,
+    reassociate: Reassociate = False,
+    cc: Compiler = None,
+    cflags: Flags = DEFAULT_CFLAGS,
+    json: Json = False,
+) -> None:
+    """Show the loops of FILE, their dependences and guards, and what is refused and why."""
+    from loopwright.report.documents import unread_document
+    from loopwright.report.explain import explanation, explanation_text
+    from loopwright.report.summary import unread_text
+
+    flags = values.words("--cflags", cflags)
+    reading = tuning.explain(file, region=region, threads=threads, reassociate=reassociate, cc=cc, cflags=flags)
+    print_notes(reading.notes)
+    if json:
+        print_json({"regions": explanation(reading.plans), **unread_document(reading)})
+    else:
+        parts = [explanation_text(reading.plans).rstrip("\n"), unread_text(reading)]
+        print_text("".join(f"{part}\n" for part in parts if part))

@@ -1,0 +1,1 @@
+"""What people and scripts see: summaries, progress and JSON."""

@@ -1,0 +1,84 @@
+"""Results as JSON-ready dictionaries."""
+
+import math
+from typing import Any
+
+from loopwright.ir.errors import LoopwrightError, Span
+from loopwright.report.summary import tally
+from loopwright.tuning.reading import Reading
+from loopwright.tuning.results import RegionResult, TuneResult, Winner
+from loopwright.tuning.rewriting import Transformed
+
+Document = dict[str, Any]
+
+
+def tuning_document(result: TuneResult) -> Document:
+    toolchain = result.toolchain
+    return {
+        "compiler": f"{toolchain.family} {toolchain.version}",
+        "flags": toolchain.flags,
+        "threads": toolchain.target.threads,
+        "basis": result.basis,
+        "interrupted": result.interrupted,
+        "regions": [_region(region) for region in result.regions],
+    }
+
+
+def transform_document(result: Transformed) -> Document:
+    regions = [
+        {
+            "name": region.name,
+            **_place(region.span),
+            "changed": region.recipe is not None,
+            "recipe": region.recipe,
+            "choices": region.trace.to_json(),
+            "refusals": [_refusal(refusal) for refusal in region.refusals],
+        }
+        for region in result.regions
+    ]
+    return {"regions": regions, "notes": result.notes}
+
+
+def unread_document(reading: Reading) -> Document:
+    unread = [{"name": name, **_refusal(refusal)} for name, refusal in reading.refused]
+    return {"unread": unread, "notes": reading.notes}
+
+
+def _refusal(refusal: LoopwrightError) -> Document:
+    return {**_place(refusal.span), "reason": refusal.reason, "way_out": refusal.way_out}
+
+
+def _place(span: Span | None) -> Document:
+    return {"file": span and span.path, "line": span and span.line}
+
+
+def _region(region: RegionResult) -> Document:
+    return {
+        "name": region.name,
+        **_place(region.span),
+        "status": region.status,
+        "reason": region.reason or None,
+        "refusals": [_refusal(refusal) for refusal in region.refusals],
+        "original_cost": region.original_cost,
+        "trials": len(region.trials),
+        "outcomes": tally(region.trials),
+        "search_seconds": region.seconds,
+        "winner": region.winner and _winner(region.winner),
+        "stored_at": region.stored_at and str(region.stored_at),
+    }
+
+
+def _winner(winner: Winner) -> Document:
+    return {
+        "recipe": winner.recipe,
+        "choices": winner.trace.as_dict(),
+        "basis": winner.basis,
+        "original_costs": winner.comparison.old,
+        "costs": winner.comparison.new,
+        "speedup": winner.comparison.gain,
+        "gflops": winner.gflops,
+        "regrouped": winner.regrouped,
+        "largest_difference": winner.difference if math.isfinite(winner.difference) else None,
+        "calls": winner.counts.calls,
+        "guards_passed": winner.counts.variant_calls,
+    }

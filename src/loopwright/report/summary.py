@@ -1,0 +1,90 @@
+"""Results as text."""
+
+import math
+import shlex
+import statistics
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from loopwright.measure.outcome import Failed
+from loopwright.report.units import cost, counted, rounded
+from loopwright.tuning.reading import Reading
+from loopwright.tuning.results import Basis, RegionResult, Status, Trial, TuneResult, Winner
+from loopwright.tuning.rewriting import Transformed
+
+
+def summary(result: TuneResult, store: Path | None, tags: Mapping[str, str]) -> str:
+    """`store` is None if it is the default one."""
+    lines = [line for region in result.regions for line in _region(region, result)]
+    options = [*(["--store", str(store)] if store else []), *(f"--tag={key}={value}" for key, value in tags.items())]
+    files = dict.fromkeys(region.span.path for region in result.regions if region.status is not Status.LEFT_ALONE)
+    for file in files:
+        output = str(Path(file).with_stem(Path(file).stem + "_tuned"))
+        lines.append(f"Use it with: {shlex.join(['loopwright', 'apply', file, '-o', output, *options])}")
+    if files and result.toolchain.target.threads > 1:
+        lines.append("Compile the result with -fopenmp.")
+    return "".join(f"{line}\n" for line in lines)
+
+
+def rewrite_notes(result: Transformed) -> Iterator[str]:
+    yield from result.notes
+    for region in result.regions:
+        unexplained = "" if region.refusals else ": the chosen point is the original"
+        yield f"{region.span.path}:{region.span.line}: {region.name}: {region.recipe or 'left alone' + unexplained}"
+        yield from (f"  {refusal}" for refusal in region.refusals)
+
+
+def unread_text(reading: Reading) -> str:
+    return "\n".join(f"region {name} cannot be read: {refusal}" for name, refusal in reading.refused)
+
+
+def tally(trials: Sequence[Trial]) -> dict[str, int]:
+    """How many trials ended in each way, most common first."""
+    endings = (trial.outcome.cause.value if isinstance(trial.outcome, Failed) else "timed" for trial in trials)
+    return dict(Counter(endings).most_common())
+
+
+def _region(region: RegionResult, result: TuneResult) -> Iterator[str]:
+    toolchain = result.toolchain
+    compiler = f"{toolchain.family} {toolchain.version} {shlex.join(toolchain.flags)}"
+    platform = f"{'your build' if result.own_build else compiler}, {counted(toolchain.target.threads, 'thread')}"
+    yield f"{region.span.path}:{region.span.line}  {region.name}   {platform}"
+    for label, text in _rows(region, result):
+        yield f"  {label:<10} " + text.replace("\n", "\n" + " " * 13)
+    if region.trials:
+        endings = ", ".join(f"{count} {ending}" for ending, count in tally(region.trials).items())
+        yield f"  {counted(len(region.trials), 'variant')} in {region.seconds:.0f} s: {endings}"
+
+
+def _rows(region: RegionResult, result: TuneResult) -> Iterator[tuple[str, str]]:
+    if winner := region.winner:
+        comparison, counts = winner.comparison, winner.counts
+        scope = " for the whole program" if winner.basis is Basis.PROGRAM else ""
+        tuned = cost(comparison.new_cost, winner.basis, statistics.stdev(comparison.new))
+        gain = f"{rounded(comparison.gain)}x {'lower' if winner.basis is Basis.METRIC else 'faster'}"
+        yield "original", cost(comparison.old_cost, winner.basis) + scope
+        yield "tuned", f"{tuned}    {gain}" + (f", {rounded(winner.gflops)} GFLOP/s" if winner.gflops else "")
+        yield "result", _agreement(winner)
+        if result.own_build:
+            yield "", "strict arithmetic for the check was set by a pragma, which your build's flags may override"
+        yield "guards", f"passed in {counts.variant_calls} of {counted(counts.calls, 'call')}"
+        yield "recipe", winner.recipe
+    elif region.original_cost is not None:
+        yield "original", cost(region.original_cost, result.basis)
+    if region.status is Status.KEPT:
+        yield "kept", f"the stored variant stays: {region.reason}"
+    elif region.status is Status.LEFT_ALONE:
+        yield "left alone", f"the original stays: {region.reason}"
+    for refusal in region.refusals:
+        yield "refused", str(refusal)
+
+
+def _agreement(winner: Winner) -> str:
+    what = "sums regrouped" if winner.regrouped else "same operations in the same order"
+    if not winner.difference:
+        return f"{what}; no difference seen"
+    how = "" if winner.regrouped else " through fused multiply-add or the like"
+    if math.isinf(winner.difference):
+        return f"{what}; some values differ{how}"
+    return f"{what}; differs by at most {winner.difference:.0e}{how}"

@@ -1,0 +1,20 @@
+"""The commands as Python functions: `tune`, `transform`, `apply` and `explain`."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from loopwright.tuning.deploying import apply
+    from loopwright.tuning.rewriting import explain, transform
+    from loopwright.tuning.session import tune
+
+__all__ = ["apply", "explain", "transform", "tune"]
+
+_MODULES = {"apply": "deploying", "explain": "rewriting", "transform": "rewriting", "tune": "session"}
+
+
+def __getattr__(name: str) -> object:
+    # Imported on first use, so that `apply` does not wait for libclang and isl.
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

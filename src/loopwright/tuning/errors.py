@@ -1,0 +1,5 @@
+from loopwright.ir.errors import LoopwrightError
+
+
+class UsageError(LoopwrightError):
+    """The request itself is wrong, whatever the program does."""

@@ -1,0 +1,73 @@
+"""One region's place in the store: its variant and its history."""
+
+import shlex
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from itertools import pairwise
+from pathlib import Path
+
+from loopwright import store
+from loopwright.deploy import DeployError, Platform, fingerprint, this_machine
+from loopwright.ir.errors import LoopwrightError
+from loopwright.measure.outcome import Failed, Outcome
+from loopwright.measure.toolchain import Toolchain
+from loopwright.search import Trace
+from loopwright.tuning.plan import Rewrite
+from loopwright.tuning.results import Winner
+from loopwright.tuning.site import Site, edit_of
+
+
+class Shelf:
+    """`choices` are those of the stored variant, even a stale one. `in_use` is its code if it is not stale."""
+
+    def __init__(self, folder: Path, site: Site, toolchain: Toolchain, tags: Mapping[str, str]) -> None:
+        self._folder = folder
+        self._site = site
+        self._history = store.History(folder)
+        self._include_dirs = list(_include_dirs(toolchain.flags))
+        source, region, machine = site.source, site.region, this_machine()
+        compiler, flags = f"{toolchain.family} {toolchain.version}", shlex.join(toolchain.flags)
+        platform = Platform(machine.cpu, machine.instruction_set, compiler, flags, toolchain.target.threads)
+        ordinal = sum(each.name == region.name and each.span.start < region.span.start for each in source.regions)
+        self._key = store.key_for(folder, source.path, region.name, ordinal, platform, tags)
+
+        self.choices: Mapping[str, Hashable] | None = None
+        self.in_use: str | None = None
+        if variant := store.load(folder, self._key):
+            self.choices = Trace.from_json(variant.trace).as_dict()
+            place = (source.path, source.text, region.span.start, region.span.end)
+            try:
+                if variant.fingerprint == fingerprint(*place, self._include_dirs, variant.symbols, variant.generated):
+                    self.in_use = variant.code
+            except DeployError as error:
+                raise LoopwrightError(str(error)) from error
+
+    def record(self, trace: Trace, outcome: Outcome) -> None:
+        if isinstance(outcome, Failed):
+            self._history.add(store.Record(self._key, trace, outcome.cause.value, outcome.detail))
+        else:
+            self._history.add(store.Record(self._key, trace, "timed", seconds=(outcome.cost,)))
+
+    def save(self, rewrite: Rewrite, winner: Winner) -> Path:
+        source, region = self._site.source, self._site.region
+        variant = store.new_variant(
+            self._folder,
+            self._key,
+            source.path,
+            source.text,
+            edit_of(region, rewrite.code()),
+            helpers=rewrite.helpers,
+            include_dirs=self._include_dirs,
+            symbols=region.symbols,
+            trace=winner.trace,
+            recipe=winner.recipe,
+            figures={"basis": winner.basis, "original": winner.comparison.old, "tuned": winner.comparison.new},
+            reassociated=winner.regrouped,
+        )
+        return store.save(self._folder, variant)
+
+
+def _include_dirs(flags: Sequence[str]) -> Iterator[str]:
+    for option in ("-iquote", "-I"):
+        for flag, following in pairwise([*flags, ""]):
+            if flag.startswith(option):
+                yield flag.removeprefix(option) or following

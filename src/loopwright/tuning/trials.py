@@ -1,0 +1,236 @@
+"""The search of one region: draw variants, build them, judge them, and race the best."""
+
+import math
+import os
+import statistics
+import time
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from loopwright.measure.baseline import Version
+from loopwright.measure.build import Binary
+from loopwright.measure.outcome import Abandoned, Cause, Failed, Outcome, Timed
+from loopwright.measure.referee import Referee
+from loopwright.search import Invalid, Point, Search, Trace, replay
+from loopwright.tuning.interrupt import Interrupt
+from loopwright.tuning.plan import Rewrite
+from loopwright.tuning.site import Site
+
+_LARGEST_BATCH = 4
+_FINALISTS = 4
+_CLOSE = 1.08
+_NEAR = 1.25
+_WITHIN_NOISE = 1.6
+_RACE_SHARE = 0.1
+_RACE_ROUNDS = 9
+_RETIME_SECONDS = 2.0
+_MOST_REPEATS_IN_A_ROW = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Allowance:
+    """A search ends at whichever of these comes first. `goal` is a cost."""
+
+    seconds: float = math.inf
+    trials: float = math.inf
+    goal: float = 0.0
+
+
+@dataclass(slots=True, eq=False)
+class Candidate:
+    """`outcome` is None until it is judged. Only the finalists keep their `binary`.
+
+    `fastest` is the least cost that any run of it showed.
+    """
+
+    rewrite: Rewrite
+    trace: Trace
+    version: Version
+    outcome: Outcome | None = None
+    binary: Binary | None = None
+    fastest: float = math.inf
+
+    @property
+    def cost(self) -> float:
+        return self.outcome.cost if isinstance(self.outcome, Timed) else math.inf
+
+
+class Trials:
+    """`on_trial` hears of each candidate once it is judged."""
+
+    def __init__(
+        self,
+        site: Site,
+        referee: Referee,
+        allowance: Allowance,
+        interrupt: Interrupt,
+        on_trial: Callable[[Candidate], None],
+    ) -> None:
+        self._site = site
+        self._referee = referee
+        self._allowance = allowance
+        self._interrupt = interrupt
+        self._on_trial = on_trial
+        self._started = time.monotonic()
+        self._by_text: dict[int, Candidate] = {}
+        self._repeats = 0
+        self.judged: list[Candidate] = []
+        self.original_cost = referee.original_cost()
+        self.replayed: Candidate | None = None
+
+    @property
+    def seconds(self) -> float:
+        """The strict run of the original belongs to the confirmation, even when a trial needs it early."""
+        return time.monotonic() - self._started - self._referee.check_strictly.reference_seconds
+
+    @property
+    def fraction(self) -> float:
+        return min(max(self.seconds / self._allowance.seconds, len(self.judged) / self._allowance.trials), 1.0)
+
+    @property
+    def best_cost(self) -> float:
+        return min([self.original_cost, *(candidate.cost for candidate in self.judged)])
+
+    def run(self, search: Search[Rewrite], stored: Mapping[str, Hashable] | None) -> list[Candidate]:
+        """Return the timed candidates, best first. The choices of a `stored` variant are tried before any others."""
+        ranking: list[Candidate] = []
+        with suppress(Abandoned):
+            if stored is not None:
+                self._replay(stored)
+            while self._step(search):
+                pass
+            ranking = self._race()
+        for candidate in self.judged:
+            if candidate.binary:
+                candidate.binary.discard()
+        return ranking + [candidate for candidate in self._timed() if candidate not in ranking]
+
+    def _give_up(self) -> bool:
+        return self._interrupt.requested or self.seconds > self._allowance.seconds
+
+    def _seconds_left(self) -> float:
+        """Until the race starts, if there is anyone to race."""
+        share = _RACE_SHARE if len(self._finalists()) > 1 else 0
+        return self._allowance.seconds * (1 - share) - self.seconds
+
+    def _done(self) -> bool:
+        return (
+            self._interrupt.requested
+            or self._seconds_left() <= 0
+            or len(self.judged) >= self._allowance.trials
+            or any(candidate.cost <= self._allowance.goal for candidate in self.judged)
+            or any(isinstance(c.outcome, Failed) and c.outcome.cause is Cause.UNREPEATABLE for c in self.judged)
+        )
+
+    def _replay(self, stored: Mapping[str, Hashable]) -> None:
+        with suppress(Invalid):
+            self.replayed = self._candidate(*replay(self._site.plan.space, stored))
+        if self.replayed:
+            self._judge([self.replayed])
+
+    def _step(self, search: Search[Rewrite]) -> bool:
+        drawn = list(self._draw(search))
+        self._judge(list(dict.fromkeys(candidate for _, candidate in drawn if candidate.outcome is None)))
+        for point, candidate in drawn:
+            _tell(search, point, candidate.outcome)
+        return bool(drawn)
+
+    def _draw(self, search: Search[Rewrite]) -> Iterator[tuple[Point[Rewrite], Candidate]]:
+        """A batch of points that need a trial. The others are answered on the spot."""
+        room = min(len(os.sched_getaffinity(0)), _LARGEST_BATCH, self._allowance.trials - len(self.judged))
+        while room > 0 and not self._done() and self._repeats < _MOST_REPEATS_IN_A_ROW:
+            if not (points := search.ask(1, time.monotonic() + self._seconds_left())):
+                return
+            (point,) = points
+            self._repeats += 1
+            if (candidate := self._candidate(point.value, point.trace)) is None:
+                search.tell(point, self.original_cost)
+            elif candidate.outcome:
+                _tell(search, point, candidate.outcome)
+            else:
+                self._repeats = 0
+                room -= 1
+                yield point, candidate
+
+    def _candidate(self, rewrite: Rewrite, trace: Trace) -> Candidate | None:
+        """Rewrites with the same text share one candidate. None stands for the original."""
+        if not rewrite.changed:
+            return None
+        version = self._site.version(rewrite)
+        return self._by_text.setdefault(hash(tuple(version.probed.values())), Candidate(rewrite, trace, version))
+
+    def _judge(self, batch: list[Candidate]) -> None:
+        binaries = self._referee.build([candidate.version for candidate in batch], self._give_up)
+        for candidate, binary in zip(batch, binaries, strict=True):
+            if isinstance(binary, Failed):
+                candidate.outcome = binary
+            else:
+                candidate.binary = binary
+                outcome = self._referee.judge(candidate.version, binary, self.best_cost, self._give_up)
+                candidate.outcome = self._retimed(candidate, outcome)
+            self.judged.append(candidate)
+            self._on_trial(candidate)
+        finalists = self._finalists()
+        for candidate in self.judged:
+            if candidate.binary and candidate not in finalists:
+                candidate.binary.discard()
+                candidate.binary = None
+
+    def _retimed(self, candidate: Candidate, outcome: Outcome) -> Outcome:
+        """A shared machine has slow spells, so a possible leader is timed in turn with the present one.
+
+        How much slower than ever the leader runs just now is taken off the newcomer's time.
+        """
+        if isinstance(outcome, Failed):
+            return outcome
+        candidate.fastest = outcome.cost
+        leader = next(iter(self._finalists()), None)
+        if leader is None or outcome.seconds > _RETIME_SECONDS:
+            return outcome
+        if not leader.cost / _WITHIN_NOISE < outcome.cost < leader.cost * _WITHIN_NOISE:
+            return outcome
+        slowdown = 1.0
+        with suppress(Abandoned):
+            leaders_time = self._lap(leader)
+            if outcome.cost < _CLOSE * leaders_time:
+                self._lap(candidate)
+                leaders_time = min(leaders_time, self._lap(leader))
+            slowdown = leaders_time / leader.fastest
+        if isinstance(leader.outcome, Timed) and leader.fastest < leader.cost:
+            leader.outcome = replace(leader.outcome, cost=leader.fastest)
+        return replace(outcome, cost=candidate.fastest / slowdown)
+
+    def _timed(self) -> list[Candidate]:
+        return sorted((c for c in self.judged if isinstance(c.outcome, Timed)), key=lambda candidate: candidate.cost)
+
+    def _finalists(self) -> list[Candidate]:
+        return [c for c in self._timed()[:_FINALISTS] if c.binary and c.cost <= _NEAR * self.best_cost]
+
+    def _race(self) -> list[Candidate]:
+        """Time the finalists in turn, since their trials met different noise. Only whole rounds count."""
+        finalists = self._finalists()
+        ratios: dict[Candidate, list[float]] = {candidate: [] for candidate in finalists}
+        with suppress(Abandoned):
+            for turn in range(_RACE_ROUNDS if len(finalists) > 1 else 0):
+                costs = {c: self._lap(c) for c in (reversed(finalists) if turn % 2 else finalists)}
+                for candidate, cost in costs.items():
+                    ratios[candidate].append(cost / min(costs.values()))
+        # The trial counts as one more round, so that a single noisy round cannot decide.
+        return sorted(finalists, key=lambda c: statistics.median([c.cost / self.best_cost, *ratios[c]]))
+
+    def _lap(self, candidate: Candidate) -> float:
+        assert candidate.binary
+        if self._give_up():
+            raise Abandoned
+        outcome = self._referee.time(candidate.binary, candidate.fastest, self._give_up)
+        cost = outcome.cost if isinstance(outcome, Timed) else 2 * candidate.fastest
+        candidate.fastest = min(candidate.fastest, cost)
+        return cost
+
+
+def _tell(search: Search[Rewrite], point: Point[Rewrite], outcome: Outcome | None) -> None:
+    if isinstance(outcome, Failed):
+        search.tell(point, outcome.at_least, at_least=outcome.at_least is not None)
+    else:
+        search.tell(point, outcome.cost if outcome else None)
