@@ -1,0 +1,104 @@
+"""What the user's compiler and flags mean for reading a file."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from loopwright.ir.errors import LoopwrightError
+
+_SEARCH_OPTIONS = ("-isystem", "-iquote", "-idirafter", "-include", "-imacros", "-isysroot", "--sysroot", "-I")
+_FOREIGN_OPTIONS = ("-Xlinker", "-Xassembler", "-Xclang", "-mllvm", "-o", "-MF", "-MT", "-MQ")
+_LANGUAGE_FLAGS = frozenset(
+    {"-fshort-enums", "-fshort-wchar", "-fms-extensions", "-fgnu89-inline", "-trigraphs"}
+    | {"-mlong-double-64", "-mlong-double-128"}
+)
+_UNSUPPORTED_FLAGS = ("-fsingle-precision-constant", "-fpack-struct")
+_STANDARDS = ((202000, "2x"), (201710, "17"), (201112, "11"), (199901, "99"), (0, "89"))
+
+
+@dataclass(frozen=True, slots=True)
+class Build:
+    """`attempts` are the command lines to give libclang, the most faithful first.
+
+    `definitions` holds the `-D` and `-U` options as directives; `predefined`, the macros of the real compiler.
+    """
+
+    attempts: tuple[tuple[str, ...], ...]
+    definitions: str
+    predefined: Mapping[str, str]
+    c89: bool
+    wrapping: bool
+
+
+def describe_build(flags: Sequence[str], compiler: str) -> Build:
+    options = list(_options(flags))
+    switches = [option for option, value in options if value is None]
+    for switch in switches:
+        if switch.startswith(_UNSUPPORTED_FLAGS):
+            raise LoopwrightError(f"code built with {switch} cannot be read", way_out="build without it")
+    predefined = _predefined(
+        compiler, tuple(s for s in switches if s.startswith(("-m", "-f", "-O", "-std=", "-ansi", "-pthread")))
+    )
+    if predefined.get("__SIZEOF_LONG__") != "8" or predefined.get("__SIZEOF_POINTER__") != "8":
+        raise LoopwrightError("only targets where long and pointers have 8 bytes are supported")
+
+    # Clang claims to be gcc 4.2, for which glibc leaves out CMPLX; from 7 on, glibc uses types that Clang lacks.
+    common = ["-xc", "-Wno-everything", "-fgnuc-version=6.5"]
+    common += [part for option, value in options if value and option in _SEARCH_OPTIONS for part in (option, value)]
+    common += [switch for switch in switches if switch in _LANGUAGE_FLAGS]
+    common += ["-funsigned-char" if "__CHAR_UNSIGNED__" in predefined else "-fsigned-char"]
+    common += ["-idirafter", _ask(compiler, "-print-file-name=include").strip()]
+
+    version = int(predefined.get("__STDC_VERSION__", "0").rstrip("L"))
+    year = next(name for first, name in _STANDARDS if version >= first)
+    family = "-std=c" if "__STRICT_ANSI__" in predefined else "-std=gnu"
+    # A compiler that follows a draft of C23 still accepts what the standard has removed.
+    years = [year, "17"] if 202000 <= version < 202311 else [year]
+    machine = [switch for switch in switches if switch.startswith("-march=")]
+    attempts = dict.fromkeys((*common, family + year, *extra) for year in years for extra in (machine, []))
+
+    overflow = [s for s in switches if s in ("-fwrapv", "-fno-wrapv", "-fstrict-overflow", "-fno-strict-overflow")]
+    return Build(
+        tuple(attempts),
+        "".join(_directive(option, value) for option, value in options if value and option in ("-D", "-U")),
+        predefined,
+        c89=year == "89",
+        wrapping=bool(overflow) and overflow[-1] in ("-fwrapv", "-fno-strict-overflow"),
+    )
+
+
+def _options(flags: Sequence[str]) -> Iterator[tuple[str, str | None]]:
+    """Each flag, with its value if it takes one."""
+    rest = iter(part for flag in flags for part in (flag.split(",")[1:] if flag.startswith("-Wp,") else [flag]))
+    for flag in rest:
+        option = next((name for name in (*_SEARCH_OPTIONS, "-D", "-U") if flag.startswith(name)), None)
+        if option:
+            yield option, flag.removeprefix(option).removeprefix("=") or next(rest, "")
+        else:
+            yield flag, next(rest, "") if flag in _FOREIGN_OPTIONS else None
+
+
+def _directive(option: str, value: str) -> str:
+    name, equals, body = os.fsencode(value).decode("latin-1").partition("\n")[0].partition("=")
+    return f"#undef {name}\n" if option == "-U" else f"#define {name} {body if equals else 1}\n"
+
+
+def _predefined(compiler: str, switches: tuple[str, ...]) -> dict[str, str]:
+    lines = _ask(compiler, *switches, "-dM", "-E", "-xc", "-").splitlines()
+    return dict(line.removeprefix("#define ").partition(" ")[::2] for line in lines)
+
+
+@cache
+def _ask(compiler: str, *arguments: str) -> str:
+    try:
+        done = subprocess.run([compiler, *arguments], input=b"", capture_output=True, check=False)
+    except OSError as error:
+        raise LoopwrightError(f"cannot run the compiler {compiler}: {error.strerror}") from error
+    if done.returncode:
+        complaint = os.fsdecode(done.stderr).strip().partition("\n")[0]
+        raise LoopwrightError(f"{compiler} does not accept the flags: {complaint}")
+    return os.fsdecode(done.stdout)

@@ -1,0 +1,66 @@
+"""From a C file to its regions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from pathlib import Path
+
+from loopwright.ir.errors import LoopwrightError, Refusal
+from loopwright.ir.region import Dialect, Region, SourceFile
+from loopwright.source.c.build import describe_build
+from loopwright.source.c.conditions import Conditions
+from loopwright.source.c.layout import Layout
+from loopwright.source.c.libclang import Node
+from loopwright.source.c.markers import Site, survey, without_markers
+from loopwright.source.c.passages import Passages, offload_conditions
+from loopwright.source.c.scope import Function, Scope
+from loopwright.source.c.sharing import share_out
+from loopwright.source.c.unit import Edit, load, read_text
+
+
+def read_c(path: Path, flags: Sequence[str], compiler: str) -> SourceFile:
+    text = read_text(str(path))
+    build = describe_build(flags, compiler)
+    layout = Layout(load(str(path), text, build))
+    dialect = Dialect(layout.unit.prefix(), build.c89, build.wrapping)
+    found = survey(layout)
+
+    edits: list[Edit] = []
+    for site in found.sites:
+        stretch = layout.stretch(site.code_start, site.code_end)
+        if "!defined _OPENMP" not in offload_conditions(layout.unit, stretch):
+            edits += share_out(layout.unit, stretch, dialect.prefix)
+    if edits:
+        try:
+            layout = Layout(load(str(path), text, build, edits))
+        except LoopwrightError as error:
+            found.notes.append(f"{error.span or path}: the OpenMP loops are kept as they are: {error.reason}")
+
+    regions = []
+    facts_of = cache(partial(Function, layout.unit))
+    for site in found.sites:
+        try:
+            regions.append(_region(layout, site, dialect.prefix, facts_of))
+        except Refusal as refusal:
+            found.refused.append((site.name, refusal))
+    return SourceFile(str(path), text, dialect, tuple(regions), found.marked, tuple(found.refused), tuple(found.notes))
+
+
+def _region(layout: Layout, site: Site, prefix: str, facts_of: Callable[[Node], Function]) -> Region:
+    unit = layout.unit
+    start, end = unit.after_edits(site.start), unit.after_edits(site.end)
+    stretch = layout.stretch(unit.after_edits(site.code_start), unit.after_edits(site.code_end))
+    scope = Scope(unit, stretch, start, end, prefix)
+    passages = Passages(scope, facts_of(stretch.function)).build()
+    conditions = Conditions(scope)
+    return Region(
+        site.name,
+        unit.main_span(start, end),
+        stretch.function.name,
+        without_markers(layout, start, end),
+        passages,
+        tuple(conditions.tests),
+        tuple(conditions.spellings),
+        frozenset(conditions.symbols),
+    )

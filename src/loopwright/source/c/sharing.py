@@ -1,0 +1,172 @@
+"""Opening up OpenMP loops, so that each thread's share of the iterations is an ordinary nest.
+
+    #pragma omp parallel for            #pragma omp parallel
+    for (j = 0; j < m; j++)             { int first = 1, last = 0; long count = 0;
+        BODY                     ->       #pragma omp for schedule(static) nowait
+                                          for (j = 0; j < m; j++) { if (!count++) first = j; last = j; }
+                                          { int j; for (j = first; j <= last; j++) BODY } }
+
+A static schedule gives each thread at most one stretch of iterations, so each stays on the thread that it was on.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from loopwright.ir.types import is_integer
+from loopwright.source.c.layout import Statement, Stretch, is_loop, pragmas_between
+from loopwright.source.c.libclang import Node
+from loopwright.source.c.pragmas import Pragma, Role
+from loopwright.source.c.scope import Function, assigned_in
+from loopwright.source.c.text import between, spell, split
+from loopwright.source.c.types import scalar
+from loopwright.source.c.unit import Edit, Unit
+
+_TEAM_CLAUSES = {
+    "if",
+    "num_threads",
+    "default",
+    "private",
+    "firstprivate",
+    "shared",
+    "copyin",
+    "proc_bind",
+    "reduction",
+}
+_ONLY_OPENMP = re.compile(r"ifdef _OPENMP|if defined (_OPENMP|\( _OPENMP \))|if _OPENMP")
+
+
+@dataclass(frozen=True, slots=True)
+class _Header:
+    """`end` is the offset of the closing parenthesis."""
+
+    counter: str
+    type: str
+    step: str
+    ascends: bool
+    end: int
+
+
+def share_out(unit: Unit, stretch: Stretch, prefix: str) -> Iterator[Edit]:
+    """The edits for every loop among these statements that can be opened up, in the order of the text."""
+    for statement in (inner for top in stretch.statements for inner in top.walk()):
+        if statement.attached and _is_static_for(unit, statement) and _has_plain_nest(unit, statement):
+            header = _header(unit, Function(unit, stretch.function), statement)
+            if header:
+                yield from _edits(unit, statement, header, prefix + "omp_")
+
+
+def _is_static_for(unit: Unit, loop: Statement) -> bool:
+    *earlier, pragma = loop.attached
+    is_combined = pragma.words[:3] == ("omp", "parallel", "for")
+    if pragma.from_macro or not (is_combined or pragma.words[:2] == ("omp", "for")):
+        return False
+    if not all(other.takes_any_statement for other in earlier):
+        return False
+    own, around = unit.main.chain(pragma.start), unit.main.chain(loop.start)
+    tests = [" ".join(branch.directive.words) for branch in own[len(around) :]]
+    if own[: len(around)] != around or not all(map(_ONLY_OPENMP.fullmatch, tests)):
+        return False
+    allowed = _TEAM_CLAUSES if is_combined else {"private", "nowait"}
+    return all(
+        inside == ("static",) if name == "schedule" else name in allowed and not {"inscan", "task"} & set(inside[:1])
+        for name, inside in pragma.clauses[1 + is_combined :]
+    ) and not any(unit.macros.history(word) for name, inside in pragma.clauses if name == "private" for word in inside)
+
+
+def _has_plain_nest(unit: Unit, loop: Statement) -> bool:
+    if loop.node.kind != "FOR_STMT" or loop.shares_macro or unit.main.chain(loop.start) != unit.main.chain(loop.end):
+        return False
+    inside = pragmas_between(unit, loop.start, loop.end)
+    if any(p.role not in (Role.HINT, Role.MARKER) and p.words[1:2] not in (("atomic",), ("critical",)) for p in inside):
+        return False
+    return any(is_loop(inner.node) for child in loop.children for inner in child.walk())
+
+
+def _header(unit: Unit, function: Function, loop: Statement) -> _Header | None:
+    """The header of a loop in OpenMP's canonical form, if it is written out and counts with a local integer."""
+    phrase = unit.main.phrase(loop.start)
+    parts = split(phrase[2:-1], ";")
+    if phrase[0].text != "for" or len(parts) != 3 or len(loop.node.children) != 4:
+        return None
+    if between(unit.main.directives, loop.start, phrase[-1].end):
+        return None
+    first, test, step, body = loop.node.children
+    counter = (
+        first.children[0] if first.kind == "DECL_STMT" else _variable(first.children[0] if first.children else first)
+    )
+    *specifiers, name = split(parts[0], "=")[0]
+    if not counter or name.text != counter.name or len(first.children) != (1 if specifiers else 2):
+        return None
+    of = scalar(counter.type)
+    if not of or not is_integer(of) or not counter.is_automatic or function.takes_address(counter):
+        return None
+    ascends = _ascends(counter, test.bare, step.bare)
+    if ascends is None or counter in assigned_in(body) or assigned_in(step) != {counter}:
+        return None
+    counter_type = spell(specifiers) or f"__typeof__({counter.name})"
+    return _Header(counter.name, counter_type, spell(parts[2]), ascends, phrase[-1].start)
+
+
+def _variable(node: Node) -> Node | None:
+    return node.bare.referenced if node.bare.kind == "DECL_REF_EXPR" else None
+
+
+def _ascends(counter: Node, test: Node, step: Node) -> bool | None:
+    if test.operator not in ("<", "<=", ">", ">=", "!="):
+        return None
+    sides = [_variable(side) == counter for side in test.children]
+    if sides[0] == sides[1]:
+        return None
+    if test.operator == "!=":
+        return step.operator.endswith("++") if step.kind == "UNARY_OPERATOR" else None
+    return test.operator.startswith("<") == sides[0]
+
+
+def _edits(unit: Unit, loop: Statement, header: _Header, prefix: str) -> Iterator[Edit]:
+    pragma, content = loop.attached[-1], unit.original
+    newline = "\r\n" if "\r\n" in content else "\n"
+    line = content[content.rfind("\n", 0, loop.start) + 1 : loop.start]
+    margin = newline + line[: len(line) - len(line.lstrip(" \t"))]
+
+    def with_openmp(text: str) -> str:
+        return newline.join(["", "#ifdef _OPENMP", text, "#endif"])
+
+    def edit(start: int, end: int, text: str, parsed: str | None = None) -> Edit:
+        return Edit(start, end, text, text if parsed is None else parsed, loop.start)
+
+    is_combined = pragma.words[1] == "parallel"
+    team = _team_directive(unit, pragma)
+    # The reader is told that a share runs in a team even where the text holds no such directive.
+    yield edit(pragma.start, pragma.end, team if is_combined else " " * len(team), team)
+
+    counter, first, last, count = header.counter, prefix + "first", prefix + "last", prefix + "count"
+    empty = f"{first} = 1, {last} = 0" if header.ascends else f"{first} = 0, {last} = 1"
+    opening = f"{{ {header.type} {empty}; long {count} = 0;"
+    yield edit(
+        loop.start, loop.start + 3, opening + with_openmp("#pragma omp for schedule(static) nowait") + margin + "for"
+    )
+
+    private = [word for name, inside in pragma.clauses if name == "private" for word in inside if word != ","]
+    copies = "" if is_combined else " ".join(f"__typeof__({name}) {name};" for name in private if name != counter)
+    copies = copies and with_openmp(margin.lstrip("\r\n") + copies)
+    collect = f") {{ if (!{count}++) {first} = {counter}; {last} = {counter}; }}{margin}{{ {header.type} {counter};"
+    share = f"{margin}for ({counter} = {first}; {counter} {'<=' if header.ascends else '>='} {last}; {header.step})"
+    # A private copy has the name and type of its original, so the reader need not tell them apart.
+    yield edit(header.end, header.end + 1, collect + copies + share, collect + " " * len(copies) + share)
+
+    waits = not is_combined and all(name != "nowait" for name, _ in pragma.clauses)
+    closing = " }" + (with_openmp("#pragma omp barrier") + margin + "}" if waits else " }")
+    yield Edit(loop.end - 1, loop.end, content[loop.end - 1] + closing, content[loop.end - 1] + closing, loop.end - 1)
+
+
+def _team_directive(unit: Unit, pragma: Pragma) -> str:
+    kept = [
+        (name, inside) for name, inside in pragma.clauses if name in _TEAM_CLAUSES and pragma.words[1] == "parallel"
+    ]
+    words = " ".join(["omp parallel", *(f"{name}({' '.join(inside).replace(' ,', ',')})" for name, inside in kept)])
+    if unit.main.directive_around(pragma.start):
+        return f"#pragma {words}"
+    return '_Pragma("' + re.sub(r'["\\]', r"\\\g<0>", words) + '")'

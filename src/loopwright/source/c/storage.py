@@ -1,0 +1,307 @@
+"""Variables, members and their first values. Structures are copied member by member."""
+
+from __future__ import annotations
+
+import re
+from collections import deque
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from loopwright.ir.errors import Refusal
+from loopwright.ir.expr import AddressOf, Binary, Const, Expr, Index, Member, Var
+from loopwright.ir.stmt import Assign, Declare, Stmt, While
+from loopwright.ir.types import INDEX, INT, Array, Pointer, Record, Type
+from loopwright.source.c import expressions
+from loopwright.source.c.constants import fixed_count
+from loopwright.source.c.libclang import CType, Node
+from loopwright.source.c.ordering import loads, may_overlap, require_independent
+from loopwright.source.c.scope import Effects, Frame, assigned_in, require_lengths
+from loopwright.source.c.types import convert, layers, translate_type
+
+MAX_ELEMENTS = 128
+
+_RESTRICT_PARAMETER = re.compile(r"[^[]*\[[\w ]*?\b_*restrict\b")
+
+# A part of an object: where it is, and its type as Clang has it.
+Part = tuple[Expr, CType]
+
+
+def variable(frame: Frame, declaration: Node) -> Var:
+    """The variable that a name in an expression refers to."""
+    scope = frame.scope
+    key = declaration.first_declaration
+    if declaration.kind not in ("VAR_DECL", "PARM_DECL"):
+        raise Refusal(f"the address of the function '{declaration.name}' is not modelled")
+    if key in frame.variables and frame.callers:
+        return frame.variables[key]
+    if frame.callers:
+        if declaration.is_automatic:
+            raise Refusal(f"the declaration of '{declaration.name}' is not modelled")
+        scope.require_name(declaration)
+    elif scope.is_macro(declaration.name):
+        raise Refusal(f"'{declaration.name}' is both a variable and a macro", None, "rename one of them")
+    if key not in scope.variables:
+        witness = declaration.name if scope.can_name(declaration) else ""
+        scope.variables[key] = _new(frame, declaration, translate_type(scope, declaration.type, (), witness))
+    scope.relied.declarations[declaration] = None
+    return scope.variables[key]
+
+
+def _new(frame: Frame, declaration: Node, of: Type) -> Var:
+    restricted = declaration.type.is_qualified("restrict")
+    if declaration.kind == "PARM_DECL" and isinstance(of, Array):
+        of, restricted = Pointer(of.of), bool(_RESTRICT_PARAMETER.match(declaration.type.spelling))
+    lasting = not declaration.is_automatic
+    exposed = lasting or isinstance(of, Array | Record) or frame.function.takes_address(declaration)
+    per_thread = declaration.is_thread_local or (
+        lasting and declaration.name in frame.scope.unit.named_by_pragma("omp", "threadprivate")
+    )
+    exposed = exposed and declaration.storage != "register"
+    return Var(declaration.name, of, frame.scope.serial(), exposed, per_thread, restricted)
+
+
+def declare(frame: Frame, declaration: Node, out: Effects) -> Var:
+    """Declare a variable of the region or of a callee, or a callee's parameter."""
+    if "cleanup" in declaration.attributes:
+        raise Refusal(f"'{declaration.name}' has a cleanup function")
+    declared = _new(frame, declaration, written_type(frame, declaration, out))
+    require_lengths(declared.type)
+    frame.variables[declaration] = declared
+    out.now.append(Declare(declared))
+    return declared
+
+
+def written_type(frame: Frame, node: Node, out: Effects) -> Type:
+    """The type of a declaration or a cast, with the lengths of its arrays."""
+    for child in node.children:
+        if child.kind == "TYPE_REF":
+            frame.scope.relied.declarations[child.referenced] = None
+    return translate_type(frame.scope, node.type, _lengths(frame, node, node.type, out))
+
+
+def _lengths(frame: Frame, node: Node, ctype: CType, out: Effects) -> list[Expr | None]:
+    *declarator, base = layers(ctype)
+    sizes = node.operands
+    if node.is_expression or (node.kind == "VAR_DECL" and node.initialiser):
+        sizes = sizes[:-1]
+    lengths: list[Expr | None] = []
+    arrays = [layer for layer in declarator if layer.is_array]
+    for number, array in enumerate(arrays):
+        if array.kind == "INCOMPLETEARRAY" or len(sizes) < len(arrays) - number:
+            lengths.append(Const(array.length, INT) if array.length >= 0 else None)
+        elif node.kind == "PARM_DECL" and array is declarator[0]:
+            sizes.pop()
+            lengths.append(None)
+        elif array.length < 0 and node.kind == "TYPEDEF_DECL":
+            raise Refusal("a typedef of a variable-length array is not modelled", None, "spell the type out")
+        else:
+            lengths.append(_length(frame, sizes.pop(), out))
+    if base.declaration.kind == "TYPEDEF_DECL":
+        lengths += _lengths(frame, base.declaration, base.declaration.aliased_type, out)
+    return lengths
+
+
+def _length(frame: Frame, node: Node, out: Effects) -> Expr:
+    """A length keeps the value that it had at the declaration."""
+    length = expressions.value(frame, node, out.settled)
+    if not any(loads(length)):
+        return length
+    assigned = assigned_in(frame.function.node) if frame.callers else frame.scope.assigned
+    changing = {frame.variables.get(declaration) for declaration in assigned}
+    is_steady = all(isinstance(read, Var) and not read.exposed and read not in changing for read in loads(length))
+    return length if is_steady else expressions.saved(frame, length, node, out)
+
+
+def member(frame: Frame, base: Expr, node: Node) -> Expr:
+    # A member of an unnamed structure is reached as if it were one of the structure around it.
+    field = node.referenced
+    if _is_unnamed(field):
+        _require_plain(field)
+        return base
+    return _member(frame, base, field, ())
+
+
+def _is_unnamed(field: Node) -> bool:
+    return not field.name or "(" in field.name
+
+
+def _member(frame: Frame, base: Expr, field: Node, lengths: Sequence[Expr | None]) -> Member:
+    scope = frame.scope
+    _require_plain(field)
+    if not scope.precedes(field) or scope.is_macro(field.name):
+        raise Refusal(f"the member '{field.name}' cannot be named where the region begins")
+    assert isinstance(base.type, Record)
+    scope.relied.declarations[field] = None
+    witness = f"(({base.type.name} *)0)->{field.name}"
+    return Member(base, field.name, translate_type(scope, field.type, lengths, witness))
+
+
+def _require_plain(field: Node) -> None:
+    record = field.parent
+    if field.is_bit_field:
+        raise Refusal(f"'{field.name}' is a bit-field, which shares its bytes with others", None, "use a whole integer")
+    while record.kind == "STRUCT_DECL" and record.is_unnamed_member:
+        record = record.parent
+    if record.kind == "UNION_DECL":
+        raise Refusal("the members of a union overlap", None, "use a structure, or separate variables")
+    alignment = field.type.canonical.alignment
+    if alignment > 0 and (field.bit_offset % (8 * alignment) or field.parent.type.alignment < alignment):
+        raise Refusal(f"'{field.name}' is a member of a packed structure", None, "copy it to a plain variable first")
+
+
+def _fields(ctype: CType) -> list[Node]:
+    record = ctype.canonical.declaration
+    if any(child.kind in ("STRUCT_DECL", "UNION_DECL") and child.is_unnamed_member for child in record.children):
+        raise Refusal("a structure with unnamed members is used as a whole", None, "assign its members one by one")
+    return [child for child in record.children if child.kind == "FIELD_DECL"]
+
+
+def _parts(frame: Frame, place: Expr, ctype: CType) -> Iterator[Part]:
+    """The elements of an array, or the members of a structure."""
+    ctype = ctype.canonical
+    if isinstance(place.type, Array):
+        for number in range(fixed_count(frame.scope, place.type.length)):
+            yield Index(place, Const(number, INT)), ctype.inner
+    else:
+        frame.scope.relied.declarations[ctype.declaration] = None
+        for field in _fields(ctype):
+            yield _member(frame, place, field, _lengths(frame, field, field.type, Effects())), field.type
+
+
+def _leaves(frame: Frame, place: Expr, ctype: CType) -> Iterator[Expr]:
+    if isinstance(place.type, Array | Record):
+        for part in _parts(frame, place, ctype):
+            yield from _leaves(frame, *part)
+    else:
+        yield place
+
+
+def _limited(leaves: Iterator[Expr]) -> list[Expr]:
+    found = list(islice(leaves, MAX_ELEMENTS + 1))
+    if len(found) > MAX_ELEMENTS:
+        raise Refusal(f"more than {MAX_ELEMENTS} elements are set at once", None, "set them in a loop")
+    return found
+
+
+def store(frame: Frame, target: Expr, given: Expr, node: Node, out: Effects) -> None:
+    """Assign a value of the type that `node` has."""
+    span = frame.scope.span(node)
+    if not isinstance(target.type, Record):
+        out.now.append(Assign(target, given, span))
+        return
+    written = _limited(_leaves(frame, target, node.type))
+
+    def pinned(place: Expr) -> Expr:
+        """In `*p = *p->next`, the first stores must not move the later ones."""
+        if any(may_overlap(read, leaf) for read in loads(AddressOf(place)) for leaf in written):
+            return Index(expressions.saved(frame, AddressOf(place), node, out), expressions.ZERO)
+        return place
+
+    pairs = zip(_leaves(frame, pinned(target), node.type), _leaves(frame, pinned(given), node.type), strict=True)
+    out.now.extend(Assign(leaf, source, span) for leaf, source in pairs)
+
+
+def compound_literal(frame: Frame, node: Node, out: Effects) -> Var:
+    of = written_type(frame, node, out)
+    if not isinstance(of, Array | Record):
+        raise Refusal("a compound literal of a scalar type is not modelled", None, "use a variable")
+    temporary = frame.scope.temporary(of)
+    out.now.append(Declare(temporary))
+    initialise(frame, (temporary, node.type), node.children[-1], out)
+    return temporary
+
+
+def initialise(frame: Frame, part: Part, node: Node, out: Effects) -> None:
+    place, ctype = part
+    if node.kind != "INIT_LIST_EXPR":
+        given, source = expressions.assigned_value(frame, node, out)
+        store(frame, place, expressions.fitted(given, source, place.type, ctype), node, out)
+    elif isinstance(place.type, Array | Record) and _is_zero(node):
+        _clear(frame, part, node, out)
+    else:
+        leaves = _limited(_leaves(frame, place, ctype))
+        entries = list(_braced(frame, part, node))
+        calls_before = frame.scope.inlined_calls
+        effects = [Effects() for _ in entries]
+        for (target, entry), own in zip(entries, effects, strict=True):
+            initialise(frame, target, entry, own)
+        if frame.scope.inlined_calls != calls_before:
+            require_independent([(_apart_from(leaves, own), expressions.ZERO) for own in effects])
+        given_leaves = {leaf for target, _ in entries for leaf in _leaves(frame, *target)}
+        span = frame.scope.span(node)
+        out.now.extend(Assign(leaf, _zero(leaf), span) for leaf in leaves if leaf not in given_leaves)
+        out.now.extend(statement for own in effects for statement in own.now)
+
+
+def _apart_from(leaves: Sequence[Expr], effects: Effects) -> list[Stmt]:
+    """The effects with the stores into the new object redirected, since no other entry may depend on them."""
+    sink = Var("", INT)
+    kept = (Assign(sink, s.value) if isinstance(s, Assign) and s.target in leaves else s for s in effects.now)
+    return [Declare(sink), *kept]
+
+
+def _zero(leaf: Expr) -> Expr:
+    return convert(expressions.ZERO, leaf.type)
+
+
+def _is_zero(node: Node) -> bool:
+    """Whether a list holds only zeros that were typed as such, and not as macros."""
+    entries = (inner for inner in node.walk() if inner.kind != "INIT_LIST_EXPR" and not inner.is_conversion)
+    return all(e.kind.endswith("_LITERAL") and e.evaluate() == 0 and e.spelled_at == e.start for e in entries)
+
+
+def _clear(frame: Frame, part: Part, node: Node, out: Effects) -> None:
+    """Set an object to zero. An array that is long, or whose length is symbolic, gets a loop."""
+    place, ctype = part
+    span = frame.scope.span(node)
+    length = place.type.length if isinstance(place.type, Array) else None
+    if length is not None and not (isinstance(length, Const) and ctype.size <= MAX_ELEMENTS * INT.size):
+        counter, body = frame.scope.temporary(INDEX), Effects()
+        _clear(frame, (Index(place, counter), ctype.canonical.inner), node, body)
+        step = Assign(counter, Binary("+", counter, Const(1, INDEX), INDEX), span)
+        loop = While((), Binary("<", counter, convert(length, INDEX), INT), (*body.now, step), span)
+        out.now.extend([Declare(counter), Assign(counter, Const(0, INDEX), span), loop])
+    elif isinstance(place.type, Array | Record):
+        for inner in _parts(frame, place, ctype):
+            _clear(frame, inner, node, out)
+    else:
+        out.now.append(Assign(place, _zero(place), span))
+
+
+def _braced(frame: Frame, part: Part, braces: Node) -> Iterator[tuple[Part, Node]]:
+    """Pair each expression in a list with the part that it initialises."""
+    entries = deque(braces.children)
+    parts = list(_parts(frame, *part)) if isinstance(part[0].type, Array | Record) else [part]
+    at = 0
+    while entries:
+        if _is_designated(entries[0]):
+            designator, *given = entries.popleft().children
+            names = [place.name if isinstance(place, Member) else "" for place, _ in parts]
+            if designator.kind != "MEMBER_REF" or len(given) != 1 or designator.name not in names:
+                raise Refusal("only designators of the form .member are modelled", None, "use assignments")
+            at = names.index(designator.name)
+            entries.appendleft(given[0])
+        if at >= len(parts):
+            raise Refusal("the list has more values than the object has elements")
+        yield from _unbraced(frame, parts[at], entries)
+        at += 1
+
+
+def _unbraced(frame: Frame, part: Part, entries: deque[Node]) -> Iterator[tuple[Part, Node]]:
+    """Take as many entries as one part needs."""
+    of = part[0].type
+    is_whole = isinstance(of, Record) and entries[0].type.canonical.kind == "RECORD"
+    if entries[0].kind == "INIT_LIST_EXPR":
+        yield from _braced(frame, part, entries.popleft())
+    elif not isinstance(of, Array | Record) or (
+        is_whole and entries[0].type.canonical.declaration == part[1].canonical.declaration
+    ):
+        yield part, entries.popleft()
+    else:
+        for inner in _parts(frame, *part):
+            if entries and not _is_designated(entries[0]):
+                yield from _unbraced(frame, inner, entries)
+
+
+def _is_designated(entry: Node) -> bool:
+    return entry.kind == "UNEXPOSED_EXPR" and entry.type.kind == "VOID"

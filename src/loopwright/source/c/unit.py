@@ -1,0 +1,219 @@
+"""A parsed file, with the text of the project's headers and the macros that they define."""
+
+from __future__ import annotations
+
+import os
+import re
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import count
+from pathlib import Path
+
+from loopwright.deploy.tokens import BOM, tokenize
+from loopwright.ir.errors import LoopwrightError, Span
+from loopwright.source.c.build import Build
+from loopwright.source.c.libclang import Node, Place, Tree
+from loopwright.source.c.macros import Macros
+from loopwright.source.c.pragmas import Pragma, find_pragmas
+from loopwright.source.c.text import CONDITIONAL, Position, Text
+
+# The -D options are read as a header, so that their values have a place like those of any other macro.
+COMMAND_LINE = "/<command line>"
+
+_STRICTER_IN_CLANG = re.compile(r"pragma (STDC|(no)?unroll|GCC unroll|clang loop)")
+
+
+@dataclass(frozen=True, slots=True)
+class Edit:
+    """A replacement in the main file, reported at the offset `anchor`. `parsed` is as long as `text`."""
+
+    start: int
+    end: int
+    text: str
+    parsed: str
+    anchor: int
+
+
+def read_text(file: str) -> str:
+    try:
+        return Path(file).read_bytes().decode("latin-1")
+    except OSError as error:
+        raise LoopwrightError(f"cannot read {file}: {error.strerror}") from error
+
+
+def load(path: str, original: str, build: Build, edits: Sequence[Edit] = ()) -> Unit:
+    """Parse a file. Any error ends the reading, since libclang silently drops the statements that hold one."""
+    errors = []
+    for arguments in build.attempts:
+        try:
+            return _load(path, original, build, edits, arguments)
+        except LoopwrightError as error:
+            errors.append(error)
+    raise errors[-1]
+
+
+def _load(path: str, original: str, build: Build, edits: Sequence[Edit], arguments: Sequence[str]) -> Unit:
+    contents = {COMMAND_LINE: build.definitions, os.path.realpath(path): _edited(original, edits, parsed=True)}
+    disguised: dict[str, str] = {}
+    renamed: set[str] = set()
+    while True:
+        options = [f"-D${name[1:]}={build.predefined[name]}" for name in sorted(renamed & build.predefined.keys())]
+        tree = Tree(path, ["-include", COMMAND_LINE, *arguments, *options], contents | disguised)
+        unit = Unit(path, original, edits, tree, contents)
+        error = tree.first_error()
+        predefined = {name for name in build.predefined.keys() | unit.builtin_macros if not unit.macros.history(name)}
+        fresh = {t.file: _disguise(t, predefined, renamed, bool(error)) for t in unit.texts if t.file not in disguised}
+        fresh = {file: content for file, content in fresh.items() if content != unit.text_of[file].content}
+        if not fresh:
+            break
+        disguised |= fresh
+    if error:
+        message, place = error
+        raise LoopwrightError(message, unit.span(place) if place.file else Span(path, 1))
+    return unit
+
+
+def _disguise(text: Text, predefined: set[str], renamed: set[str], without_hints: bool) -> str:
+    """Make the project's directives see the real compiler's macros, while system headers go on seeing Clang's.
+
+    `__GNUC__` becomes `$_GNUC__`, so that no offset moves. Pragmas whose form only Clang checks can be blanked too.
+    """
+    letters = list(text.content)
+    for directive in text.directives:
+        if directive.words[0] in (*CONDITIONAL, "define") and not predefined.isdisjoint(directive.words):
+            for token in text.parts(directive):
+                if token.text in predefined:
+                    letters[token.start] = "$"
+                    renamed.add(token.text)
+        elif without_hints and _STRICTER_IN_CLANG.match(" ".join(directive.words)):
+            letters[directive.start : directive.end] = " " * (directive.end - directive.start)
+    return "".join(letters)
+
+
+def _edited(original: str, edits: Sequence[Edit], parsed: bool) -> str:
+    pieces, done = [], 0
+    for edit in edits:
+        pieces += [original[done : edit.start], edit.parsed if parsed else edit.text]
+        done = edit.end
+    return "".join(pieces) + original[done:]
+
+
+class Unit:
+    """Offsets into the main file are those after `edits`; spans are those of the file as the user saved it."""
+
+    def __init__(self, path: str, original: str, edits: Sequence[Edit], tree: Tree, given: Mapping[str, str]) -> None:
+        self.path = path
+        self.original = original
+        self.edits = edits
+        self.tree = tree
+        self.texts: list[Text] = []
+        self.text_of: dict[str, Text] = {}
+        self._origins: dict[str, Position] = {}
+        self._lines: dict[str, list[int]] = {}
+        main = os.path.realpath(path)
+        skipped = tree.skipped()
+        inclusions = sorted(tree.inclusions(), key=lambda inclusion: len(inclusion.via) > 0)
+        for number, (file, via, system) in enumerate(inclusions):
+            origin = (int(not via or via[0].file == main), *(place.offset for place in via))
+            self._origins.setdefault(file, origin)
+            if system:
+                continue
+            # A reading that skips nothing leaves no trace, and is taken to be among the first.
+            readings = skipped.get(file, [])
+            later = sum(other.file == file for other in inclusions[number + 1 :])
+            stretches = readings[-later - 1] if later < len(readings) else []
+            includers = (self.text_of[at.file].chain(at.offset) for at in reversed(via) if at.file in self.text_of)
+            text = Text(file, given[file] if file in given else read_text(file), origin, next(includers, ()), stretches)
+            self.texts.append(text)
+            self.text_of.setdefault(file, text)
+        self.main = self.text_of[main]
+        self.macros = Macros(self.texts)
+
+    @cached_property
+    def edited(self) -> str:
+        return _edited(self.original, self.edits, parsed=False)
+
+    @cached_property
+    def _macro_nodes(self) -> list[Node]:
+        return [node for node in self.tree.top_level if node.kind == "MACRO_DEFINITION"]
+
+    @cached_property
+    def builtin_macros(self) -> frozenset[str]:
+        names = []
+        for node in self._macro_nodes:
+            if node.spelled_at.file:
+                break
+            names.append(node.name)
+        return frozenset(names)
+
+    @cached_property
+    def system_macros(self) -> frozenset[str]:
+        return frozenset(node.name for node in self._macro_nodes if node.spelled_at.file not in self.text_of)
+
+    @cached_property
+    def pragmas(self) -> dict[str, list[Pragma]]:
+        return {file: find_pragmas(text, self.macros) for file, text in self.text_of.items()}
+
+    def named_by_pragma(self, *opening: str) -> set[str]:
+        """The names that follow these words in any pragma of the project."""
+        found = (pragma.words for pragmas in self.pragmas.values() for pragma in pragmas)
+        return {word for words in found if words[: len(opening)] == opening for word in words[len(opening) :]}
+
+    def functions(self) -> Iterator[Node]:
+        """Those whose bodies are in the main file."""
+        for node in self.tree.top_level:
+            if node.kind == "FUNCTION_DECL" and node.end.file == self.main.file and node.definition == node:
+                yield node
+
+    def prefix(self) -> str:
+        """A prefix that no name in the file, its headers or the options begins with."""
+        pattern = re.compile(r"lw\d*_", re.IGNORECASE)
+        taken = set()
+        for file in self._origins:
+            content = self.text_of[file].content if file in self.text_of else read_text(file)
+            if "lw" in content.lower() and pattern.search(content):
+                words = (word for token in tokenize(content) for word in token.words or [token.text])
+                taken |= {match.group().lower() for match in map(pattern.match, words) if match}
+        return next(prefix for number in count() if (prefix := f"lw{number or ''}_") not in taken)
+
+    def position(self, place: Place) -> Position:
+        return (*self._origins.get(place.file, (-1,)), place.offset)
+
+    def extent(self, node: Node) -> tuple[int, int]:
+        """The offsets of a node in one of the project's files, widened to whole uses of macros."""
+        text = self.text_of[node.start.file]
+        if node.end.file != text.file:
+            return node.start.offset, len(text.content)
+        return node.start.offset, text.end_of_use(node.end.offset) if node.ends_in_argument else node.end.offset
+
+    def after_edits(self, offset: int) -> int:
+        return offset + sum(len(edit.text) - (edit.end - edit.start) for edit in self.edits if edit.end <= offset)
+
+    def _before_edits(self, offset: int) -> int:
+        for edit in self.edits:
+            if offset <= edit.start:
+                break
+            if offset < edit.start + len(edit.text):
+                return edit.anchor
+            offset -= len(edit.text) - (edit.end - edit.start)
+        return offset
+
+    def span(self, place: Place, end: int = 0) -> Span:
+        file, start = place
+        if file == COMMAND_LINE:
+            return Span(file[1:], 1)
+        is_main = file == self.main.file
+        if is_main:
+            start, end = self._before_edits(start), self._before_edits(end)
+        if file not in self._lines:
+            content = self.original if is_main else read_text(file)
+            first = len(BOM) * content.startswith(BOM)
+            self._lines[file] = [first, *(match.end() for match in re.finditer(r"\r\n?|\n", content))]
+        line = max(bisect_right(self._lines[file], start), 1)
+        column = start - self._lines[file][line - 1] + 1
+        return Span(self.path if is_main else file, line, column, start, max(start, end))
+
+    def main_span(self, start: int, end: int = 0) -> Span:
+        return self.span(Place(self.main.file, start), end)
