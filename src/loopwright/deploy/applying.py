@@ -1,0 +1,153 @@
+"""Choosing among a file's stored variants, and putting them in."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Callable, Mapping, Sequence
+
+from loopwright.deploy.errors import DeployError
+from loopwright.deploy.machine import Machine, this_machine
+from loopwright.deploy.splicing import Edit, splice
+from loopwright.deploy.staleness import Source, changes
+from loopwright.deploy.unit import read_source
+from loopwright.deploy.variant import Variant, folder_for, project_root, read_variant, relative_to_project
+
+_CAUSES_SHOWN = 3
+
+
+@dataclass(frozen=True)
+class Applied:
+    """`text` is decoded as Latin-1, and is the file as it was if `used` is empty. `notes` are for standard error."""
+
+    text: str
+    used: tuple[Variant, ...]
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class _Placed:
+    variant: Variant
+    edit: Edit
+
+
+class _Unusable(Exception):
+    """The message says why a variant is not used."""
+
+
+def apply(
+    path: str | Path, store: str | Path, region: str | None = None, tags: Mapping[str, str] | None = None
+) -> Applied:
+    """Return the file at `path` with the best usable variant of each region, or of the regions named `region`."""
+    path, store, wanted, machine = Path(path), Path(store), dict(tags or {}), this_machine()
+    text = read_source(path)
+    variants, notes = _stored(store, relative_to_project(store, path))
+    variants = [variant for variant in variants if region in (None, variant.key.region)]
+    if not variants:
+        notes.append(f"{path}: no variant{'' if region is None else f' of region {region}'} in {store}")
+
+    @lru_cache(maxsize=None)
+    def source(include_dirs: tuple[str, ...]) -> Source:
+        return Source(path, text, [project_root(store) / folder for folder in include_dirs])
+
+    variants.sort(key=lambda variant: variant.created, reverse=True)
+    variants.sort(key=lambda variant: (_distance(variant.key.tags, wanted), variant.key.platform.cpu != machine.cpu))
+    by_region: dict[tuple[str, int], list[Variant]] = defaultdict(list)
+    for variant in variants:
+        by_region[variant.key.region, variant.key.ordinal].append(variant)
+
+    chosen: list[_Placed] = []
+    for (name, ordinal), candidates in by_region.items():
+        placed, remarks = _first_usable(candidates, source, wanted, machine, chosen)
+        chosen += [placed] if placed else []
+        notes += [f"{path}: region {name}{f' (number {ordinal + 1})' if ordinal else ''}: {each}" for each in remarks]
+    if not chosen:
+        return Applied(text, (), tuple(notes))
+
+    chosen.sort(key=lambda placed: placed.edit.start)
+    used = tuple(placed.variant for placed in chosen)
+    helpers = [helper for variant in used for helper in variant.helpers]
+    macros = source(used[0].include_dirs).unit.macros
+    return Applied(splice(text, [placed.edit for placed in chosen], helpers, macros), used, tuple(notes))
+
+
+def _stored(store: Path, file: str) -> tuple[list[Variant], list[str]]:
+    variants, notes = [], []
+    for path in sorted(folder_for(store, file).glob("*.json")):
+        try:
+            variants.append(read_variant(path))
+        except DeployError as error:
+            notes.append(f"{error}; skipped")
+    return variants, notes
+
+
+def _first_usable(
+    candidates: Sequence[Variant],
+    source: Callable[[tuple[str, ...]], Source],
+    tags: Mapping[str, str],
+    machine: Machine,
+    chosen: Sequence[_Placed],
+) -> tuple[_Placed | None, list[str]]:
+    reasons = []
+    for variant in candidates:
+        try:
+            _check_key(variant, tags, machine)
+            edit = _locate(variant, source(variant.include_dirs))
+            _check_free(edit, chosen)
+        except (_Unusable, DeployError) as reason:
+            reasons.append(str(reason))
+            continue
+        nearest = f"no usable variant has {_spelt(tags)}; using the nearest, which has {_spelt(variant.key.tags)}"
+        return _Placed(variant, edit), [] if variant.key.tags == tags else [nearest]
+    return None, [f"{reason}; the original stays" for reason in dict.fromkeys(reasons)]
+
+
+def _check_key(variant: Variant, tags: Mapping[str, str], machine: Machine) -> None:
+    made_for = variant.key.platform.instruction_set
+    if made_for != machine.instruction_set:
+        raise _Unusable(f"a variant was made for {made_for}, but this machine has {machine.instruction_set}")
+    if math.inf in _distance(variant.key.tags, tags):
+        raise _Unusable(f"a variant has {_spelt(variant.key.tags)}, not {_spelt(tags)}")
+
+
+def _locate(variant: Variant, source: Source) -> Edit:
+    differences = {
+        place: changes(variant.fingerprint, source.fingerprint(*place, variant.symbols, variant.generated))
+        for place in source.occurrences(variant.original)
+    }
+    if fresh := [place for place, changed in differences.items() if not changed]:
+        return Edit(*fresh[min(variant.twin, len(fresh) - 1)], variant.code)
+    causes = min(differences.values(), key=len, default=["the region changed or is gone"])
+    more = f" and {len(causes) - _CAUSES_SHOWN} more" if len(causes) > _CAUSES_SHOWN else ""
+    raise _Unusable(f"the variant is stale because {', '.join(causes[:_CAUSES_SHOWN])}{more} (tune it again)")
+
+
+def _check_free(edit: Edit, chosen: Sequence[_Placed]) -> None:
+    for other in chosen:
+        if edit.start < other.edit.end and other.edit.start < edit.end:
+            raise _Unusable(f"its variant overlaps that of region {other.variant.key.region}")
+
+
+def _distance(have: Mapping[str, str], want: Mapping[str, str]) -> tuple[int, float, bool]:
+    """Tags that only one side has count first, then ratios of numbers. Text that differs is infinitely far."""
+    gaps = sum(_gap(have[name], want[name]) for name in have.keys() & want.keys())
+    return len(have.keys() ^ want.keys()), gaps, have != want
+
+
+def _gap(a: str, b: str) -> float:
+    if a == b:
+        return 0
+    try:
+        x, y = float(a), float(b)
+    except ValueError:
+        return math.inf
+    if not (math.isfinite(x) and math.isfinite(y)):
+        return math.inf
+    return abs(math.log(x) - math.log(y) if min(x, y) > 0 else math.asinh(x) - math.asinh(y))
+
+
+def _spelt(tags: Mapping[str, str]) -> str:
+    return ", ".join(f"{name}={value}" for name, value in sorted(tags.items())) or "no tags"

@@ -1,0 +1,9 @@
+"""What can go wrong in deploying."""
+
+
+class DeployError(Exception):
+    """Something the user can act on. The message names the file."""
+
+
+class NewerFormat(DeployError):
+    """A variant file that a later release wrote."""

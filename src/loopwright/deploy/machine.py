@@ -1,0 +1,28 @@
+"""What the operating system says about this machine."""
+
+from __future__ import annotations
+
+import platform
+from dataclasses import dataclass
+from pathlib import Path
+
+_CPUINFO = Path("/proc/cpuinfo")
+_VECTOR_EXTENSIONS = ("avx512f", "avx2", "avx", "sve")
+
+
+@dataclass(frozen=True)
+class Machine:
+    """`instruction_set` is the architecture and its widest optional vector extension, such as "x86_64 avx2"."""
+
+    cpu: str
+    instruction_set: str
+
+
+def this_machine() -> Machine:
+    first_core = _CPUINFO.read_text("latin-1").partition("\n\n")[0] if _CPUINFO.exists() else ""
+    lines = (line.partition(":") for line in first_core.splitlines())
+    facts = {name.strip(): value.strip() for name, _, value in lines}
+    features = facts.get("flags", facts.get("Features", "")).split()
+    widest = [extension for extension in _VECTOR_EXTENSIONS if extension in features][:1]
+    cpu = facts.get("model name") or facts.get("CPU part") or platform.processor() or platform.machine()
+    return Machine(cpu, " ".join([platform.machine(), *widest]))

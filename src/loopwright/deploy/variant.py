@@ -1,0 +1,167 @@
+"""A stored variant, and its file."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from dataclasses import asdict, dataclass
+from hashlib import sha256
+from pathlib import Path
+from typing import Any, Mapping, Sequence
+
+from loopwright.deploy.errors import DeployError, NewerFormat
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Platform:
+    cpu: str
+    instruction_set: str
+    compiler: str
+    flags: str
+    threads: int
+
+
+@dataclass(frozen=True)
+class Key:
+    """`file` is relative to the folder that holds the store. `ordinal` counts earlier regions of the same name."""
+
+    file: str
+    region: str
+    ordinal: int
+    platform: Platform
+    tags: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Variant:
+    """`code` replaces `original`, and needs the `helpers` at file scope. All three are source decoded as Latin-1.
+
+    `twin` counts the earlier stretches of the file that have the same tokens and the same fingerprint.
+    `include_dirs` are relative to the folder that holds the store. `created` is an ISO 8601 time in UTC.
+    """
+
+    key: Key
+    generator: str
+    created: str
+    recipe: str
+    reassociated: bool
+    figures: Mapping[str, Any]
+    original: str
+    twin: int
+    code: str
+    helpers: tuple[str, ...]
+    include_dirs: tuple[str, ...]
+    symbols: tuple[str, ...]
+    fingerprint: Mapping[str, str]
+    trace: Sequence[Mapping[str, Any]]
+
+    @property
+    def generated(self) -> str:
+        return "\n".join([*self.helpers, self.code])
+
+
+def project_root(store: Path) -> Path:
+    return Path(os.path.abspath(store)).parent.resolve()
+
+
+def relative_to_project(store: Path, path: str | Path) -> str:
+    path = Path(path)
+    return Path(os.path.relpath(path.parent.resolve() / path.name, project_root(store))).as_posix()
+
+
+def folder_for(store: Path, file: str) -> Path:
+    """One folder for each source file, so that a build reads only the variants that concern it."""
+    return store / "variants" / _file_name(file, file)
+
+
+def path_for(store: Path, key: Key) -> Path:
+    return folder_for(store, key.file) / (_file_name(key.region, asdict(key)) + ".json")
+
+
+def _file_name(label: str, identity: object) -> str:
+    """The label is for people; the hash tells apart what the label, or a file system that ignores case, does not."""
+    readable = re.sub(r"[^A-Za-z0-9_]+", "-", label)[-60:].strip("-") or "unnamed"
+    return f"{readable}-{sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:12]}"
+
+
+def to_json(variant: Variant) -> str:
+    document = {"format": FORMAT, **asdict(variant)}
+    document["original"] = variant.original.split("\n")
+    document["code"] = variant.code.split("\n")
+    document["helpers"] = [helper.split("\n") for helper in variant.helpers]
+    return json.dumps(document, indent=1) + "\n"
+
+
+def read_variant(path: Path) -> Variant:
+    try:
+        document = json.loads(path.read_bytes())
+        if _checked(document["format"], int) > FORMAT:
+            raise NewerFormat(f"{path} has format {document['format']}, which needs a newer loopwright")
+        return _from_json(document)
+    except KeyError as error:
+        raise DeployError(f"{path} is damaged: it has no {error}") from error
+    except (OSError, ValueError, TypeError, RecursionError) as error:
+        raise DeployError(f"{path} is damaged: {error}") from error
+
+
+def _from_json(document: Any) -> Variant:
+    key = document["key"]
+    platform = key["platform"]
+    return Variant(
+        key=Key(
+            file=_checked(key["file"], str),
+            region=_checked(key["region"], str),
+            ordinal=_count(key["ordinal"]),
+            platform=Platform(
+                cpu=_checked(platform["cpu"], str),
+                instruction_set=_checked(platform["instruction_set"], str),
+                compiler=_checked(platform["compiler"], str),
+                flags=_checked(platform["flags"], str),
+                threads=_count(platform["threads"]),
+            ),
+            tags=_texts_by_name(key["tags"]),
+        ),
+        generator=_checked(document["generator"], str),
+        created=_checked(document["created"], str),
+        recipe=_checked(document["recipe"], str),
+        reassociated=_checked(document["reassociated"], bool),
+        figures=_checked(document["figures"], dict),
+        original=_source(document["original"]),
+        twin=_count(document["twin"]),
+        code=_source(document["code"]),
+        helpers=tuple(map(_source, _checked(document["helpers"], list))),
+        include_dirs=_texts(document["include_dirs"]),
+        symbols=_texts(document["symbols"]),
+        fingerprint=_texts_by_name(document["fingerprint"]),
+        trace=_checked(document["trace"], list),
+    )
+
+
+def _checked(value: Any, kind: type) -> Any:
+    if not isinstance(value, kind):
+        raise TypeError(f"expected {kind.__name__}, found {type(value).__name__}")
+    return value
+
+
+def _count(value: Any) -> int:
+    if _checked(value, int) < 0:
+        raise ValueError(f"expected a count, found {value}")
+    return int(value)
+
+
+def _texts(values: Any) -> tuple[str, ...]:
+    return tuple(_checked(value, str) for value in _checked(values, list))
+
+
+def _texts_by_name(values: Any) -> dict[str, str]:
+    return {name: _checked(value, str) for name, value in _checked(values, dict).items()}
+
+
+def _source(lines: Any) -> str:
+    text = "\n".join(_texts(lines))
+    if max(text, default="") > "\xff":
+        raise ValueError("its code holds a character that stands for no byte")
+    return text
