@@ -141,7 +141,7 @@ class Tree:
     def first_error(self) -> tuple[str, Place] | None:
         for diagnostic in self._unit.diagnostics:
             if diagnostic.severity >= _ERROR:
-                message = _bytes("getDiagnosticSpelling", c_void_p(diagnostic.ptr)).decode(errors="replace")
+                message = _bytes("getDiagnosticSpelling", diagnostic.ptr).decode(errors="replace")
                 return message, self.place(diagnostic.location)
         return None
 
