@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import fields, replace
-from functools import cache
 from typing import Any, TypeVar, cast, get_args
 
 from loopwright.ir.affine import Affine
@@ -13,20 +12,16 @@ Node = Expr | Stmt
 Tree = TypeVar("Tree", bound=Node | Body)
 Wanted = TypeVar("Wanted", bound=Node)
 
-_NODE_CLASSES = frozenset(get_args(Node))
-
-
-@cache
-def _child_fields(node_class: type) -> tuple[str, ...]:
-    if node_class is Affine:
-        return ()
-    return tuple(f.name for f in fields(node_class) if f.name not in ("type", "span"))
+_CHILD_FIELDS: dict[type, tuple[str, ...]] = {
+    kind: () if kind is Affine else tuple(f.name for f in fields(kind) if f.name not in ("type", "span"))
+    for kind in get_args(Node)
+}
 
 
 def children(tree: Node | Body) -> Iterator[Node]:
-    values = tree if isinstance(tree, tuple) else (getattr(tree, name) for name in _child_fields(type(tree)))
+    values = tree if isinstance(tree, tuple) else (getattr(tree, name) for name in _CHILD_FIELDS[type(tree)])
     for value in values:
-        if type(value) in _NODE_CLASSES:
+        if type(value) in _CHILD_FIELDS:
             yield value
         elif isinstance(value, tuple):
             yield from children(value)
@@ -34,7 +29,7 @@ def children(tree: Node | Body) -> Iterator[Node]:
 
 def walk(tree: Node | Body) -> Iterator[Node]:
     """Every node, parents before children and in the order of the text."""
-    pending = list(reversed(tree)) if isinstance(tree, tuple) else [tree]
+    pending: list[Node] = list(reversed(tree)) if isinstance(tree, tuple) else [tree]
     while pending:
         node = pending.pop()
         yield node
@@ -48,14 +43,14 @@ def find(tree: Node | Body, wanted: type[Wanted]) -> Iterator[Wanted]:
 def map_children(tree: Tree, change: Callable[[Any], Any]) -> Tree:
     """Rebuild one node with `change` applied to its children. In a body, a statement may become a body."""
     if isinstance(tree, tuple):
-        changed = (change(item) if type(item) in _NODE_CLASSES else item for item in tree)
+        changed = (change(item) if type(item) in _CHILD_FIELDS else item for item in tree)
         return cast(Tree, tuple(part for item in changed for part in (item if isinstance(item, tuple) else (item,))))
     updates = {}
-    for name in _child_fields(type(tree)):
+    for name in _CHILD_FIELDS[type(tree)]:
         value = getattr(tree, name)
         if isinstance(value, tuple):
             updates[name] = map_children(value, change)
-        elif type(value) in _NODE_CLASSES:
+        elif type(value) in _CHILD_FIELDS:
             updates[name] = change(value)
     return cast(Tree, replace(cast(Any, tree), **updates)) if updates else tree
 

@@ -31,8 +31,8 @@ class Site:
 
     def version(self, rewrite: Rewrite) -> Version:
         def texts(probe: int | None) -> Texts:
-            edit = edit_of(self.region, rewrite.code(probe))
-            return {self.source.path: splice(self.source.text, [edit], rewrite.helpers)}
+            code = rewrite.code(probe)
+            return {self.source.path: splice(self.source.text, [edit_of(self.region, code)], self.plan.helpers(code))}
 
         return Version(texts(self.probe), lambda: texts(None), rewrite.regrouped)
 
@@ -43,11 +43,14 @@ def edit_of(region: Region, code: str) -> Edit:
 
 def probe_all(sites: Sequence[Site]) -> Texts:
     """The original files, with probes around every one of the regions."""
-    texts = {site.source.path: site.source.text for site in sites}
-    return {
-        path: splice(text, [edit_of(s.region, s.plan.original(s.probe)) for s in sites if s.source.path == path])
-        for path, text in texts.items()
-    }
+    texts = {}
+    for path, text in {site.source.path: site.source.text for site in sites}.items():
+        codes = {site: site.plan.original(site.probe) for site in sites if site.source.path == path}
+        edits = [edit_of(site.region, code) for site, code in codes.items()]
+        texts[path] = splice(
+            text, edits, [helper for site, code in codes.items() for helper in site.plan.helpers(code)]
+        )
+    return texts
 
 
 def _all(passages: Iterable[Passage]) -> Iterator[Passage]:

@@ -1,0 +1,1 @@
+"""Accesses, dependences and assumptions of a loop nest."""

@@ -1,0 +1,238 @@
+"""From the statements of a nest to its model."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
+
+from loopwright.analysis.bounds import as_test, only_if
+from loopwright.analysis.dependences import as_later, dependences_between, later, precedes, shared
+from loopwright.analysis.extract import Extraction, Update
+from loopwright.analysis.formula import limited_effort, some
+from loopwright.analysis.layout import Layout
+from loopwright.analysis.model import Guard, Model, Statement, Storage
+from loopwright.analysis.overlap import is_private, overlap_guards, watch
+from loopwright.analysis.parameters import Point, fall_back_unless
+from loopwright.analysis.places import Reference
+from loopwright.analysis.strides import as_grid
+from loopwright.analysis.values import Values
+from loopwright.analysis.variables import Variables
+from loopwright.ir.affine import Affine
+from loopwright.ir.build import NO, ZERO, all_of, compare
+from loopwright.ir.errors import Refusal, Span
+from loopwright.ir.expr import Element, Expr, Symbol, Var
+from loopwright.ir.names import fresh
+from loopwright.ir.stmt import Assign, Body, While
+from loopwright.ir.types import INDEX, Scalar
+from loopwright.ir.walk import Node, Tree, children, find, rewrite, substitute
+
+MAX_DEPTH = 16
+MAX_ASSIGNMENTS = 1000
+
+
+def build_model(body: Body, span: Span, wrapping: bool = False) -> Model:
+    """Raises `Refusal` if the nest cannot be described exactly."""
+    if _depth(body) > MAX_DEPTH:
+        raise Refusal(f"the nest is more than {MAX_DEPTH} loops deep", span)
+    if sum(1 for _ in find(body, Assign)) > MAX_ASSIGNMENTS:
+        raise Refusal(f"the nest has more than {MAX_ASSIGNMENTS} assignments", span)
+    variables = Variables(body)
+    with limited_effort(span):
+        while True:
+            variables.withdrawn = False
+            found = Extraction(Values(variables, wrapping, span))
+            try:
+                found.run(body, Point())
+                _withdraw_stale_loads(found)
+            except Refusal:
+                if not variables.withdrawn:
+                    raise
+            if not variables.withdrawn:
+                return _assemble(found, body, span)
+
+
+def _depth(tree: Node | Body) -> int:
+    inner = (child for child in children(tree) if hasattr(child, "body") or hasattr(child, "otherwise"))
+    return isinstance(tree, While) + max(map(_depth, inner), default=0)
+
+
+def _written(found: Extraction) -> list[Reference]:
+    targets = (a.target for statement in found.statements for a in find(statement.body, Assign))
+    return [found.values.reference_of(target) for target in targets if isinstance(target, Element)]
+
+
+def _withdraw_stale_loads(found: Extraction) -> None:
+    """A load is moved, to before the nest or to where an index is used, only if the nest never writes its array."""
+    values = found.values
+    written = {reference.key for reference in _written(found)}
+    for reference, place in values.hoisted:
+        if reference.key in written:
+            values.variables.reload(place)
+    for variable, element in found.forwarded:
+        if values.reference_of(element).key in written:
+            values.variables.give_up(variable)
+
+
+def _assemble(found: Extraction, body: Body, span: Span) -> Model:
+    values, parameters = found.values, found.values.parameters
+    live = [s for s in found.statements if (s.domain & parameters.assumed).possible]
+    if not live:
+        raise Refusal("no statement of the nest can run without an index wrapping around or a loop being endless", span)
+    found.statements = live
+    layouts, temporaries = _group(found)
+    elements = dict(_temporary_elements(found, temporaries))
+    for layout in layouts:
+        elements |= {r: (layout.name, s) for r, s in zip(layout.references, layout.subscripts, strict=True)}
+    statements = tuple(_resolve(values, statement, elements) for statement in live)
+    checks = tuple(_resolve(values, check, elements) for check in found.checks)
+    _refuse_late_exits(statements, checks)
+
+    hoisted = {layout.name for layout in layouts if any(r.key == layout.references[0].key for r, _ in values.hoisted)}
+    hoisted |= {array for check in checks for array in check.arrays}
+    hoisted |= {elements[values.reference_of(element)][0] for _, element in found.forwarded}
+    tests = list(_no_wrapping(values))
+    for layout in layouts:
+        if layout.written:
+            tests += fall_back_unless(
+                all_of([layout.ascending(), layout.one_to_one()]), f"subscripts of {layout.name} stay in their rows"
+            )
+    spans, overlaps = overlap_guards(layouts, hoisted, values.names)
+    written = [layout for layout in layouts if layout.written]
+    watched = tuple(statement for layout in written if not is_private(layout) for statement in watch(layout))
+    arrays = {name: Storage(_type_of(uses[0]), temporary=True) for name, uses in temporaries.items()}
+    for layout in layouts:
+        root = layout.place.root
+        arrays[layout.name] = Storage(
+            _type_of(layout.references[0]), per_thread=isinstance(root, Var) and root.per_thread
+        )
+    return Model(
+        span=span,
+        statements=statements,
+        arrays=arrays,
+        loops=found.loops,
+        names=frozenset(values.names.taken),
+        early=tuple(parameters.guards[: found.guards_before_checks]),
+        checks=checks,
+        late=tuple(parameters.guards[found.guards_before_checks :]),
+        memory=(*tests, *spans),
+        symbols=tuple(dict.fromkeys(symbol for symbol in find(body, Symbol) if symbol.text.isidentifier())),
+        overlaps=tuple(overlaps),
+        assumed=parameters.assumed,
+        hints=parameters.hints,
+        finals=_final_values(found.updates, values),
+        watch=watched,
+        results=tuple(root for layout in written if is_private(layout) and isinstance(root := layout.place.root, Var)),
+        kept=tuple(found.kept),
+    )
+
+
+def _type_of(reference: Reference) -> Scalar:
+    """Tables of pointers are only ever read, and count as tables of addresses."""
+    of = reference.place.spelled(lambda _: ZERO).type
+    return of if isinstance(of, Scalar) else INDEX
+
+
+def _group(found: Extraction) -> tuple[list[Layout], dict[str, list[Reference]]]:
+    """The references of each array outside the nest, and of each variable declared in it."""
+    values = found.values
+    code = tuple(statement for unit in (*found.checks, *found.statements) for statement in unit.body)
+    used = {element: values.reference_of(element) for element in find(code, Element)}
+    used |= {element: values.reference_of(element) for _, element in found.forwarded}
+    exposed = {update.variable for update in found.updates if update.variable.exposed or update.variable.per_thread}
+    counters = [
+        values.reference_of(values.element(values.place(v, Point()), Point()))
+        for v in sorted(exposed, key=lambda v: v.serial)
+    ]
+    written = {reference.key for reference in (*_written(found), *counters)}
+    inspectable = frozenset(element for element, r in used.items() if r.point.certain and r.key not in written)
+    groups: dict[Hashable, dict[Reference, None]] = {}
+    for reference in (*used.values(), *(r for r, _ in values.hoisted), *counters):
+        groups.setdefault(reference.key, {})[reference] = None
+    layouts: list[Layout] = []
+    temporaries = {}
+    for key, group in groups.items():
+        references = list(group)
+        place = references[0].place
+        name = "_".join([next(find(place.root, Var)).name, *filter(None, place.shape)])
+        if place.root in values.variables.declared:
+            temporaries[values.names.new(name)] = references
+        else:
+            name = fresh(name, {*temporaries, *(layout.name for layout in layouts)})
+            values.names.taken.add(name)
+            layouts.append(Layout(name, values, tuple(references), key in written, inspectable))
+    return layouts, temporaries
+
+
+_Resolved = tuple[str, tuple[Affine | None, ...]]
+
+
+def _temporary_elements(
+    found: Extraction, temporaries: dict[str, list[Reference]]
+) -> Iterator[tuple[Reference, _Resolved]]:
+    """A variable declared inside loops is a new one in each of their iterations."""
+    for name, references in temporaries.items():
+        for reference in references:
+            assert isinstance(reference.place.root, Var)
+            own = [found.values.linear(subscript, Point()) for subscript in reference.place.subscripts]
+            if any(subscript is None or subscript.names & found.values.unknowns.keys() for subscript in own):
+                reason = f"a subscript of the local array {reference.place.root.name} does not follow from the counters"
+                raise Refusal(reason, reference.span)
+            yield reference, (name, (*map(Affine.of, found.scopes[reference.place.root]), *own))
+
+
+def _resolve(values: Values, statement: Statement, elements: dict[Reference, _Resolved]) -> Statement:
+    def resolve(tree: Tree) -> Tree:
+        return rewrite(tree, rule)
+
+    def rule(node: Node) -> Element | None:
+        if not isinstance(node, Element):
+            return None
+        reference = values.reference_of(node)
+        array, subscripts = elements[reference]
+        is_local = reference.place.root in values.variables.declared
+        return Element(array, subscripts, Var(array, node.type) if is_local else resolve(node.place))
+
+    body = resolve(statement.body)
+    mentioned = (s.names for element in find(body, Element) for s in element.subscripts if s is not None)
+    hidden = frozenset().union(*mentioned) & frozenset(values.unknowns)
+    return replace(statement, body=body, hidden=hidden, definitions=values.definitions(hidden))
+
+
+def _refuse_late_exits(statements: Sequence[Statement], checks: Sequence[Statement]) -> None:
+    for check in checks:
+        if any(dependences_between(statement, check) for statement in statements):
+            reason = "whether the nest is left here depends on what it has computed, so its order must stay"
+            raise Refusal(reason, check.span, "test the results after the loops")
+
+
+def _no_wrapping(values: Values) -> Iterator[Guard]:
+    for value, point, of in dict.fromkeys(values.unwrapped):
+        grid, (low, high) = as_grid(values, [(value, point)]), of.limits
+        test: Expr = NO
+        if grid:
+            extent = grid.extent()
+            above = [compare(extent.first, ">=", Affine.of(low))] if of.size < INDEX.size or not low else []
+            below = [compare(extent.last, "<=", Affine.of(high))] if of.size < INDEX.size else []
+            test = all_of([grid.ascending(), *above, *below])
+        yield from fall_back_unless(test, f"no index wraps around in {of.name}")
+
+
+def _final_values(updates: Sequence[Update], values: Values) -> Body:
+    """For each followed variable, the one assignment that the original would have done last."""
+    code: Body = ()
+    for update in updates:
+        counters = update.point.counters
+        overwritten = some(
+            (
+                other.point.domain.renamed(as_later(other.point.counters))
+                & precedes(shared(counters, other.point.counters), update.rank < other.rank)
+            ).exists(map(later, other.point.counters))
+            for other in updates
+            if other.variable == update.variable and other is not update
+        )
+        for where, last in update.point.domain.last(counters):
+            survives = where - overwritten.substitute(last)
+            if (survives & values.parameters.assumed).possible:
+                assignment = Assign(update.variable, substitute(update.value, last))
+                code += only_if(as_test(survives.given(values.parameters.assumed)), (assignment,))
+    return code

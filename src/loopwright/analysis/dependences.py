@@ -1,0 +1,137 @@
+"""Which instances of statements must keep their order."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import product
+
+from loopwright.analysis.formula import FALSE, TRUE, Formula, equal, every, less
+from loopwright.analysis.model import Statement
+from loopwright.ir.affine import Affine
+from loopwright.ir.expr import Element
+
+_KINDS = {(True, False): "flow", (False, True): "anti", (True, True): "output"}
+
+
+def later(name: str) -> str:
+    """What a counter is called in the second of two instances."""
+    return f"{name}'"
+
+
+def as_later(names: Iterable[str]) -> dict[str, str]:
+    return {name: later(name) for name in names}
+
+
+def in_later(value: Affine, names: Iterable[str]) -> Affine:
+    return value.substitute({name: Affine.of(later(name)) for name in names})
+
+
+def shared(first: Sequence[str], second: Sequence[str]) -> tuple[str, ...]:
+    """The loops around both of two statements."""
+    return tuple(a for a, b in zip(first, second, strict=False) if a == b)
+
+
+@lru_cache(maxsize=1024)
+def precedes(counters: tuple[str, ...], textually: bool) -> Formula:
+    """One instance runs before the `later` one, given their shared counters and their order in the text."""
+    if not counters:
+        return TRUE if textually else FALSE
+    outer = counters[0]
+    return less(outer, later(outer)) | (equal(outer, later(outer)) & precedes(counters[1:], textually))
+
+
+@dataclass(frozen=True, eq=False)
+class Dependence:
+    """`pairs` relates the source's counters to the `later` counters of the sink."""
+
+    kind: str
+    source: Statement
+    sink: Statement
+    elements: tuple[Element, Element]
+    pairs: Formula
+
+    def distance(self, assumed: Formula = TRUE) -> tuple[int | str, ...]:
+        """For each shared loop a number, or `+`, `-`, `0+`, `0-` or `*` where it varies."""
+        pairs, found = self.pairs & assumed, []
+        for counter in shared(self.source.counters, self.sink.counters):
+            step = Affine.of(later(counter)) - counter
+            low, high = pairs.minimum(step), pairs.maximum(step)
+            found.append(low if low is not None and low == high else _direction(low, high))
+        return tuple(found)
+
+    def describe(self, assumed: Formula = TRUE) -> str:
+        source, sink = map(describe_element, self.elements)
+        return f"{self.kind} dependence {source} -> {sink}, distance ({', '.join(map(str, self.distance(assumed)))})"
+
+
+def _direction(low: int | None, high: int | None) -> int | str:
+    if low is not None and low >= 0:
+        return "+" if low else "0+"
+    if high is not None and high <= 0:
+        return "-" if high else "0-"
+    return "*"
+
+
+def same_element(first: Statement, one: Element, second: Statement, other: Element) -> Formula:
+    """The pairs of instances, in any order, in which the two accesses meet. The arrays are taken to be one."""
+    return _meetings(
+        (first.domain & first.definitions, first.hidden, one.subscripts),
+        (second.domain & second.definitions, second.hidden, other.subscripts),
+        second.counters,
+    )
+
+
+_Side = tuple[Formula, frozenset[str], tuple[Affine | None, ...]]
+
+
+@lru_cache(maxsize=8192)
+def _meetings(first: _Side, second: _Side, counters: tuple[str, ...]) -> Formula:
+    moved = (*counters, *second[1])
+    matches = (
+        equal(a, in_later(b, moved))
+        for a, b in zip(first[2], second[2], strict=True)
+        if a is not None and b is not None
+    )
+    both = every([first[0], second[0].renamed(as_later(moved)), *matches])
+    return both.exists([*first[1], *map(later, second[1])])
+
+
+def dependences(statements: Sequence[Statement]) -> Iterator[Dependence]:
+    for source, sink in product(statements, repeat=2):
+        yield from dependences_between(source, sink)
+
+
+def dependences_between(
+    source: Statement, sink: Statement, joined: tuple[str, str] | None = None
+) -> tuple[Dependence, ...]:
+    """Every dependence through memory; or those added when the two `joined` arrays are the same one."""
+    return _between(source, sink, joined) if joined or source.arrays & sink.arrays else ()
+
+
+@lru_cache(maxsize=16384)
+def _between(source: Statement, sink: Statement, joined: tuple[str, str] | None) -> tuple[Dependence, ...]:
+    found: dict[tuple[str, Formula], Dependence] = {}
+    for one, other in product(source.accesses, sink.accesses):
+        arrays = {one.element.array, other.element.array}
+        if (kind := _KINDS.get((one.written, other.written))) and (
+            arrays == set(joined) if joined else len(arrays) == 1
+        ):
+            order = precedes(shared(source.counters, sink.counters), source.rank < sink.rank)
+            pairs = _ordered(same_element(source, one.element, sink, other.element), order)
+            if pairs.possible:
+                dependence = Dependence(kind, source, sink, (one.element, other.element), pairs)
+                found.setdefault((kind + one.element.array, pairs), dependence)
+    return tuple(found.values())
+
+
+@lru_cache(maxsize=8192)
+def _ordered(meetings: Formula, order: Formula) -> Formula:
+    return (meetings & order).simplified()
+
+
+def describe_element(element: Element) -> str:
+    """An access as the model sees it: a flat `a[i*n + j]` reads `a[i][j]`."""
+    subscripts = ("?" if s is None or any(n.startswith("_") for n in s.names) else str(s) for s in element.subscripts)
+    return element.array + "".join(f"[{subscript}]" for subscript in subscripts)

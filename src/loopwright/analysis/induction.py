@@ -1,0 +1,175 @@
+"""Recognising loops that count, and the variables that advance with them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from itertools import chain
+
+from loopwright.analysis.formula import Formula, at_least, between, equal, less
+from loopwright.analysis.parameters import Point
+from loopwright.analysis.places import Place
+from loopwright.analysis.polynomial import Polynomial
+from loopwright.analysis.values import NotAffine, Values
+from loopwright.analysis.variables import assigned_in
+from loopwright.ir.affine import Affine
+from loopwright.ir.expr import Binary, Var
+from loopwright.ir.stmt import Assign, Body, Declare, While
+from loopwright.ir.types import Pointer
+from loopwright.ir.walk import find
+
+Run = Callable[[Body, Point], None]
+
+
+@dataclass(frozen=True)
+class Induction:
+    """The followed variables that a loop assigns: their values on entry, and the steps of those that have one."""
+
+    entry: Mapping[Var, Polynomial | Place | None]
+    steps: Mapping[Var, Polynomial]
+
+    def after(self, trips: Polynomial) -> dict[Var, Polynomial | Place | None]:
+        return {
+            v: _advanced(start, self.steps[v] * trips) if v in self.steps else None for v, start in self.entry.items()
+        }
+
+
+@dataclass(frozen=True)
+class Count:
+    """`trip` is the number of finished iterations in terms of the counter, and `trips` is their total.
+
+    The loop's test is made at the points of `tested`, and passed at those of `running`.
+    """
+
+    induction: Induction
+    trip: Polynomial
+    trips: Polynomial
+    tested: Point
+    running: Point
+
+
+def _advanced(start: Polynomial | Place | None, offset: Polynomial) -> Polynomial | Place | None:
+    return start.shifted(offset) if isinstance(start, Place) else start and start + offset
+
+
+def counted_variable(loop: While) -> Var | None:
+    """The variable that the reader of the source would call the counter."""
+    changed = assigned_in((*loop.prelude, *loop.body)) - {d.variable for d in find(loop, Declare)}
+    mentioned = chain(find(loop.condition, Var), find(loop.prelude, Var))
+    return next((variable for variable in mentioned if variable in changed), None)
+
+
+def count_loop(values: Values, loop: While, counter: str, point: Point, run: Run) -> Count:
+    """Describe a loop exactly, or raise `NotAffine`. `run` carries the state through statements."""
+    if values.recording:
+        with values.trying():
+            count_loop(values, loop, counter, point, run)
+    induction = _induction(values, loop, point, run)
+    leader = counted_variable(loop)
+    step = induction.steps.get(leader) if leader else None
+    if leader is None or step is None:
+        raise NotAffine
+    step = values.fixed(step, point)
+    induction = Induction(induction.entry, {**induction.steps, leader: step})
+    first = _first(values, induction.entry[leader], step, point)
+    trip = Polynomial.of(counter) - first
+    start = first.affine
+    assert start is not None
+    begun = Point((*point.counters, counter), point.domain & values.closed(at_least(counter, start)), point.certain)
+
+    def test_at(where: Point) -> Formula:
+        saved = dict(values.state)
+        values.state.update(induction.after(trip))
+        with values.trying():
+            run(loop.prelude, where)
+            after_prelude = values.state
+        values.state = after_prelude
+        try:
+            return (
+                values.condition(loop.condition, where) if step.degree == 0 else _by_trips(values, loop, counter, where)
+            )
+        finally:
+            values.state = saved
+
+    with values.trying():
+        passes = test_at(begun)
+    stopped = values.closed(between(start, "_earlier", Affine.of(counter) - 1) - passes.renamed({counter: "_earlier"}))
+    tested = values.closed(at_least(counter, start)) - stopped.exists(["_earlier"])
+    ends = (tested - passes).exists([counter])
+    if not (ends & point.domain).possible:
+        raise NotAffine
+    bounds = ends
+    if any(not isinstance(s, Declare | Assign) or _is_work(values, s) for s in loop.prelude):
+        bounds &= values.closed(passes.substitute({counter: start - 1}))
+    testing = begun.where(tested & bounds)
+    if values.recording:
+        test_at(testing)
+        values.parameters.require(bounds, point, "a loop comes to an end")
+    last = (tested - passes) & equal(counter, start + "_value")
+    never = ~ends & equal("_value", 0)
+    trips = values.solution(values.closed(last.exists([counter])) | never, point)
+    return Count(induction, trip, trips, testing, testing.where(passes))
+
+
+def _is_work(values: Values, statement: Declare | Assign) -> bool:
+    """With work before its test, a loop is a `do` loop; it is taken only where its first pass is a regular one."""
+    return isinstance(statement, Assign) and statement.target not in values.variables.followed
+
+
+def _first(values: Values, start: Polynomial | Place | None, step: Polynomial, point: Point) -> Polynomial:
+    """A counter with a step of 1 is the variable itself. Other counters number the iterations from 0."""
+    if not isinstance(start, Polynomial) or values.is_data(start) or start.affine is None:
+        return Polynomial()
+    if step.constant == -1 and not start.names <= values.parameters.integers:
+        return -start
+    return start if step.constant == 1 else Polynomial()
+
+
+def _induction(values: Values, loop: While, point: Point, run: Run) -> Induction:
+    inner = {declaration.variable for declaration in find(loop, Declare)}
+    changed = (assigned_in((*loop.prelude, *loop.body)) & values.variables.followed) - inner
+    marks = {v: f"_before_{v.serial}_{len(point.counters)}" for v in sorted(changed, key=lambda v: (v.serial, v.name))}
+    steps = {}
+    with values.trying():
+        for variable, mark in marks.items():
+            is_pointer = isinstance(variable.type, Pointer)
+            start = values.current(variable, point) if is_pointer else values.state.get(variable, Polynomial())
+            offset = Polynomial.of(mark)
+            values.state[variable] = start.shifted(offset) if isinstance(start, Place) else start and offset
+        before = dict(values.state)
+        run((*loop.prelude, *loop.body), Point((*point.counters, "_any"), point.domain, point.certain))
+        for variable in marks:
+            step = _change(before[variable], values.state[variable])
+            if step is not None and step.names.isdisjoint([*marks.values(), *values.unknowns]):
+                steps[variable] = step
+    return Induction({v: values.current(v, point) if v in steps else None for v in marks}, steps)
+
+
+def _change(before: Polynomial | Place | None, after: Polynomial | Place | None) -> Polynomial | None:
+    if isinstance(before, Polynomial) and isinstance(after, Polynomial):
+        return after - before
+    if isinstance(before, Place) and isinstance(after, Place) and before.shape == after.shape and before.subscripts:
+        step = after.subscripts[-1] - before.subscripts[-1]
+        return step if before.shifted(step) == after else None
+    return None
+
+
+def _by_trips(values: Values, loop: While, counter: str, point: Point) -> Formula:
+    """The test of a loop whose step is known only at run time, as a bound on the number of its iteration."""
+    test = loop.condition
+    if not isinstance(test, Binary) or test.op not in ("<", "<=", ">", ">=") or not point.certain:
+        raise NotAffine
+    gap = values.difference(test, point)
+    if gap is None:
+        raise NotAffine
+    room = (-gap if "<" in test.op else gap) - Polynomial.of(0 if "=" in test.op else 1)
+    at_first = room.substitute({counter: Polynomial()})
+    step = at_first - room.substitute({counter: Polynomial.of(1)})
+    if not (at_first.names | step.names) <= values.parameters.integers:
+        raise NotAffine
+    outside = Point(point.counters[:-1], point.domain.exists([counter]))
+    room_left, stride = values.linear(at_first, outside), values.linear(step, outside)
+    assert room_left is not None and stride is not None
+    trips = values.trips(room_left, stride, outside).affine
+    assert trips is not None
+    return less(counter, trips)

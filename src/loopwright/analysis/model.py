@@ -1,0 +1,194 @@
+"""A loop nest as analysis understands it: statements over exact domains, and what had to be assumed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from loopwright.analysis.formula import TRUE, Formula
+from loopwright.ir.errors import Refusal, Span
+from loopwright.ir.expr import Binary, Element, Expr, Select, Symbol, Var
+from loopwright.ir.stmt import Assign, Body, Escape, For, If, Leave, Stmt, While
+from loopwright.ir.types import Scalar
+from loopwright.ir.walk import Node, children, find
+
+FALL_BACK = Leave("original")
+
+
+@dataclass(frozen=True, slots=True)
+class Access:
+    """`certain`: it happens whenever its statement runs."""
+
+    element: Element
+    written: bool
+    certain: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Statement:
+    """Code that runs as a unit, once at each point of `domain`.
+
+    Instances run in the order of the counters that two statements share, and then in the order of `rank`.
+    Subscripts may mention `hidden` names, such as a remainder, whose values `definitions` fixes.
+    """
+
+    name: str
+    rank: tuple[int, ...]
+    counters: tuple[str, ...]
+    domain: Formula
+    body: Body
+    span: Span
+    hidden: frozenset[str] = frozenset()
+    definitions: Formula = TRUE
+    keeps_last_value: bool = False
+
+    @cached_property
+    def accesses(self) -> tuple[Access, ...]:
+        return tuple(dict.fromkeys(_accesses(self.body, certain=True)))
+
+    @cached_property
+    def arrays(self) -> frozenset[str]:
+        return frozenset(access.element.array for access in self.accesses)
+
+    @cached_property
+    def elements(self) -> tuple[Element, ...]:
+        return tuple(dict.fromkeys(access.element for access in self.accesses))
+
+    @property
+    def assignment(self) -> Assign | None:
+        """The body, if it is a single assignment."""
+        return self.body[0] if len(self.body) == 1 and isinstance(self.body[0], Assign) else None
+
+    def is_exact(self, element: Element) -> bool:
+        return all(subscript is not None and not subscript.names & self.hidden for subscript in element.subscripts)
+
+    @cached_property
+    def surely_written(self) -> frozenset[Element]:
+        return _follow(self.body, frozenset(), set())
+
+    @cached_property
+    def incoming(self) -> frozenset[Element]:
+        """The elements that may be read before this instance has written them."""
+        found: set[Element] = set()
+        _follow(self.body, frozenset(), found)
+        return frozenset(found)
+
+
+def _accesses(tree: Node | Body, certain: bool) -> Iterator[Access]:
+    match tree:
+        case Assign(target=Element() as target, value=value):
+            yield from _accesses(value, certain)
+            yield from _accesses(target.place, certain)
+            yield Access(target, True, certain)
+        case Element():
+            yield from _accesses(tree.place, certain)
+            yield Access(tree, False, certain)
+        case Select() | If() | Binary(op="&&" | "||"):
+            for position, child in enumerate(children(tree)):
+                yield from _accesses(child, certain and position == 0)
+        case _:
+            for child in children(tree):
+                yield from _accesses(child, certain and not isinstance(tree, While | Escape))
+
+
+def _follow(body: Body, written: frozenset[Element], incoming: set[Element]) -> frozenset[Element]:
+    for statement in body:
+        match statement:
+            case Assign(target=Element() as target, value=value):
+                incoming.update({*find(value, Element), *find(target.place, Element)} - written)
+                written |= set() if None in target.subscripts else {target}
+            case If():
+                incoming.update(set(find(statement.condition, Element)) - written)
+                written = _follow(statement.then, written, incoming) & _follow(statement.otherwise, written, incoming)
+            case While():
+                after = _follow(statement.prelude, written, incoming)
+                incoming.update(set(find(statement.condition, Element)) - after)
+                _follow(statement.body, after, incoming)
+            case Escape():
+                _follow(statement.body, written, incoming)
+    return written
+
+
+@dataclass(frozen=True, slots=True)
+class Storage:
+    """An array, a member of an array of structures, or a scalar. A `temporary` belongs to the nest alone."""
+
+    type: Scalar
+    temporary: bool = False
+    per_thread: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Guard:
+    """Code that sets values up for the variant, or falls back to the original. `purpose` says what a test is for."""
+
+    code: Stmt
+    purpose: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Overlap:
+    """Two arrays, the first of them written, that the model takes to be apart.
+
+    `same` tests that they are one array with the same subscripts, where that can be.
+    """
+
+    arrays: tuple[str, str]
+    apart: Expr
+    same: Expr | None
+
+
+@dataclass(frozen=True, slots=True)
+class Accumulator:
+    """A variable that takes its terms in any order."""
+
+    variable: Var
+    op: str
+    identity: Expr
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    """The loop that a counter belongs to, and the name of its counter there."""
+
+    label: str
+    span: Span
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """The statements say what the nest does, provided that it gets through these, in this order:
+
+    `early`, then `checks` (the nest's exits, tried ahead of the work), then `late`, then `memory`; that the `overlaps`
+    are apart; and that each of the `symbols` is one constant of its type.
+    `assumed` is what is then known of the parameters, and `hints` are their values in this build, where fixed.
+    `finals` gives counters and running indices their last values. `watch` tells the probe what the nest may write,
+    apart from the `results`, which are variables that no pointer reaches. `kept` says why code is taken as a unit.
+    `reshaped` names the arrays whose accesses a rewrite has changed, relying on their being apart from all others.
+    """
+
+    span: Span
+    statements: tuple[Statement, ...]
+    arrays: Mapping[str, Storage]
+    loops: Mapping[str, Source]
+    names: frozenset[str]
+    early: tuple[Guard, ...]
+    checks: tuple[Statement, ...]
+    late: tuple[Guard, ...]
+    memory: tuple[Guard, ...]
+    symbols: tuple[Symbol, ...]
+    overlaps: tuple[Overlap, ...]
+    assumed: Formula
+    hints: Mapping[str, int]
+    finals: Body
+    watch: Body
+    results: tuple[Var, ...]
+    kept: tuple[Refusal, ...]
+    accumulators: tuple[Accumulator, ...] = ()
+    reshaped: frozenset[str] = frozenset()
+
+    @property
+    def inspects(self) -> bool:
+        """Its guards loop over row pointers or indices."""
+        return any(find(tuple(guard.code for guard in self.memory), For))

@@ -1,0 +1,66 @@
+"""Finding the largest stretches of a region that can be modelled."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+from loopwright.analysis.build import build_model
+from loopwright.analysis.model import Model
+from loopwright.ir.errors import Refusal
+from loopwright.ir.region import Dialect, Passage
+from loopwright.ir.stmt import Body, While
+from loopwright.ir.walk import find
+
+
+@dataclass(frozen=True, slots=True)
+class Excerpt:
+    """A modelled stretch of a region's text. `threaded`: the user's own OpenMP runs it."""
+
+    model: Model
+    threaded: bool
+
+
+def find_nests(run: Sequence[Passage], dialect: Dialect) -> Iterator[Excerpt | Refusal]:
+    """What cannot be taken whole is left in place, with the reason, and the loops inside it are tried."""
+    for is_fixed, group in groupby(run, key=lambda passage: passage.fixed is not None):
+        passages = list(group)
+        loops = [position for position, passage in enumerate(passages) if _has_loop(passage)]
+        if len(loops) > 1 and not is_fixed:
+            together = _attempt(passages[loops[0] : loops[-1] + 1], dialect)
+            if isinstance(together, Excerpt):
+                yield together
+                continue
+        for passage in (passages[position] for position in loops):
+            whole = passage.fixed or _attempt([passage], dialect)
+            if isinstance(whole, Excerpt) and not whole.model.kept:
+                yield whole
+                continue
+            inside = [part for inner in passage.inner for part in find_nests(inner, dialect)]
+            if isinstance(whole, Refusal):
+                yield from dict.fromkeys([whole, *(part for part in inside if str(part) != str(whole))])
+            elif any(isinstance(part, Excerpt) and _depth(part) >= _depth(whole) for part in inside):
+                yield from (*whole.model.kept, *inside)
+            else:
+                yield whole
+
+
+def _has_loop(passage: Passage) -> bool:
+    return any(find(passage.code, While)) or any(_has_loop(part) for inner in passage.inner for part in inner)
+
+
+def _depth(excerpt: Excerpt) -> int:
+    return max(len(statement.counters) for statement in excerpt.model.statements)
+
+
+def _attempt(passages: Sequence[Passage], dialect: Dialect) -> Excerpt | Refusal:
+    code: Body = tuple(statement for passage in passages for statement in passage.code)
+    try:
+        model = build_model(code, replace(passages[0].span, end=passages[-1].span.end), dialect.wrapping)
+    except Refusal as refusal:
+        return refusal
+    excerpt = Excerpt(model, any(passage.threaded for passage in passages))
+    if not _depth(excerpt) or (model.kept and len(passages) > 1):
+        return model.kept[0] if model.kept else Refusal("the loops here do no work on memory", model.span)
+    return excerpt

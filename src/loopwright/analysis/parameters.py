@@ -1,0 +1,139 @@
+"""The values that stay the same throughout a nest, and the tests on them, in an order that is safe to evaluate."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from loopwright.analysis.bounds import as_test
+from loopwright.analysis.formula import FALSE, TRUE, Formula, between, equal
+from loopwright.analysis.model import FALL_BACK, Guard
+from loopwright.ir.affine import Affine
+from loopwright.ir.build import YES, convert, negate
+from loopwright.ir.expr import COMPARISONS, Binary, Const, Expr, Member, Select, Symbol, Unary, Var
+from loopwright.ir.names import Names
+from loopwright.ir.stmt import Assign, Declare, If
+from loopwright.ir.types import INDEX, INT, Kind, Scalar
+from loopwright.ir.walk import find, names_in, walk
+
+# Far beyond any real size, and small enough that no generated bound overflows.
+LIMIT = 1 << 36
+
+
+@dataclass(frozen=True, slots=True)
+class Point:
+    """Where code runs. Unless `certain`, data decides whether it does at each point of the domain."""
+
+    counters: tuple[str, ...] = ()
+    domain: Formula = TRUE
+    certain: bool = True
+
+    def where(self, condition: Formula) -> Point:
+        return replace(self, domain=(self.domain & condition).simplified())
+
+    @property
+    def perhaps(self) -> Point:
+        return replace(self, certain=False)
+
+
+def fall_back_unless(test: Expr, purpose: str) -> tuple[Guard, ...]:
+    return () if test == YES else (Guard(If(negate(test), (FALL_BACK,)), purpose),)
+
+
+class Parameters:
+    """A value that could fault is computed only where the original would compute it, and is 0 elsewhere."""
+
+    def __init__(self, names: Names) -> None:
+        self._names = names
+        self._variables: dict[tuple[Expr, bool], Var] = {}
+        self._computed: dict[str, Formula] = {}
+        self.integers: set[str] = set()
+        self.guards: list[Guard] = []
+        self.assumed = TRUE
+        self.hints: dict[str, int] = {}
+
+    def copy_of(self, value: Expr, point: Point | None, safe: bool) -> Var:
+        """A local copy of an invariant value. Without a `point` it is only named."""
+        variable = self._variable(value, integer=False)
+        if point:
+            self._compute(variable, value, point, safe)
+        return variable
+
+    def integer(self, value: Expr, point: Point | None, safe: bool, fact: Formula | None = None) -> str:
+        """The name of an invariant integer in formulas. `fact` defines it as `_value`."""
+        variable = self._variable(value, integer=True)
+        name = variable.name
+        self.integers.add(name)
+        if isinstance(value, Symbol) and value.value is not None:
+            self.hints[name] = value.value
+        if point and self._compute(variable, convert(value, INDEX), point, safe):
+            low, high = _limits(value)
+            if fact is not None and self._computed[name] == TRUE:
+                self.assumed &= fact.renamed({"_value": name})
+            elif high < LIMIT:
+                self.assumed &= between(low, name, high)
+            else:
+                within = between(-LIMIT if low else 0, name, LIMIT)
+                self.guards += fall_back_unless(as_test(within), "a size is small enough for 64-bit bounds")
+                self.assumed &= within
+        return name
+
+    def is_computed(self, value: Expr, point: Point) -> bool:
+        variable = self._variables.get((value, False))
+        return variable is not None and self._reached(point).implies(self._computed.get(variable.name, FALSE))
+
+    def pin(self, name: str, point: Point | None) -> int:
+        """Take a named constant at its value in this build."""
+        if point:
+            self.require(equal(name, self.hints[name]), Point(), "a constant has the value that it was analysed with")
+        return self.hints[name]
+
+    def require(self, condition: Formula, point: Point, purpose: str) -> None:
+        """Have the original run unless `condition` holds throughout `point`."""
+        broken = (point.domain - condition).only(self.integers)
+        if (broken & self.assumed).possible:
+            holds = (~broken).given(self.assumed)
+            self.guards += fall_back_unless(as_test(holds), purpose)
+            self.assumed = (self.assumed & holds).simplified()
+
+    def _variable(self, value: Expr, integer: bool) -> Var:
+        if (value, integer) not in self._variables:
+            self._variables[value, integer] = Var(self._names.new(_label(value)), INDEX if integer else value.type)
+        return self._variables[value, integer]
+
+    def _reached(self, point: Point) -> Formula:
+        return point.domain.only(self.integers & self._computed.keys())
+
+    def _compute(self, variable: Var, value: Expr, point: Point, safe: bool) -> bool:
+        inputs = names_in(value) | {v.name for v in find(value, Var) if not v.serial}
+        ready = safe and all(self._computed.get(name) == TRUE for name in inputs)
+        before = self._computed.get(variable.name)
+        if before == TRUE:
+            return False
+        needed = TRUE if ready else self._reached(point).given(self.assumed)
+        if before is not None and needed.implies(before):
+            return False
+        test = as_test(needed)
+        if before is None:
+            guarded = value if test == YES else Select(test, value, Const(0, INT))
+            self.guards.append(Guard(Declare(variable, guarded)))
+        else:
+            self.guards.append(Guard(If(test, (Assign(variable, value),))))
+        self._computed[variable.name] = needed if before is None else (before | needed).simplified()
+        return True
+
+
+def _limits(value: Expr) -> tuple[int, int]:
+    if isinstance(value, Binary | Unary) and value.op in (*COMPARISONS, "&&", "||", "!"):
+        return 0, 1
+    assert isinstance(value.type, Scalar) and value.type.kind in (Kind.BOOL, Kind.SIGNED, Kind.UNSIGNED)
+    return value.type.limits
+
+
+def _label(value: Expr) -> str:
+    for node in walk(value):
+        match node:
+            case Var(name=name) | Member(name=name) | Symbol(text=name):
+                return name
+            case Affine() if node.names:
+                return min(node.names)
+    return "value"

@@ -1,0 +1,180 @@
+"""C for types and expressions."""
+
+import math
+from typing import assert_never
+
+from loopwright.ir.affine import Affine, Floor
+from loopwright.ir.expr import (
+    AddressOf,
+    Binary,
+    Call,
+    Cast,
+    Const,
+    Element,
+    Expr,
+    Index,
+    Lanes,
+    Member,
+    Select,
+    SizeOf,
+    Slice,
+    Symbol,
+    Unary,
+    Var,
+)  # fmt: skip
+from loopwright.ir.types import ADDRESS, INDEX, Array, Kind, Pointer, Record, Scalar, Type, Vector, integer
+
+_SELECT, _UNARY, _PRIMARY = 2, 13, 14
+_LEVELS = {
+    "||": 3, "&&": 4, "|": 5, "^": 6, "&": 7, "==": 8, "!=": 8, "<": 9, "<=": 9, ">": 9, ">=": 9,
+    "<<": 10, ">>": 10, "+": 11, "-": 11, "*": 12, "/": 12, "%": 12,
+}  # fmt: skip
+_SUM, _PRODUCT = _LEVELS["+"], _LEVELS["*"]
+_SUFFIXES = {
+    "int": "", "unsigned int": "u", "long": "L", "unsigned long": "UL", "long long": "LL", "unsigned long long": "ULL",
+    "double": "", "float": "f",
+}  # fmt: skip
+
+_Printed = tuple[str, int]
+
+
+class Expressions:
+    """Generated variables get the prefix, and helpers get it in capitals. Notes the vector types that it prints."""
+
+    def __init__(self, prefix: str) -> None:
+        self.prefix = prefix
+        self.vectors: dict[str, Vector] = {}
+
+    def __call__(self, expr: Expr, at_least: int = 0) -> str:
+        text, level = self._print(expr)
+        return text if level >= at_least else f"({text})"
+
+    def shipped(self, name: str) -> str:
+        return self.prefix.upper() + name[1:] if name.startswith(".") else name
+
+    def type(self, of: Type, declarator: str = "") -> str:
+        match of:
+            case Pointer(to=Array() as row):
+                return self.type(row, f"(*{declarator})")
+            case Pointer():
+                return self.type(of.to, f"*{declarator}")
+            case Array():
+                return self.type(of.of, f"{declarator}[{self(of.length) if of.length else ''}]")
+            case Vector():
+                name = self.shipped(f".{of.of.name.replace(' ', '_')}_x{of.lanes}")
+                self.vectors[name] = of
+            case Record() | Scalar():
+                name = self.shipped(of.name)
+        return f"{name} {declarator}".rstrip()
+
+    def _print(self, expr: Expr) -> _Printed:
+        match expr:
+            case Const():
+                return self._constant(expr)
+            case Symbol(text=text):
+                return text, _UNARY if text.isidentifier() else 0
+            case Var():
+                return expr.name if expr.serial else self.prefix + expr.name, _PRIMARY
+            case Affine():
+                return self._affine(expr)
+            case Element():
+                return self._print(expr.place)
+            case Index():
+                return f"{self(expr.base, _PRIMARY)}[{self(expr.index)}]", _PRIMARY
+            case Member(base=Index(base=pointer, index=Affine(terms=(), constant=0))) if isinstance(
+                pointer.type, Pointer
+            ):
+                return f"{self(pointer, _PRIMARY)}->{expr.name}", _PRIMARY
+            case Member():
+                return f"{self(expr.base, _PRIMARY)}.{expr.name}", _PRIMARY
+            case AddressOf():
+                return f"&{self(expr.place, _UNARY)}", _UNARY
+            case Unary(op=op):
+                operand = self(expr.operand, _UNARY)
+                return f"{op}{' ' if len(op) > 1 or operand[0] == op == '-' else ''}{operand}", _UNARY
+            case Binary():
+                return self._binary(expr)
+            case Cast():
+                return self._cast(expr)
+            case Select():
+                return self._select(expr)
+            case Call():
+                arguments = (SizeOf(a.operand, ADDRESS) if isinstance(a, SizeOf) else a for a in expr.arguments)
+                return f"{self.shipped(expr.function)}({', '.join(map(self, arguments))})", _PRIMARY
+            case SizeOf():
+                return f"{'' if expr.type == ADDRESS else f'({expr.type.name})'}sizeof({self(expr.operand)})", _UNARY
+            case Lanes():
+                return f"({self.type(expr.type)}){{{', '.join(map(self, expr.parts))}}}", _UNARY
+            case Slice():
+                return f"*({self.type(expr.type)} *)&{self(expr.first, _UNARY)}", _UNARY
+            case _:
+                assert_never(expr)
+
+    def _constant(self, constant: Const) -> _Printed:
+        value, suffix = constant.value, _SUFFIXES.get(constant.type.name)
+        if constant.type.kind in (Kind.REAL, Kind.COMPLEX):
+            special = '__builtin_nan("")' if math.isnan(value) else f"{'-' * (value < 0)}__builtin_inf()"
+            text = repr(float(value)) if math.isfinite(value) else special
+            suffix = suffix if math.isfinite(value) else None
+        elif value == constant.type.limits[0] < 0:
+            return f"({constant.type.name})({value + 1}{suffix or ''} - 1)", _UNARY
+        else:
+            text = str(int(value))
+        if suffix is None:
+            return f"({constant.type.name}){text}", _UNARY
+        return text + suffix, _UNARY if text[0] == "-" else _PRIMARY
+
+    def _affine(self, value: Affine) -> _Printed:
+        parts = []
+        for atom, factor in sorted(value.terms, key=lambda term: (term[1] < 0, -abs(term[1]))):
+            name = (
+                f"{self.shipped('.floor')}({self(atom.numerator)}, {atom.divisor})"
+                if isinstance(atom, Floor)
+                else self.prefix + atom
+            )
+            parts.append((factor, name if abs(factor) == 1 else f"{abs(factor)} * {name}"))
+        if value.constant or not parts:
+            parts.append((value.constant, str(abs(value.constant))))
+        text = "".join(f" {'-' if factor < 0 else '+'} {part}" for factor, part in parts)
+        text = text[3:] if text[1] == "+" else "-" + text[3:]
+        if len(parts) > 1:
+            return text, _SUM
+        return text, _PRODUCT if value.terms and abs(parts[0][0]) > 1 else _UNARY if text[0] == "-" else _PRIMARY
+
+    def _binary(self, expr: Binary) -> _Printed:
+        level = _LEVELS[expr.op]
+        # Compilers warn where the precedence of bit operators, of comparisons or of && within || is relied on.
+        doubtful = _PRODUCT if level in (5, 6, 7, 10) else _SUM if level in (8, 9) else 5 if level == 3 else 0
+        repeats = isinstance(expr.left, Binary) and expr.left.op == expr.op and level < 8
+        left = self(expr.left, level if repeats else max(level, doubtful))
+        if isinstance(expr.left, Unary) and expr.left.op == "!" and 5 <= level <= 9:
+            left = f"({left})"
+        if expr.type == INDEX and isinstance(expr.left, Affine) and not expr.left.terms:
+            left += "L"  # A counter that unrolling has made a number still has 64 bits.
+        same_sum = expr.op == "+" and isinstance(expr.right, Affine) and expr.type == INDEX
+        right = self(expr.right, level if same_sum else max(level + 1, doubtful))
+        if same_sum and right[0] == "-":
+            return f"{left} - {right[1:]}", level
+        return f"{left} {expr.op} {right}", level
+
+    def _cast(self, cast: Cast) -> _Printed:
+        if isinstance(cast.type, Vector) and isinstance(cast.operand.type, Vector):
+            return f"__builtin_convertvector({self(cast.operand)}, {self.type(cast.type)})", _PRIMARY
+        if isinstance(cast.type, Vector):
+            return self._print(Lanes((cast.operand,) * cast.type.lanes, cast.type))
+        return f"({self.type(cast.type)}){self(cast.operand, _UNARY)}", _UNARY
+
+    def _select(self, select: Select) -> _Printed:
+        if isinstance(select.type, Vector):
+            bits = self.type(Vector(integer(select.type.of.size, Kind.SIGNED), select.type.lanes))
+            mask, then, otherwise = (
+                f"({bits}){self(x, _UNARY)}" for x in (select.condition, select.then, select.otherwise)
+            )
+            return f"({self.type(select.type)})(({mask} & {then}) | (~{mask} & {otherwise}))", _UNARY
+        sides = (self(side, _SELECT + 1) for side in (select.then, select.otherwise))
+        condition = self(select.condition, _LEVELS["||"] if _is_test(select.condition) else _UNARY)
+        return f"{condition} ? {' : '.join(sides)}", _SELECT
+
+
+def _is_test(expr: Expr) -> bool:
+    return isinstance(expr, Binary) and _LEVELS[expr.op] in (3, 4, 8, 9)

@@ -1,0 +1,142 @@
+"""C for statements."""
+
+from collections.abc import Iterator
+
+from loopwright.emit.c.expressions import Expressions
+from loopwright.ir.build import negate
+from loopwright.ir.expr import Binary, Expr, Select, Unary, Var
+from loopwright.ir.region import Dialect
+from loopwright.ir.stmt import Assign, Block, Body, Declare, Escape, Evaluate, For, If, Leave, Stmt, While
+from loopwright.ir.types import Array, Pointer, Record, Vector, is_integer
+from loopwright.ir.walk import find
+
+INDENT = "    "
+_COMPOUND = frozenset({"+", "-", "*", "/", "%", "&", "|", "^", "<<", ">>"})
+_OPPOSITES = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
+
+
+def indented(lines: Iterator[str] | list[str]) -> Iterator[str]:
+    return (line if line.startswith("#") else INDENT + line for line in lines)
+
+
+class Statements:
+    def __init__(self, dialect: Dialect) -> None:
+        self.dialect = dialect
+        self.show = Expressions(dialect.prefix)
+
+    def program(self, body: Body) -> list[str]:
+        """The lines of `body`, after the types that it needs."""
+        lines = list(self.body(body))
+        types = [
+            f"typedef {v.of.name} {name} __attribute__((__vector_size__({v.of.size * v.lanes}), "
+            f"__aligned__({v.of.size}), __may_alias__));"
+            for name, v in self.show.vectors.items()
+        ]
+        return [*types, *lines]
+
+    def body(self, body: Body, breaks: str | None = None) -> Iterator[str]:
+        """`breaks` is the label that a plain `break` leaves here."""
+        for statement in body:
+            yield from self._statement(statement, breaks)
+
+    def _braced(self, head: str, body: Body, breaks: str | None = None, tail: str = "") -> Iterator[str]:
+        yield f"{head} {{".lstrip()
+        yield from indented(self.body(body, breaks))
+        yield "}" + tail
+
+    def _statement(self, statement: Stmt, breaks: str | None) -> Iterator[str]:
+        show = self.show
+        match statement:
+            case Assign(target=target, value=Binary(op=op, left=left, right=right)) if (
+                left == target and op in _COMPOUND
+            ):
+                yield f"{show(target)} {op}= {show(right)};"
+            case Assign():
+                yield f"{show(statement.target)} = {show(statement.value)};"
+            case Declare():
+                yield self._declaration(statement.variable, statement.value)
+            case Evaluate():
+                yield f"{show(statement.call)};"
+            case If():
+                yield from self._branch(statement, breaks)
+            case For():
+                yield from self._for(statement)
+            case While(prelude=()):
+                yield from self._braced(f"while ({show(statement.condition)})", statement.body)
+            case While():
+                stop = If(negate(statement.condition), (Leave(""),))
+                yield from self._braced("for (;;)", (*statement.prelude, stop, *statement.body), breaks="")
+            case Escape():
+                yield from self._escape(statement)
+            case Leave(label=label):
+                yield "break;" if label == breaks else f"goto {self._label(label)};"
+            case Block(comment=""):
+                yield from self._braced("", statement.body, breaks)
+            case Block():
+                yield f"/* {statement.comment} */"
+                yield from self.body(statement.body, breaks)
+            case _:
+                raise AssertionError(f"{statement} cannot be printed")
+
+    def _declaration(self, variable: Var, value: Expr | None) -> str:
+        name = self.show(variable)
+        if value is None:
+            is_aggregate = isinstance(variable.type, Array | Vector | Record)
+            is_large = isinstance(variable.type, Array) and variable.exposed
+            start = " __attribute__((__aligned__(64)))" if is_large else " = {0}" if is_aggregate else " = 0"
+            return f"{self.show.type(variable.type, name)}{start};"
+        source = value.then if isinstance(value, Select) else value
+        if isinstance(variable.type, Pointer) and any(
+            v.serial or isinstance(v.type, Pointer) for v in find(source, Var)
+        ):
+            # The user's pointer keeps its qualifiers and the lengths of its rows.
+            return f"__typeof__({self.show(source, 11)} + 0) {name} = {self.show(value)};"
+        return f"{self.show.type(variable.type, name)} = {self.show(value)};"
+
+    def _branch(self, branch: If, breaks: str | None) -> Iterator[str]:
+        head = f"if ({self.show(_tidy(branch.condition))})"
+        if len(branch.then) == 1 and isinstance(branch.then[0], Assign | Leave | Evaluate) and not branch.otherwise:
+            yield f"{head} {next(self.body(branch.then, breaks))}"
+            return
+        lines = list(self._braced(head, branch.then, breaks))
+        if len(branch.otherwise) == 1 and isinstance(chained := branch.otherwise[0], If) and chained.otherwise:
+            first, *rest = self._branch(chained, breaks)
+            lines[-1:] = [f"}} else {first}", *rest]
+        elif branch.otherwise:
+            lines[-1:] = self._braced("} else", branch.otherwise, breaks)
+        yield from lines
+
+    def _for(self, loop: For) -> Iterator[str]:
+        name = self.dialect.prefix + loop.counter
+        declared_before = self.dialect.c89 and loop.first is not None
+        start = "" if loop.first is None else f"{'' if declared_before else 'long '}{name} = {self.show(loop.first)}"
+        step = f"{name}++" if loop.step == 1 else f"{name} += {loop.step}"
+        lines = list(self._braced(f"for ({start}; {name} <= {self.show(loop.last, 11)}; {step})", loop.body))
+        if loop.threads:
+            sums = "".join(f" reduction({op} : {self.show(variable)})" for op, variable in loop.threads.sums)
+            lines[:0] = [
+                "#ifdef _OPENMP",
+                f"#pragma omp parallel for schedule({loop.threads.schedule}){sums}",
+                "#endif",
+            ]
+        yield from ["{", *indented([f"long {name};", *lines]), "}"] if declared_before else lines
+
+    def _escape(self, escape: Escape) -> Iterator[str]:
+        lines = list(self._braced("do", escape.body, escape.label, tail=" while (0);"))
+        label = self._label(escape.label)
+        if any(f"goto {label};" in line for line in lines):
+            # A local label, since unrolling may print the same code twice.
+            lines = ["{", *indented([f"__label__ {label};", *lines, f"{label}:;"]), "}"]
+        yield from lines
+
+    def _label(self, label: str) -> str:
+        return self.dialect.prefix + "".join(c if c.isascii() and c.isalnum() else "_" for c in label)
+
+
+def _tidy(test: Expr) -> Expr:
+    """`!(i < n)` as `i >= n`, for integers."""
+    if isinstance(test, Unary) and test.op == "!":
+        inner = test.operand
+        if isinstance(inner, Binary) and inner.op in _OPPOSITES and is_integer(inner.left.type):
+            return Binary(_OPPOSITES[inner.op], inner.left, inner.right, inner.type)
+    return test

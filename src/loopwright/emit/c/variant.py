@@ -1,0 +1,55 @@
+"""The text that replaces a nest: generated code first, and the user's own loops when it has not run."""
+
+from collections.abc import Sequence
+
+from loopwright.emit.c.statements import Statements, indented
+from loopwright.ir.expr import Call, Expr, Symbol
+from loopwright.ir.region import Dialect, Region
+from loopwright.ir.stmt import Body
+from loopwright.ir.types import INT, VOID, Scalar
+
+DONE = "done"
+
+
+def build_tests(region: Region, symbols: Sequence[Symbol]) -> list[Expr]:
+    """What the compiler checks about macros that its command line can change."""
+    constants = (
+        Call(".IS_CONSTANT", (symbol, Symbol(symbol.type.name, VOID)), INT)
+        for symbol in symbols
+        if isinstance(symbol.type, Scalar)
+    )
+    spellings = (
+        Call(".EXPANDS_TO", (Symbol(used, VOID), Symbol(meant, VOID)), INT) for used, meant in region.spellings
+    )
+    return [*constants, *spellings]
+
+
+def wrap(
+    original: str, margin: str, before: Body, after: Body, region: Region, dialect: Dialect, comment: str = ""
+) -> str:
+    """A block that runs `before`, then the `original` text unless `before` has set `DONE`, then `after`.
+
+    Compilers and builds that the generated code was not made for see the original alone.
+    """
+    needs = ["defined __GNUC__", "defined __LP64__", *([] if dialect.c89 else ["defined __STDC_VERSION__"])]
+    condition = "#if " + " && ".join([*needs, *(f"({c})" for c in region.conditions)])
+    done = dialect.prefix + DONE
+    opening = Statements(dialect).program(before)
+    closing = Statements(dialect).program(after)
+    if dialect.c89:
+        opening, closing = ["__extension__ ({", *opening], [*closing, "});"]
+    head = [
+        *([f"/* {comment} */"] if comment else []),
+        condition,
+        f"int {done} = 0;",
+        *opening,
+        f"if (!{done})",
+        "#endif",
+        "{",
+    ]
+    tail = ["}", *([condition, *closing, "#endif"] if closing else [])]
+
+    def laid_out(lines: list[str]) -> str:
+        return "".join(f"{'' if line.startswith('#') else margin}{line}\n" for line in indented(lines))
+
+    return f"{{\n{laid_out(head)}{margin}{original}\n{laid_out(tail)}{margin}}}"

@@ -1,0 +1,1 @@
+"""Recipes: functions that turn a nest and recorded choices into a variant."""

@@ -1,0 +1,68 @@
+"""How accesses move through memory as loops advance."""
+
+from collections.abc import Sequence
+from enum import Enum
+
+from loopwright.ir.expr import Element
+from loopwright.ir.types import Scalar
+from loopwright.ir.walk import names_in
+from loopwright.transform.legality import Placed
+from loopwright.transform.nest import Leaf, Nest
+
+SHORT_STRIDE = 4
+
+
+class Stride(Enum):
+    """The value is a rough cost for each access."""
+
+    NONE = 0
+    UNIT = 1
+    SHORT = 2
+    LONG = 8
+
+
+def stride(element: Element, loop: str) -> Stride:
+    if loop not in names_in(element):
+        return Stride.NONE
+    *outer, last = element.subscripts or (None,)
+    slope = last.slope(loop) if last else None
+    if not slope or any(subscript and loop in subscript.names for subscript in outer):
+        return Stride.LONG
+    return Stride.UNIT if slope == 1 else Stride.SHORT if abs(slope) <= SHORT_STRIDE else Stride.LONG
+
+
+def busiest(inside: Sequence[Placed]) -> list[Leaf]:
+    """Without the statements that were sunk into the loops, or that only keep a last value."""
+    working = [leaf for leaf, _ in inside if not leaf.statement.keeps_last_value] or [leaf for leaf, _ in inside]
+    deepest = max(len(leaf.statement.counters) for leaf in working)
+    return [leaf for leaf in working if len(leaf.statement.counters) == deepest]
+
+
+def memory_accesses(nest: Nest, inside: Sequence[Placed]) -> list[tuple[Element, bool]]:
+    """What the deepest statements use outside temporaries, in terms of the loops, and whether it is written."""
+    found = (
+        (leaf.here(access.element), access.written)
+        for leaf in busiest(inside)
+        for access in leaf.statement.accesses
+        if not nest.model.arrays[access.element.array].temporary
+    )
+    return list(dict.fromkeys(found))
+
+
+def cost(accesses: Sequence[tuple[Element, bool]], loop: str) -> int:
+    """What it costs to have `loop` innermost. Updating one element over and over waits for each result."""
+    return sum(3 if written and stride(e, loop) is Stride.NONE else stride(e, loop).value for e, written in accesses)
+
+
+def best_innermost(nest: Nest, name: str, inside: Sequence[Placed]) -> str:
+    """Among the loops from `name` inwards; the present innermost one on a tie."""
+    path = inside[0][1]
+    accesses = memory_accesses(nest, inside)
+    moving = [loop for loop in path[path.index(name) :] if any(loop in names_in(element) for element, _ in accesses)]
+    return min(reversed(moving), key=lambda loop: cost(accesses, loop), default=path[-1])
+
+
+def widest(inside: Sequence[Placed]) -> int:
+    """The bytes of the largest type that the statements compute with."""
+    types = (element.type for leaf, _ in inside for element in leaf.statement.elements)
+    return max((max(of.size, 4) for of in types if isinstance(of, Scalar)), default=8)

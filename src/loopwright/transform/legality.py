@@ -1,0 +1,181 @@
+"""The one check that every reordering and every mark has to pass."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import product
+
+from loopwright.analysis.dependences import (
+    Dependence,
+    as_later,
+    dependences_between,
+    describe_element,
+    in_later,
+    later,
+    precedes,
+    same_element,
+    shared,
+)  # fmt: skip
+from loopwright.analysis.formula import TRUE, Formula, equal, every, less, some
+from loopwright.ir.affine import Affine
+from loopwright.ir.errors import Refusal
+from loopwright.ir.walk import names_in
+from loopwright.transform.nest import Copy, Leaf, Loop, Nest, Parallel, Path, Vectorize, leaves, loops
+
+Joined = tuple[str, str] | None
+Placed = tuple[Leaf, Path]
+
+
+class Violation(Refusal):
+    """A step that would break a dependence."""
+
+    def __init__(self, step: str, dependence: Dependence, nest: Nest) -> None:
+        super().__init__(f"cannot {step}: {dependence.describe(nest.known)}", dependence.sink.span)
+        self.dependence = dependence
+
+
+def checked(nest: Nest, step: str) -> Nest:
+    """`nest` with `step` noted, if it gives the original's answer."""
+    check(nest, step)
+    return nest.noting(step)
+
+
+def check(nest: Nest, step: str, joined: Joined = None) -> None:
+    """Raises `Refusal` otherwise. With `joined`, checks what is added when those two arrays are the same one."""
+    unordered = frozenset(loop.name for loop, _ in loops(nest.tree) if loop.has(Parallel, Vectorize))
+    placed = list(leaves(nest.tree))
+    for (before, (source, path)), (after, (sink, other)) in product(enumerate(placed), repeat=2):
+        for dependence in dependences_between(source.statement, sink.statement, joined):
+            common = shared(path, other)
+            pairs = _in_loops(dependence.pairs, _view(source), _view(sink), other)
+            if _is_broken(pairs, nest.known, common, unordered.intersection(common), before < after):
+                raise Violation(step, dependence, nest)
+    for loop, around in loops(nest.tree):
+        for mark in loop.marks:
+            if isinstance(mark, Copy):
+                _check_copy(nest, step, loop, around, mark, joined)
+        if loop.has(Parallel):
+            _check_threads(nest, step, loop)
+
+
+def is_legal(nest: Nest, joined: Joined = None) -> bool:
+    try:
+        check(nest, "", joined)
+    except Refusal:
+        return False
+    return True
+
+
+def pairs_in_loops(pairs: Formula, source: Placed, sink: Placed) -> Formula:
+    """A relation between the counters of two statements, as one between the loops around two of their leaves."""
+    return _in_loops(pairs, _view(source[0]), _view(sink[0]), sink[1])
+
+
+def same_iteration(around: Path) -> Formula:
+    return every(equal(name, later(name)) for name in around)
+
+
+def depends(nest: Nest, source: Placed, sink: Placed, around: Path) -> Iterator[Formula]:
+    """The dependences from one leaf to another within one iteration of the loops `around` both."""
+    for dependence in dependences_between(source[0].statement, sink[0].statement):
+        pairs = pairs_in_loops(dependence.pairs, source, sink) & same_iteration(around)
+        if (pairs & nest.known).possible:
+            yield pairs
+
+
+def carries(nest: Nest, name: str, around: Path) -> bool:
+    """Some dependence joins two iterations of the loop while the loops `around` stand still."""
+    inside = nest.leaves_in(name)
+    moves = less(name, later(name)) | less(later(name), name)
+    return any(
+        (p & moves & nest.known).possible for a, b in product(inside, repeat=2) for p in depends(nest, a, b, around)
+    )
+
+
+_View = tuple[tuple[str, ...], tuple[Affine, ...], Formula]
+
+
+def _view(leaf: Leaf) -> _View:
+    """All that the order depends on, so that statements in the same loops share cached answers."""
+    return leaf.statement.counters, leaf.counters, leaf.domain
+
+
+@lru_cache(maxsize=8192)
+def _in_loops(pairs: Formula, source: _View, sink: _View, sink_path: Path) -> Formula:
+    values = dict(zip(source[0], source[1], strict=True))
+    values |= {later(name): in_later(value, sink_path) for name, value in zip(sink[0], sink[1], strict=True)}
+    return pairs.substitute(values) & source[2] & sink[2].renamed(as_later(sink_path))
+
+
+@lru_cache(maxsize=16384)
+def _is_broken(pairs: Formula, known: Formula, common: Path, unordered: frozenset[str], in_text_order: bool) -> bool:
+    pairs &= known
+    for name in common:
+        if (pairs & less(later(name), name)).possible or (
+            name in unordered and (pairs & less(name, later(name))).possible
+        ):
+            return True
+        pairs &= equal(name, later(name))
+    return not in_text_order and pairs.possible
+
+
+def users(loop: Loop, around: Path, mark: Copy) -> list[Placed]:
+    """The leaves in the loop that make the very access that is copied."""
+    inside = list(leaves([loop], around))
+    wanted = {leaf.here(mark.element) for leaf, _ in inside if leaf.statement is mark.statement}
+    return [
+        (leaf, path)
+        for leaf, path in inside
+        if any(leaf.here(e) in wanted for e in leaf.statement.elements if e.array == mark.element.array)
+    ]
+
+
+def _check_copy(nest: Nest, step: str, loop: Loop, around: Path, mark: Copy, joined: Joined) -> None:
+    def refuse(reason: str) -> Refusal:
+        return Refusal(f"cannot {step}: {describe_element(mark.element)} {reason}", mark.statement.span)
+
+    sharing = users(loop, around, mark)
+    if not sharing:
+        return
+    if len({leaf.here(mark.element) for leaf, _ in sharing if leaf.statement is mark.statement}) > 1:
+        raise refuse("stands in several parts of a split loop")
+    copied = next(leaf.here(mark.element) for leaf, _ in sharing if leaf.statement is mark.statement)
+    own = [
+        (placed, a) for placed in sharing for a in placed[0].statement.accesses if placed[0].here(a.element) == copied
+    ]
+    if not all(placed[0].statement.is_exact(access.element) for placed, access in own):
+        raise refuse("has a subscript that does not follow from the counters")
+    for placed, access in own:
+        if not any(p is placed and a.certain and a.written >= access.written for p, a in own):
+            raise refuse("is used only if the data says so")
+    written = any(access.written for _, access in own)
+    rivals = set(joined) - {copied.array} if joined and copied.array in joined else set() if joined else {copied.array}
+    for (user, access), placed in product(own, leaves([loop], around)):
+        first, second = placed[0].statement, user[0].statement
+        for other in first.accesses:
+            if other.element.array not in rivals or not (written or other.written):
+                continue
+            meet = same_element(first, other.element, second, access.element)
+            if not written and (first is not second or first.assignment):
+                meet &= precedes(shared(first.counters, second.counters), first.rank < second.rank)
+            apart = TRUE
+            if placed[0].here(other.element) == copied:
+                cells = names_in(copied) & set(user[1]) - set(around)
+                apart = some(less(c, later(c)) | less(later(c), c) for c in sorted(cells))
+            if _clashes(pairs_in_loops(meet, placed, user), around, apart, nest.known):
+                raise refuse(f"may be the same element as {describe_element(other.element)} in another access")
+
+
+@lru_cache(maxsize=4096)
+def _clashes(meet: Formula, around: Path, apart: Formula, known: Formula) -> bool:
+    return (meet & same_iteration(around) & apart & known).possible
+
+
+def _check_threads(nest: Nest, step: str, loop: Loop) -> None:
+    if any(inner.has(Parallel) for inner, _ in loops(loop.body)):
+        raise nest.refusal(f"cannot {step}: parallel loops cannot be nested")
+    for leaf, _ in leaves([loop]):
+        for array in sorted(leaf.statement.arrays):
+            if nest.model.arrays[array].per_thread:
+                raise Refusal(f"cannot {step}: each thread has its own {array}", leaf.statement.span)

@@ -1,0 +1,1 @@
+"""From a nest to plain IR: storage, then loops, then vectors and registers, with the guards in front."""

@@ -1,0 +1,129 @@
+"""Moving the elements of one access to a buffer that is indexed by the loops that use it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from loopwright.analysis.formula import Constraint, Formula, at_least, every, some
+from loopwright.ir.affine import Affine
+from loopwright.ir.expr import Element
+from loopwright.ir.stmt import Assign
+from loopwright.ir.types import Scalar
+from loopwright.ir.walk import find, names_in, substitute
+from loopwright.transform.lowering.buffers import Memory, values_of
+from loopwright.transform.lowering.tree import Part, Repeat, Scope, Unit, relocate, repeats, short_loops, units, within
+from loopwright.transform.nest import Mark, Parallel, Path, Unroll, Vectorize
+
+
+@dataclass(frozen=True, slots=True)
+class Staged:
+    """`loop` uses `cell` for the element. The cells in `filled` hold data; the rest of their blocks repeats it."""
+
+    scope: Scope
+    position: int
+    cell: Element
+    filled: Formula
+
+    @property
+    def loop(self) -> Repeat:
+        loop = self.scope.body[self.position]
+        assert isinstance(loop, Repeat)
+        return loop
+
+    def around(self, part: Part) -> Scope:
+        body = self.scope.body
+        return replace(self.scope, body=(*body[: self.position], part, *body[self.position + 1 :]))
+
+
+def stage(
+    loop: Repeat, element: Element, label: str, memory: Memory, around: Path, in_threads: bool, pad: bool
+) -> Staged:
+    users = [(unit, path) for unit, path in units([loop]) if element in find(unit.body, Element)]
+    writers = [(unit, path) for unit, path in users if any(a.target == element for a in find(unit.body, Assign))]
+    indices = tuple(name for name in users[0][1] if name in names_in(element))
+
+    def cells(among: Sequence[tuple[Unit, Path]]) -> Formula:
+        return some(unit.domain.exists(set(path) - set(indices)) for unit, path in among).simplified()
+
+    filled, short = cells(users), short_loops([loop])
+    dimensions = [
+        values_of([(Affine.of(name), within(name, short[name]) if name in short else filled)], (*around, *indices))
+        for name in indices
+    ]
+    assert isinstance(element.type, Scalar)
+    buffer = memory.buffer(f"{element.array}_{label}", element.type, dimensions, in_threads)
+    cell = buffer.at([Affine.of(name) for name in indices])
+    inner = {repeat.name: repeat for repeat in repeats([loop])}
+    marks: dict[str, tuple[Mark, ...]] = {
+        name: tuple(m for m in inner[name].marks if isinstance(m, Unroll | Vectorize)) for name in indices
+    }
+    order = _copy_order(element, indices, marks)
+    if order and not marks[order[0]] and any(repeat.has(Parallel) for repeat in inner.values()):
+        marks[order[0]] = (Parallel("static"),)
+    before = [_nested(order, marks, Unit(filled, (Assign(cell, element),)))]
+    if pad:
+        before += _padding(cell, filled, indices, short)
+    after = [_nested(order, marks, Unit(cells(writers), (Assign(element, cell),)))] if writers else []
+    body = (*before, relocate(loop, {element: cell}), *after)
+    return Staged(Scope(buffer.declarations, body), len(before), cell, filled)
+
+
+def _copy_order(element: Element, indices: Path, marks: Mapping[str, tuple[Mark, ...]]) -> list[str]:
+    """Walk the array along its rows, but leave unrolled and vector loops innermost."""
+
+    def key(name: str) -> tuple[bool, int, int]:
+        slopes = ((d, s.coefficient(name)) for d, s in enumerate(element.subscripts) if s and name in s.names)
+        dimension, slope = next(slopes, (0, 0))
+        return (True, indices.index(name), 0) if marks[name] else (False, dimension, -abs(slope))
+
+    return sorted(indices, key=key)
+
+
+def _nested(order: Sequence[str], marks: Mapping[str, tuple[Mark, ...]], unit: Unit) -> Part:
+    return Repeat(order[0], (_nested(order[1:], marks, unit),), marks.get(order[0], ())) if order else unit
+
+
+def _padding(cell: Element, filled: Formula, indices: Path, short: Mapping[str, range]) -> Iterator[Part]:
+    """Repeat the last row or column of a partial block, so that spare lanes redo real work and raise nothing new."""
+    for name in reversed([name for name in indices if name in short]):
+        earlier = filled.renamed({name: "_earlier"}) & at_least(name, "_earlier")
+        spare = ((earlier.exists(["_earlier"]) & within(name, short[name])) - filled).simplified()
+        if spare.possible:
+            yield _nested(indices, {}, Unit(spare, (Assign(cell, substitute(cell, {name: Affine.of(name) - 1})),)))
+            filled = (filled | spare).simplified()
+
+
+def can_pad(loop: Repeat, short: Mapping[str, range], buffers: Mapping[Element, Formula]) -> bool:
+    """Partial blocks may run the code for full ones: the short loops index only padded buffers and registers."""
+    (unit, path), *others = units([loop])
+    if (
+        others
+        or len(unit.body) != 1
+        or not isinstance(assignment := unit.body[0], Assign)
+        or assignment.target not in loop.promoted
+    ):
+        return False
+    used = set(find(assignment, Element))
+    staged = {element: Element("", (), Affine()) for element in used if element in buffers or element in loop.promoted}
+    rest = relocate(unit, staged)
+    if not isinstance(rest, Unit) or names_in(rest.body) & short.keys():
+        return False
+    sides = {name: unit.domain.exists(set(path) - {name}) for name in short}
+    blocks = unit.domain.exists(short)
+    is_box = (blocks & every(sides.values())).implies(unit.domain)
+    starts = unit.domain.substitute({name: Affine.of(values.start) for name, values in short.items()})
+    return (
+        is_box
+        and len(unit.domain.pieces) == 1
+        and not any(map(_has_quotient, unit.domain.pieces[0]))
+        and blocks.implies(starts)
+        and all(
+            (buffers[element] & blocks).implies(every(sides[name] for name in short if name in names_in(element)))
+            for element in used & buffers.keys()
+        )
+    )
+
+
+def _has_quotient(constraint: Constraint) -> bool:
+    return any(not isinstance(atom, str) for atom, _ in constraint.value.terms)

@@ -1,0 +1,194 @@
+"""Generating the loops of a tree, with separate code for blocks that are full."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from loopwright.analysis.bounds import as_test, only_if, scan
+from loopwright.analysis.formula import Formula, every, some
+from loopwright.analysis.model import Accumulator
+from loopwright.ir.affine import Affine
+from loopwright.ir.build import NO, YES, helper
+from loopwright.ir.expr import COMPARISONS, AddressOf, Binary, Element, Expr
+from loopwright.ir.stmt import Assign, Block, Body, Evaluate, For, If, Threads
+from loopwright.ir.types import VOID, Scalar
+from loopwright.ir.walk import Tree, find, names_in, rewrite, substitute, walk
+from loopwright.transform.lowering.buffers import Memory
+from loopwright.transform.lowering.copies import can_pad, stage
+from loopwright.transform.lowering.tree import (
+    MAX_SHORT,
+    Part,
+    Repeat,
+    Scope,
+    Unit,
+    map_units,
+    reach,
+    short_loops,
+    units,
+    within,
+)  # fmt: skip
+from loopwright.transform.lowering.vectors import trip_count, vector_loop
+from loopwright.transform.nest import Parallel, Path, Prefetch, Unroll, Vectorize
+
+
+@dataclass(frozen=True)
+class Position:
+    """What is known where a part is generated.
+
+    `whole` lists short loops that run their full range here, and `settled` says that no more versions are wanted.
+    """
+
+    known: Formula
+    around: Path = ()
+    in_threads: bool = False
+    settled: bool = False
+    whole: Mapping[str, range] = field(default_factory=dict)
+    buffers: Mapping[Element, Formula] = field(default_factory=dict)
+    prefetches: tuple[Prefetch, ...] = ()
+
+    def knowing(self, more: Formula) -> Position:
+        return replace(self, known=self.known & more)
+
+
+@dataclass(frozen=True)
+class Generator:
+    memory: Memory
+    accumulators: tuple[Accumulator, ...]
+
+    def parts(self, parts: Sequence[Part], at: Position) -> Body:
+        return tuple(statement for part in parts for statement in self._part(part, at))
+
+    def _part(self, part: Part, at: Position) -> Body:
+        if not any((unit.domain & at.known).possible for unit, _ in units([part])):
+            return ()
+        if isinstance(part, Unit):
+            return only_if(as_test(part.domain.given(at.known)), _plain((*_prefetches(part.body, at), *part.body)))
+        if isinstance(part, Scope):
+            body = self.parts(part.body, at)
+            return (Block((*part.declarations, *body)),) if part.declarations else body
+        wanted = tuple(mark for mark in part.marks if isinstance(mark, Prefetch) and mark not in at.prefetches)
+        at = replace(at, prefetches=at.prefetches + wanted)
+        if part.packed:
+            return self._packed(part, at)
+        if part.promoted or (not at.settled and part.has(Unroll, Vectorize) and part.name in short_loops([part])):
+            return self._block(part, at)
+        return self._loop(part, at)
+
+    def _packed(self, loop: Repeat, at: Position) -> Body:
+        element, *others = loop.packed
+        staged = stage(
+            replace(loop, packed=tuple(others)), element, "packed", self.memory, at.around, at.in_threads, pad=True
+        )
+        return self._part(staged.scope, replace(at, buffers={**at.buffers, staged.cell: staged.filled}))
+
+    def _block(self, loop: Repeat, at: Position) -> Body:
+        """Full blocks are written out and kept in registers. Partial ones are padded, or else stay loops."""
+        short = short_loops([loop])
+        gaps = (
+            (_filled_out(unit, path, short).domain - unit.domain).exists(path)
+            for unit, path in units([loop])
+            if short.keys() & set(path)
+        )
+        partial = some(gaps)
+        full = (~partial).given(at.known & reach([loop]))
+        test = as_test(full) if ((reach([loop]) & at.known) - partial).possible else NO
+        fast = self._full(loop, short, at.knowing(full.hull()), partial) if test != NO else ()
+        if test == YES:
+            return fast
+        if can_pad(loop, short, at.buffers):
+            slow = self._padded(loop, short, loop.promoted, at)
+        else:
+            slow = self._part(replace(loop, promoted=()), replace(at, settled=True))
+        return slow if test == NO else (If(test, fast, slow),)
+
+    def _full(self, loop: Repeat, short: Mapping[str, range], at: Position, partial: Formula | None = None) -> Body:
+        def fill(unit: Unit, path: Path) -> Unit | None:
+            absent = partial is not None and (unit.domain & at.known).implies(partial)
+            return None if absent else _filled_out(unit, path, short)
+
+        [filled] = map_units([loop], fill)
+        assert isinstance(filled, Repeat)
+        used = {element for unit, _ in units([filled]) for element in find(unit.body, Element)}
+        at = replace(at, settled=True, whole={**at.whole, **short})
+        promoted = [element for element in filled.promoted if element in used]
+        return self._part(self._staged(replace(filled, promoted=()), promoted, at), at)
+
+    def _padded(self, loop: Repeat, short: Mapping[str, range], elements: Sequence[Element], at: Position) -> Body:
+        """Go through a local block, so that only real elements are read and written."""
+        if not elements:
+            return self._full(loop, short, at)
+        staged = stage(loop, elements[0], "edge", self.memory, at.around, at.in_threads, pad=True)
+        plain = replace(at, settled=True, prefetches=())
+        before, after = staged.scope.body[: staged.position], staged.scope.body[staged.position + 1 :]
+        inner = self._padded(staged.loop, short, elements[1:], plain)
+        return (Block((*staged.scope.declarations, *self.parts(before, plain), *inner, *self.parts(after, plain))),)
+
+    def _staged(self, loop: Repeat, elements: Sequence[Element], at: Position) -> Part:
+        if not elements:
+            return loop
+        staged = stage(loop, elements[0], "held", self.memory, at.around, at.in_threads, pad=False)
+        return staged.around(self._staged(staged.loop, elements[1:], at))
+
+    def _loop(self, loop: Repeat, at: Position) -> Body:
+        domain = some(d for unit, path in units(loop.body) if ((d := unit.domain.exists(path)) & at.known).possible)
+        if loop.name in at.whole:
+            domain = domain.exists([loop.name]) & within(loop.name, at.whole[loop.name])
+        values, holds = scan(domain, loop.name, at.known)
+        needed = domain.exists([loop.name]).hull().given(at.known & holds.exists([loop.name]).hull())
+        parallel = next((mark for mark in loop.marks if isinstance(mark, Parallel)), None)
+        inside = replace(
+            at.knowing(holds & needed), around=(*at.around, loop.name), in_threads=at.in_threads or bool(parallel)
+        )
+        body = self.parts(loop.body, inside)
+        if isinstance(values.first, Affine) and values.first == values.last:
+            return only_if(as_test(needed), substitute(body, {loop.name: values.first}))
+        return only_if(as_test(needed), self._carried_out(For(loop.name, values.first, values.last, body), loop))
+
+    def _carried_out(self, plain: For, loop: Repeat) -> Body:
+        match plain.body:
+            case ():
+                return ()
+            case (If(condition=test) as branch,) if _is_index_test(test) and loop.name not in names_in(test):
+                then, otherwise = (
+                    self._carried_out(replace(plain, body=side), loop) for side in (branch.then, branch.otherwise)
+                )
+                return (If(test, then, otherwise),)
+        for mark in loop.marks:
+            if isinstance(mark, Parallel):
+                sums = tuple((a.op, a.variable) for a in self.accumulators if a.variable in walk(plain.body))
+                return (replace(plain, threads=Threads(mark.schedule, sums)),)
+        for mark in loop.marks:
+            if isinstance(mark, Vectorize):
+                return vector_loop(plain, mark.lanes, self.accumulators, self.memory.names)
+        first, trips = plain.first, trip_count(plain)
+        if loop.has(Unroll) and isinstance(first, Affine) and trips is not None and trips <= MAX_SHORT:
+            return tuple(s for offset in range(trips) for s in substitute(plain.body, {loop.name: first + offset}))
+        return (plain,)
+
+
+def _is_index_test(test: Expr) -> bool:
+    """It reads no memory and cannot fault, so it may be made before the loop."""
+    return all(
+        isinstance(node, Affine) or (isinstance(node, Binary) and node.op in (*COMPARISONS, "&&", "||"))
+        for node in walk(test)
+    )
+
+
+def _filled_out(unit: Unit, path: Path, short: Mapping[str, range]) -> Unit:
+    own = [name for name in path if name in short]
+    return replace(unit, domain=unit.domain.exists(own) & every(within(name, short[name]) for name in own))
+
+
+def _prefetches(body: Body, at: Position) -> Body:
+    loads = (element for s in body if isinstance(s, Assign) for element in find(s.value, Element))
+    return tuple(
+        Evaluate(helper("prefetch", AddressOf(element), Affine.of(mark.ahead * element.type.size), result=VOID))
+        for element in dict.fromkeys(loads)
+        for mark in at.prefetches
+        if mark.array == element.array and isinstance(element.type, Scalar) and not any(find(element.place, Element))
+    )
+
+
+def _plain(tree: Tree) -> Tree:
+    return rewrite(tree, lambda node: _plain(node.place) if isinstance(node, Element) else None)

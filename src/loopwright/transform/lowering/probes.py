@@ -1,0 +1,76 @@
+"""The calls that time a nest and tell the probe what it may write."""
+
+from __future__ import annotations
+
+from functools import reduce
+
+from loopwright.analysis.model import Model
+from loopwright.analysis.overlap import probe_kind
+from loopwright.ir.affine import Affine
+from loopwright.ir.build import ZERO, add, convert, count, subtract
+from loopwright.ir.expr import AddressOf, Binary, Call, Cast, Const, Expr, SizeOf, Var
+from loopwright.ir.names import Names
+from loopwright.ir.stmt import Assign, Body, Declare, Evaluate, If
+from loopwright.ir.types import DOUBLE, INDEX, INT, VOID, Kind, Pointer, Scalar
+from loopwright.ir.walk import Node, find, rewrite
+from loopwright.transform.lowering.variant import guarded, instances, parameter_guards
+
+
+def probes(model: Model, number: int, variant_ran: Expr) -> tuple[Body, Body]:
+    """Code for before and after the nest.
+
+    Variables are watched through copies: taking their address would slow the original down, and fake a gain.
+    """
+    names, region = Names(model.names), Const(number, INT)
+    flops = Var(names.new("flops"), DOUBLE)
+    copies = {
+        Var(names.new(f"{variable.name}_seen"), variable.type, exposed=True): variable for variable in model.results
+    }
+
+    def call(function: str, *arguments: Expr) -> Call:
+        return Call(f"loopwright_{function}", (region, *arguments), INT)
+
+    def watch(start: Expr, size: Expr, kind: Expr) -> Evaluate:
+        return Evaluate(call("watch", Cast(start, Pointer(VOID)), convert(size, INDEX), convert(kind, INT)))
+
+    def as_probe_call(node: Node) -> Node | None:
+        if isinstance(node, Evaluate) and isinstance(node.call, Call):
+            kind, _, first, end = node.call.arguments
+            return watch(first, subtract(end, first), kind)
+        return None
+
+    variables = tuple(
+        watch(AddressOf(copy), SizeOf(copy, INDEX), Affine.of(probe_kind(copy.type)))
+        for copy in copies
+        if isinstance(copy.type, Scalar)
+    )
+    arrays = guarded(list(parameter_guards(model)), rewrite(model.watch, as_probe_call))
+    counting = guarded(
+        [*model.early, *(() if model.checks else model.late)], (Assign(flops, convert(_flops(model), DOUBLE)),)
+    )
+    before = (
+        Declare(flops),
+        *(Declare(copy, variable) for copy, variable in copies.items()),
+        *counting,
+        If(call("watching"), (*variables, *arrays)),
+        Evaluate(call("begin")),
+    )
+    return before, (
+        *(Assign(copy, variable) for copy, variable in copies.items()),
+        Evaluate(call("end", variant_ran, flops)),
+    )
+
+
+def _flops(model: Model) -> Expr:
+    """0 unless every statement that computes with real numbers runs, unconditionally, over a box."""
+    counts = []
+    for statement in model.statements:
+        operations = sum(isinstance(n.type, Scalar) and n.type.kind is Kind.REAL for n in find(statement.body, Binary))
+        constraints = [constraint.value for piece in statement.domain.pieces for constraint in piece]
+        is_box = len(statement.domain.pieces) == 1 and all(
+            len(c.names & set(statement.counters)) == 1 for c in constraints
+        )
+        if operations and not (is_box and statement.assignment and not model.checks):
+            return ZERO
+        counts.append(count(instances(statement), Affine.of(operations)))
+    return reduce(add, counts)

@@ -1,0 +1,166 @@
+"""Last passes over plain IR: small buffers become variables, and what nothing reads goes."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+
+from loopwright.ir.affine import Affine
+from loopwright.ir.build import constant
+from loopwright.ir.expr import Index, Slice, Var
+from loopwright.ir.names import Names
+from loopwright.ir.stmt import Assign, Block, Body, Declare, Escape, For, If
+from loopwright.ir.types import INDEX, Array, Pointer
+from loopwright.ir.walk import Node, Tree, children, find, map_children, rewrite
+
+
+def tidied(body: Body, names: Names) -> Body:
+    return _with_offsets(_flattened(_to_registers(body, names)), names, frozenset())
+
+
+def _to_registers(tree: Tree, names: Names) -> Tree:
+    """Split each local array whose subscripts are all constants into scalars and vectors.
+
+    Compilers do this themselves only up to a size, and not where the same cells are used both ways.
+    """
+
+    def rule(node: Node) -> Node | None:
+        if not isinstance(node, Block):
+            return None
+        body = _to_registers(node.body, names)
+        for declaration in body:
+            if isinstance(declaration, Declare) and isinstance(declaration.variable.type, Array):
+                body = _split(body, declaration, names)
+        return Block(body, node.comment)
+
+    return rewrite(tree, rule)
+
+
+def _split(body: Body, declaration: Declare, names: Names) -> Body:
+    array = declaration.variable
+    cells = {node: constant(node.index) for node in find(body, Index) if node.base == array}
+    if None in cells.values():
+        return body
+    registers: dict[Node, Var] = {}
+    holders: dict[int | None, Index] = {}
+    for vector in dict.fromkeys(node for node in find(body, Slice) if node.first in cells):
+        assert isinstance(vector.first, Index)
+        start = cells[vector.first] or 0
+        if any(start + lane in holders for lane in range(vector.type.lanes)):
+            return body
+        register = registers[vector] = Var(names.new(f"{array.name}_{start}"), vector.type)
+        holders |= {start + lane: Index(register, Affine.of(lane)) for lane in range(vector.type.lanes)}
+    registers |= {cell: Var(names.new(f"{array.name}_{k}"), cell.type) for cell, k in cells.items() if k not in holders}
+
+    def rule(node: Node) -> Node | Body | None:
+        if node is declaration:
+            return tuple(map(Declare, registers.values()))
+        if not isinstance(node, Index | Slice):
+            return None
+        return registers.get(node) or (holders[cells[node]] if isinstance(node, Index) and node in cells else None)
+
+    return _declared_where_set(rewrite(body, rule), set(registers.values()))
+
+
+def _declared_where_set(body: Body, variables: set[Var]) -> Body:
+    """A variable whose first use is a plain assignment is declared by it."""
+    code, unused, late = list(body), set(variables), set()
+    for position, statement in enumerate(body):
+        if (
+            isinstance(statement, Assign)
+            and isinstance(target := statement.target, Var)
+            and target in unused - set(find(statement.value, Var))
+        ):
+            code[position] = Declare(target, statement.value)
+            late.add(Declare(target))
+        if not isinstance(statement, Declare) or statement.value:
+            unused -= set(find(statement, Var))
+    return tuple(statement for statement in code if not isinstance(statement, Declare) or statement not in late)
+
+
+def _with_offsets(tree: Tree, names: Names, counters: frozenset[str]) -> Tree:
+    """Name the sums of counters, such as the start of a block, that a loop's body repeats."""
+
+    def rule(node: Node) -> Node | None:
+        if not isinstance(node, For):
+            return None
+        known, body = counters | {node.counter}, node.body
+        starts = Counter(_start(value, known) for value in find(body, Affine) if value.coefficient(node.counter))
+        named = {}
+        for start, uses in starts.items():
+            if len(start.terms) > 1 and uses > 2:
+                is_block = node.counter.rpartition("_")[2] in ("tile", "block")
+                named[start] = names.new(f"{node.counter.rpartition('_')[0]}_start" if is_block else "offset")
+
+        def shorten(inner: Node) -> Affine | None:
+            if not isinstance(inner, Affine) or (start := _start(inner, known)) not in named:
+                return None
+            sign = 1 if start.terms[0] in inner.terms else -1
+            return inner + (Affine.of(named[start]) - start) * sign
+
+        declarations = tuple(Declare(Var(name, INDEX), start) for start, name in named.items())
+        body = _with_offsets(rewrite(body, shorten) if named else body, names, known | set(named.values()))
+        return replace(node, body=(*declarations, *body))
+
+    return rewrite(tree, rule)
+
+
+def _start(value: Affine, counters: frozenset[str]) -> Affine:
+    part = Affine(tuple(term for term in value.terms if term[0] in counters))
+    return -part if part.terms and part.terms[0][1] < 0 else part
+
+
+def without_unused(body: Body) -> Body:
+    """Compilers would warn of these."""
+    while unused := {d.variable.name for d in find(body, Declare)} - set(_reads(body)):
+        body = _without(body, unused)
+    return body
+
+
+def _stored_in(statement: Assign) -> Var | None:
+    target = statement.target.first if isinstance(statement.target, Slice) else statement.target
+    if isinstance(target, Index) and not isinstance(target.base.type, Pointer):
+        target = target.base
+    return target if isinstance(target, Var) and not target.serial else None
+
+
+def _reads(tree: Node | Body) -> Iterator[str]:
+    if isinstance(tree, Affine):
+        yield from tree.names
+    elif isinstance(tree, Var) and not tree.serial:
+        yield tree.name
+    elif isinstance(tree, Declare):
+        yield from _reads(tree.value) if tree.value else ()
+    else:
+        stored = _stored_in(tree) if isinstance(tree, Assign) else None
+        if isinstance(tree, For):
+            yield from (tree.counter, *(variable.name for _, variable in (tree.threads.sums if tree.threads else ())))
+        for child in children(tree):
+            yield from (name for name in _reads(child) if not stored or name != stored.name)
+
+
+def _without(tree: Tree, unused: set[str]) -> Tree:
+    def visit(node: Node) -> Node | Body:
+        variable = (
+            node.variable if isinstance(node, Declare) else _stored_in(node) if isinstance(node, Assign) else None
+        )
+        if variable:
+            return () if variable.name in unused else node
+        node = map_children(node, visit) if hasattr(node, "body") or isinstance(node, If) else node
+        return () if isinstance(node, If) and not node.then and not node.otherwise else node
+
+    return map_children(tree, visit)
+
+
+def _flattened(body: Body) -> Body:
+    """A block needs no braces when it is all that its parent holds."""
+
+    def visit(node: Node) -> Node:
+        if isinstance(node, If):
+            return If(node.condition, _flattened(node.then), _flattened(node.otherwise))
+        return replace(node, body=_flattened(node.body)) if isinstance(node, Block | For | Escape) else node
+
+    while len(body) == 1 and isinstance(only := body[0], Block) and not only.comment:
+        body = only.body
+    return map_children(body, visit)

@@ -1,0 +1,128 @@
+"""The tree that lowering works on: code in terms of the loops around it, and the scopes of buffers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+from loopwright.analysis.formula import Formula, between, some
+from loopwright.ir.affine import Affine
+from loopwright.ir.expr import Element
+from loopwright.ir.stmt import Body
+from loopwright.ir.walk import rewrite
+from loopwright.transform.nest import Copy, Leaf, Mark, Node, Path, Unroll, Vectorize, leaves
+
+MAX_SHORT = 128
+
+
+@dataclass(frozen=True, slots=True)
+class Unit:
+    domain: Formula
+    body: Body
+
+
+@dataclass(frozen=True, slots=True)
+class Repeat:
+    """A loop. Its `packed` and `promoted` elements are still to be moved to buffers and to registers."""
+
+    name: str
+    body: tuple[Part, ...]
+    marks: tuple[Mark, ...] = ()
+    packed: tuple[Element, ...] = ()
+    promoted: tuple[Element, ...] = ()
+
+    def has(self, *kinds: type) -> bool:
+        return any(isinstance(mark, kinds) for mark in self.marks)
+
+
+@dataclass(frozen=True, slots=True)
+class Scope:
+    declarations: Body
+    body: tuple[Part, ...]
+
+
+Part = Unit | Repeat | Scope
+
+
+def instantiate(node: Node) -> Part:
+    if isinstance(node, Leaf):
+        return Unit(node.domain, node.here(node.statement.body))
+    copies = [
+        (mark.registers, leaf.here(mark.element))
+        for mark in node.marks
+        if isinstance(mark, Copy)
+        for leaf, _ in leaves([node])
+        if leaf.statement is mark.statement
+    ]
+    packed, promoted = (tuple(dict.fromkeys(e for kind, e in copies if kind == wanted)) for wanted in (False, True))
+    marks = tuple(mark for mark in node.marks if not isinstance(mark, Copy))
+    return Repeat(node.name, tuple(map(instantiate, node.body)), marks, packed, promoted)
+
+
+def units(parts: Sequence[Part], around: Path = ()) -> Iterator[tuple[Unit, Path]]:
+    for part in parts:
+        if isinstance(part, Unit):
+            yield part, around
+        else:
+            yield from units(part.body, (*around, part.name) if isinstance(part, Repeat) else around)
+
+
+def repeats(parts: Sequence[Part]) -> Iterator[Repeat]:
+    for part in parts:
+        if isinstance(part, Repeat):
+            yield part
+        if not isinstance(part, Unit):
+            yield from repeats(part.body)
+
+
+def map_units(
+    parts: Sequence[Part], change: Callable[[Unit, Path], Unit | None], around: Path = ()
+) -> tuple[Part, ...]:
+    """Units that become None are dropped, and so is whatever ends up empty."""
+    changed = (
+        change(part, around)
+        if isinstance(part, Unit)
+        else replace(
+            part, body=map_units(part.body, change, (*around, part.name) if isinstance(part, Repeat) else around)
+        )
+        for part in parts
+    )
+    return tuple(part for part in changed if part is not None and (isinstance(part, Unit) or part.body))
+
+
+def relocate(part: Part, places: dict[Element, Element]) -> Part:
+    """Replace elements everywhere, in marks too."""
+    if isinstance(part, Unit):
+        return replace(part, body=rewrite(part.body, lambda n: places.get(n) if isinstance(n, Element) else None))
+    body = tuple(relocate(inner, places) for inner in part.body)
+    if isinstance(part, Scope):
+        return replace(part, body=body)
+    packed, promoted = (tuple(places.get(e, e) for e in elements) for elements in (part.packed, part.promoted))
+    return replace(part, body=body, packed=packed, promoted=promoted)
+
+
+def reach(parts: Sequence[Part]) -> Formula:
+    """The values of the enclosing loops for which anything in `parts` runs."""
+    return some(unit.domain.exists(path) for unit, path in units(parts))
+
+
+@lru_cache(maxsize=4096)
+def constant_range(value: Affine, domain: Formula) -> range | None:
+    low, high = domain.minimum(value), domain.maximum(value)
+    return None if low is None or high is None else range(low, high + 1)
+
+
+def short_loops(parts: Sequence[Part]) -> dict[str, range]:
+    """The loops that are to be written out in full, with their longest ranges."""
+    found = {}
+    for loop in repeats(parts):
+        if loop.has(Unroll, Vectorize):
+            values = constant_range(Affine.of(loop.name), some(unit.domain for unit, _ in units(loop.body)))
+            if values and len(values) <= MAX_SHORT:
+                found[loop.name] = values
+    return found
+
+
+def within(name: str, values: range) -> Formula:
+    return between(values.start, name, values.stop - 1)

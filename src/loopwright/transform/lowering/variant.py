@@ -1,0 +1,93 @@
+"""All the code of a variant: its guards, its buffers, its loops and the last values of the user's variables."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from loopwright.analysis.bounds import as_test, range_of
+from loopwright.analysis.model import FALL_BACK, Guard, Model, Overlap, Statement
+from loopwright.analysis.parameters import fall_back_unless
+from loopwright.ir.affine import Affine
+from loopwright.ir.build import ZERO, all_of, any_of, compare, greatest, helper, volume
+from loopwright.ir.expr import Cast, Expr
+from loopwright.ir.names import Names
+from loopwright.ir.stmt import Block, Body, Declare, Escape, Evaluate, If
+from loopwright.ir.types import VOID
+from loopwright.transform.legality import is_legal
+from loopwright.transform.lowering.buffers import Memory
+from loopwright.transform.lowering.loops import Generator, Position
+from loopwright.transform.lowering.temporaries import place_temporary
+from loopwright.transform.lowering.tidy import tidied, without_unused
+from loopwright.transform.lowering.tree import instantiate
+from loopwright.transform.nest import Nest
+
+
+def lower(nest: Nest, build_tests: Sequence[Expr], finish: Body) -> Body:
+    """Code that runs the nest and then `finish`, or else changes nothing."""
+    model, memory = nest.model, Memory(Names(nest.names))
+    sums = tuple(Declare(accumulator.variable, accumulator.identity) for accumulator in model.accumulators)
+    work: Body = (Block((*sums, *_loops(nest, memory), *model.finals, *finish)),)
+    if memory.blocks:
+        pointers = [pointer for pointer, _ in memory.blocks]
+        work = (
+            *memory.sizes,
+            *(Declare(pointer, Cast(helper("allocate", size), pointer.type)) for pointer, size in memory.blocks),
+            If(all_of(pointers), work),
+            *(Evaluate(helper("release", pointer, result=VOID)) for pointer in pointers),
+        )
+    tests = (*fall_back_unless(all_of(build_tests), "the macros are what they were"), *guards(nest))
+    return guarded(tests, tidied(work, memory.names))
+
+
+def guarded(tests: Sequence[Guard], code: Body) -> Body:
+    distinct = {(guard.code if guard.purpose else position): guard for position, guard in enumerate(tests)}.values()
+    steps = (Block((guard.code,), f"needs: {guard.purpose}") if guard.purpose else guard.code for guard in distinct)
+    return without_unused((Escape(FALL_BACK.label, (*steps, *code)),))
+
+
+def parameter_guards(model: Model) -> Iterator[Guard]:
+    yield from model.early
+    if model.checks:
+        look_ahead = Nest.of(replace(model, statements=model.checks))
+        for statement in _loops(look_ahead, Memory(Names(model.names))):
+            yield Guard(statement, "the nest will not be left early")
+    yield from model.late
+
+
+def guards(nest: Nest) -> Iterator[Guard]:
+    model = nest.model
+    yield from parameter_guards(model)
+    yield from fall_back_unless(as_test(nest.assumed.given(model.assumed)), "the inner loops run")
+    if nest.least_work:
+        deepest = max(model.statements, key=lambda statement: len(statement.counters))
+        enough = compare(instances(deepest), ">=", Affine.of(nest.least_work))
+        yield from fall_back_unless(enough, "there is enough work to repay the set-up")
+    yield from model.memory
+    for overlap in model.overlaps:
+        in_place = _works_in_place(nest, overlap)
+        test = any_of([overlap.apart, overlap.same]) if in_place and overlap.same else overlap.apart
+        yield from fall_back_unless(
+            test, "{} and {} are apart".format(*overlap.arrays) + (", or the same" if in_place else "")
+        )
+
+
+def instances(statement: Statement) -> Expr:
+    """The size of the box around a statement's domain."""
+    ranges = (range_of([(Affine.of(counter), statement.domain)], statement.counters) for counter in statement.counters)
+    return volume(greatest([values.length, ZERO]) for values in ranges)
+
+
+def _works_in_place(nest: Nest, overlap: Overlap) -> bool:
+    """The same array passed twice is a case of its own, with more dependences to keep."""
+    return (
+        overlap.same is not None and nest.model.reshaped.isdisjoint(overlap.arrays) and is_legal(nest, overlap.arrays)
+    )
+
+
+def _loops(nest: Nest, memory: Memory) -> Body:
+    parts = tuple(map(instantiate, nest.tree))
+    for name, storage in nest.model.arrays.items():
+        if storage.temporary:
+            parts = place_temporary(parts, name, memory)
+    return Generator(memory, nest.model.accumulators).parts(parts, Position(nest.known.hull()))

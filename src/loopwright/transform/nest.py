@@ -1,0 +1,195 @@
+"""A modelled nest together with the order in which it is to run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import groupby
+
+from loopwright.analysis.formula import TRUE, Formula
+from loopwright.analysis.model import Model, Statement
+from loopwright.ir.affine import Affine
+from loopwright.ir.errors import Refusal
+from loopwright.ir.expr import Element
+from loopwright.ir.names import fresh
+from loopwright.ir.walk import Tree, substitute
+
+
+@dataclass(frozen=True, slots=True)
+class Unroll:
+    """Write the loop's body out once for each iteration."""
+
+
+@dataclass(frozen=True, slots=True)
+class Vectorize:
+    lanes: int
+
+
+@dataclass(frozen=True, slots=True)
+class Parallel:
+    schedule: str
+
+
+@dataclass(frozen=True, slots=True)
+class Copy:
+    """While the loop runs, keep what one access of a statement uses in a buffer, or in `registers`."""
+
+    statement: Statement
+    element: Element
+    registers: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Prefetch:
+    """With each use of the array's own memory, ask for what lies `ahead` elements further on."""
+
+    array: str
+    ahead: int
+
+
+Mark = Unroll | Vectorize | Parallel | Copy | Prefetch
+
+
+@dataclass(frozen=True, slots=True)
+class Leaf:
+    """Instances of a statement. `domain` and the values of its own `counters` speak of the loops around it."""
+
+    statement: Statement
+    domain: Formula
+    counters: tuple[Affine, ...]
+
+    @property
+    def binding(self) -> dict[str, Affine]:
+        return dict(zip(self.statement.counters, self.counters, strict=True))
+
+    def here(self, code: Tree) -> Tree:
+        """Code of the statement, in terms of the loops around this leaf."""
+        return substitute(code, self.binding)
+
+    def substitute(self, values: Mapping[str, Affine], within: Formula = TRUE) -> Leaf:
+        counters = tuple(counter.substitute(values) for counter in self.counters)
+        return Leaf(self.statement, self.domain.substitute(values) & within, counters)
+
+
+@dataclass(frozen=True, slots=True)
+class Loop:
+    """Counts upwards in steps of 1, over whatever values its leaves need. Its name is unique in the nest."""
+
+    name: str
+    body: tuple[Node, ...]
+    marks: tuple[Mark, ...] = ()
+
+    def has(self, *kinds: type) -> bool:
+        return any(isinstance(mark, kinds) for mark in self.marks)
+
+
+Node = Loop | Leaf
+Path = tuple[str, ...]
+
+
+def leaves(nodes: Sequence[Node], around: Path = ()) -> Iterator[tuple[Leaf, Path]]:
+    """Each leaf in the order of the text, with the names of the loops around it."""
+    for node in nodes:
+        if isinstance(node, Leaf):
+            yield node, around
+        else:
+            yield from leaves(node.body, (*around, node.name))
+
+
+def loops(nodes: Sequence[Node], around: Path = ()) -> Iterator[tuple[Loop, Path]]:
+    for node in nodes:
+        if isinstance(node, Loop):
+            yield node, around
+            yield from loops(node.body, (*around, node.name))
+
+
+def map_leaves(nodes: Sequence[Node], change: Callable[[Leaf], Leaf | None]) -> tuple[Node, ...]:
+    """Leaves that become None are dropped, and so are loops that end up empty."""
+    changed = (change(n) if isinstance(n, Leaf) else replace(n, body=map_leaves(n.body, change)) for n in nodes)
+    return tuple(node for node in changed if node is not None and (isinstance(node, Leaf) or node.body))
+
+
+def band(loop: Loop) -> list[Loop]:
+    """A loop and those that are perfectly nested in it."""
+    inner = loop.body[0]
+    return [loop, *(band(inner) if len(loop.body) == 1 and isinstance(inner, Loop) else [])]
+
+
+@dataclass(frozen=True)
+class Nest:
+    """`assumed` is what the steps so far rely on, beyond the model; `steps` says what they were.
+
+    The original runs instead when the deepest statement has fewer than about `least_work` instances.
+    """
+
+    model: Model
+    tree: tuple[Node, ...]
+    assumed: Formula = TRUE
+    least_work: int = 0
+    steps: tuple[str, ...] = ()
+
+    @staticmethod
+    def of(model: Model, steps: tuple[str, ...] = ()) -> Nest:
+        """The original order."""
+        return Nest(model, _original(model.statements, 0), steps=steps)
+
+    @cached_property
+    def known(self) -> Formula:
+        return self.model.assumed & self.assumed
+
+    @cached_property
+    def _loops(self) -> dict[str, tuple[Loop, Path]]:
+        return {loop.name: (loop, around) for loop, around in loops(self.tree)}
+
+    @property
+    def names(self) -> frozenset[str]:
+        return self.model.names | frozenset(self._loops)
+
+    def fresh(self, wanted: str) -> str:
+        return fresh(wanted, self.names)
+
+    def loop(self, name: str) -> Loop:
+        if name not in self._loops:
+            raise self.refusal(f"there is no loop {name}; the loops are {', '.join(self._loops)}")
+        return self._loops[name][0]
+
+    def around(self, name: str) -> Path:
+        return self._loops[self.loop(name).name][1]
+
+    def leaves_in(self, name: str) -> list[tuple[Leaf, Path]]:
+        return list(leaves([self.loop(name)], self.around(name)))
+
+    def path_of(self, statement: Statement) -> Path:
+        return next(path for leaf, path in leaves(self.tree) if leaf.statement is statement)
+
+    def replacing(self, name: str, *nodes: Node) -> Nest:
+        def visit(body: Sequence[Node]) -> Iterator[Node]:
+            for node in body:
+                if isinstance(node, Leaf):
+                    yield node
+                else:
+                    yield from nodes if node.name == name else [replace(node, body=tuple(visit(node.body)))]
+
+        return replace(self, tree=tuple(visit(self.tree)))
+
+    def noting(self, step: str) -> Nest:
+        """The same kind of step twice in a row reads as one, for the kinds that take a list."""
+        kind, _, arguments = step.partition("(")
+        if self.steps and kind in ("pack", "promote", "prefetch", "regroup") and self.steps[-1].startswith(f"{kind}("):
+            listed = dict.fromkeys([*self.steps[-1][len(kind) + 1 : -1].split(", "), arguments[:-1]])
+            return replace(self, steps=(*self.steps[:-1], f"{kind}({', '.join(listed)})"))
+        return replace(self, steps=(*self.steps, step))
+
+    def refusal(self, reason: str) -> Refusal:
+        return Refusal(reason, self.model.span)
+
+
+def _original(statements: Sequence[Statement], depth: int) -> tuple[Node, ...]:
+    nodes: list[Node] = []
+    for counter, group in groupby(statements, key=lambda statement: statement.counters[depth : depth + 1]):
+        if counter:
+            nodes.append(Loop(counter[0], _original(list(group), depth + 1)))
+        else:
+            nodes += [Leaf(s, s.domain, tuple(map(Affine.of, s.counters))) for s in group]
+    return tuple(nodes)
