@@ -83,7 +83,7 @@ def is_current(kernel: str) -> bool:
 
 def generation_time() -> Figure:
     toolchain = find_toolchain("gcc", FLAGS)
-    source = read(str(EXAMPLE), toolchain.flags, toolchain.command)
+    source = read(EXAMPLE, toolchain.flags)
     space = plan(source, source.regions[0], toolchain.target).space
     times = []
     for seed in range(20):

@@ -33,6 +33,7 @@ def test_a_right_variant_is_timed_and_passes(cc, flags):
         (version(LOOP + " y[7] += 1;"), Cause.WRONG_ANSWER),
         (version("for (i = 1; i < N; i++) y[i] += x[i] * call;"), Cause.WRONG_ANSWER),
         (version(ran="0"), Cause.GUARDS_NEVER_PASSED),
+        (version(ran="-(call % 2)"), Cause.GUARDS_NEVER_PASSED),
     ],
 )
 def test_a_bad_variant_gets_its_cause(variant, cause, scratch):
@@ -153,3 +154,16 @@ def test_confirmation_counts_the_calls_in_which_the_guards_passed():
     pause = LOOP + "usleep(100);"
     with refereeing(version(pause)) as referee:
         assert referee.confirm(version(pause), version(ran="call > 2")).counts.variant_calls == 2
+
+
+def test_a_call_that_leaves_by_return_makes_confirmation_time_the_whole_program():
+    leaving = version("if (call == 2) return;" + LOOP)
+    with refereeing(leaving) as referee:
+        assert judge(referee, leaving).counts.unfinished_calls == 1
+        assert referee.check_strictly(leaving, 1) is None
+        assert referee.confirm(leaving, leaving).counts is None
+
+
+def test_a_trial_skips_what_follows_the_last_call():
+    with refereeing(version()) as referee:
+        assert judge(referee, version(after="abort();")).counts.calls == 4

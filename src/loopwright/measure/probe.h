@@ -15,7 +15,7 @@
 #endif
 
 /* Each nest counts its own visits, so that every nest of a region gets sampled. A build that only times has no
-   watching code at all: taking the address of a local variable could slow the loop. */
+   watching code at all: an address that escapes could slow the loop. */
 #ifdef LOOPWRIGHT_TIME_ONLY
 #define loopwright_watching(id) 0
 #else
@@ -39,9 +39,9 @@ enum {
 
 struct loopwright_region {
     long sample_bytes, watched_call, last_call;
-    long begun, ended, variant_calls, first_variant_call, flops, nanoseconds, inside_since;
+    long begun, ended, variant_calls, fallback_calls, first_variant_call, flops, nanoseconds, inside_since;
     long bytes_taken, open_ranges;
-    long nanoseconds_by_power[52];
+    long nanoseconds_by_power[51];
 };
 
 /* The image from before the call lies at `offset` in the file of images, and the one from after it right behind. */
@@ -142,13 +142,14 @@ static void loopwright_close_ranges(int id, int variant_ran)
         volatile struct loopwright_range *range = &loopwright_board->range[slot];
         if (range->region == id && range->call == region->begun) {
             loopwright_dump(range->start, range->bytes, range->offset + range->bytes);
-            range->variant_ran = variant_ran;
+            range->variant_ran = variant_ran > 0;
             range->ended = 1;
         }
     }
     region->open_ranges = 0;
 }
 
+/* `variant_ran` is 1 if the guards passed, 0 if they failed, and -1 for a nest that was not rewritten. */
 __attribute__((weak)) void loopwright_end(int id, int variant_ran, double flops)
 {
     volatile struct loopwright_region *region;
@@ -164,7 +165,8 @@ __attribute__((weak)) void loopwright_end(int id, int variant_ran, double flops)
     ended = ++region->ended;
     if (!(ended & (ended - 1)))
         region->nanoseconds_by_power[__builtin_ctzl(ended)] = region->nanoseconds;
-    if (variant_ran && !region->variant_calls++)
+    region->fallback_calls += !variant_ran;
+    if (variant_ran > 0 && !region->variant_calls++)
         region->first_variant_call = region->begun;
     region->flops += (long)flops;
     if (region->open_ranges)

@@ -16,9 +16,9 @@ MOST_REGIONS = 4096
 _REGION = np.dtype(
     [
         *((name, "i8") for name in ("sample_bytes", "watched_call", "last_call", "begun", "ended", "variant_calls")),
-        *((name, "i8") for name in ("first_variant_call", "flops", "nanoseconds", "inside_since")),
+        *((name, "i8") for name in ("fallback_calls", "first_variant_call", "flops", "nanoseconds", "inside_since")),
         *((name, "i8") for name in ("bytes_taken", "open_ranges")),
-        ("nanoseconds_by_power", "i8", 52),
+        ("nanoseconds_by_power", "i8", 51),
     ]
 )
 _RANGE = np.dtype(
@@ -44,12 +44,16 @@ class Orders:
 
 @dataclass(frozen=True, slots=True)
 class Counts:
-    """A call is one run of one nest. `seconds_by_power[k]` is the time of the first 2**k calls."""
+    """A call is one run of one nest. `seconds_by_power[k]` is the time of the first 2**k calls.
+
+    Calls of nests that were not rewritten are neither `variant_calls` nor `fallback_calls`.
+    """
 
     seconds: float
     calls: int
     unfinished_calls: int
     variant_calls: int
+    fallback_calls: int
     first_variant_call: int
     flops: int
     seconds_by_power: tuple[float, ...]
@@ -84,6 +88,7 @@ class Board:
             calls=calls,
             unfinished_calls=int(row["begun"]) - calls,
             variant_calls=int(row["variant_calls"]),
+            fallback_calls=int(row["fallback_calls"]),
             first_variant_call=int(row["first_variant_call"]),
             flops=int(row["flops"]),
             seconds_by_power=tuple(int(n) / 1e9 for n in row["nanoseconds_by_power"][: calls.bit_length()]),

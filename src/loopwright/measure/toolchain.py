@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from pathlib import Path
 
 from loopwright.ir.errors import LoopwrightError
@@ -28,6 +29,8 @@ _VERSION_MACROS = {
 
 @dataclass(frozen=True, slots=True)
 class Toolchain:
+    """`command` ends in the compiler itself, after any launcher such as ccache."""
+
     command: tuple[str, ...]
     flags: tuple[str, ...]
     family: str
@@ -37,7 +40,9 @@ class Toolchain:
 
 def find_toolchain(cc: str | None, flags: Sequence[str], threads: int = 1) -> Toolchain:
     """The compiler is `cc`, else $CC, else gcc. More than one thread adds -fopenmp."""
-    command = _command(cc or os.environ.get("CC") or "gcc")
+    words = _words(cc or os.environ.get("CC") or "gcc")
+    command = (words[0], *takewhile(lambda word: not word.startswith("-"), words[1:]))
+    flags = [*words[len(command) :], *flags]
     if threads > 1 and not any(flag.partition("=")[0] == "-fopenmp" for flag in flags):
         flags = [*flags, "-fopenmp"]
     macros = _macros(command, flags)
@@ -51,7 +56,7 @@ def find_toolchain(cc: str | None, flags: Sequence[str], threads: int = 1) -> To
     return Toolchain(command, tuple(flags), family, version, target)
 
 
-def _command(cc: str) -> tuple[str, ...]:
+def _words(cc: str) -> tuple[str, ...]:
     try:
         words = [cc] if shutil.which(cc) else shlex.split(cc)
     except ValueError:

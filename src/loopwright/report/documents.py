@@ -81,4 +81,5 @@ def _winner(winner: Winner) -> Document:
         "largest_difference": winner.difference if math.isfinite(winner.difference) else None,
         "calls": winner.counts.calls,
         "guards_passed": winner.counts.variant_calls,
+        "guards_failed": winner.counts.fallback_calls,
     }

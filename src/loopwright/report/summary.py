@@ -68,7 +68,10 @@ def _rows(region: RegionResult, result: TuneResult) -> Iterator[tuple[str, str]]
         yield "result", _agreement(winner)
         if result.own_build:
             yield "", "strict arithmetic for the check was set by a pragma, which your build's flags may override"
-        yield "guards", f"passed in {counts.variant_calls} of {counted(counts.calls, 'call')}"
+        yield (
+            "guards",
+            f"passed in {counts.variant_calls} of {counted(counts.variant_calls + counts.fallback_calls, 'call')}",
+        )
         yield "recipe", winner.recipe
     elif region.original_cost is not None:
         yield "original", cost(region.original_cost, result.basis)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from loopwright.ir.errors import LoopwrightError, Refusal
 from loopwright.ir.region import SourceFile
@@ -34,7 +35,7 @@ def read_files(files: Sequence[str], toolchain: Toolchain, region: str | None, r
         _require_file(path)
     if len({os.path.realpath(path) for path in files}) < len(files):
         raise UsageError("a file is named twice")
-    sources = [read(path, toolchain.flags, toolchain.command) for path in files]
+    sources = [read(Path(path), toolchain.flags, toolchain.command[-1]) for path in files]
     names = [name for source in sources for name in (*(r.name for r in source.regions), *dict(source.refused))]
     if region is not None and region not in names:
         found = f"the regions are {', '.join(dict.fromkeys(names))}" if names else "there are no regions"

@@ -80,7 +80,7 @@ def tune(
     readings = read_files(files, toolchain, region, reassociate)
     for note in (note for reading in _relevant(readings) for note in reading.notes):
         progress(Note(note))
-    sites = _sites(readings)
+    files, sites = [reading.source.path for reading in readings], _sites(readings)
     results, interrupted = list(_refused(readings)), False
     if sites:
         History(store)  # An unusable store is reported before any time is spent.
