@@ -41,7 +41,7 @@ def scored(cost):
     return ["--build", "gcc -O1 -march=native main.c -o app -lm", "--run", run, "--metric", r"^cost (\d+)"]
 
 
-ANY_VARIANT_WINS = scored("$(grep -q lw_ main.c && echo 1 || echo 4)")
+ANY_VARIANT_WINS = scored("$(grep -q 'loopwright: ' main.c && echo 1 || echo 4)")
 NO_VARIANT_WINS = scored("4")
 
 

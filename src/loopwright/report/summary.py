@@ -61,7 +61,8 @@ def _rows(region: RegionResult, result: TuneResult) -> Iterator[tuple[str, str]]
     if winner := region.winner:
         comparison, counts = winner.comparison, winner.counts
         scope = " for the whole program" if winner.basis is Basis.PROGRAM else ""
-        tuned = cost(comparison.new_cost, winner.basis, statistics.stdev(comparison.new))
+        spread = statistics.median(abs(each - comparison.new_cost) for each in comparison.new)
+        tuned = cost(comparison.new_cost, winner.basis, spread)
         gain = f"{rounded(comparison.gain)}x {'lower' if winner.basis is Basis.METRIC else 'faster'}"
         yield "original", cost(comparison.old_cost, winner.basis) + scope
         yield "tuned", f"{tuned}    {gain}" + (f", {rounded(winner.gflops)} GFLOP/s" if winner.gflops else "")

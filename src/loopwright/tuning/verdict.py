@@ -55,7 +55,7 @@ def decide(
         if isinstance(result, Confirmation):
             if result.comparison.faster:
                 return Confirmed(candidate, trial, result)
-            return f"the best variant's gain ({result.comparison.gain:.2f}x) is within the noise"
+            return f"the best variant's gain is within the noise ({result.comparison.gain:.2f}x in fresh runs)"
         candidate.outcome = result
         if result.cause is Cause.UNREPEATABLE:
             return str(result)
