@@ -61,13 +61,12 @@ def describe_build(flags: Sequence[str], compiler: str) -> Build:
     machine = [switch for switch in switches if switch.startswith("-march=")]
     attempts = dict.fromkeys((*common, family + year, *extra) for year in years for extra in (machine, []))
 
-    overflow = [s for s in switches if s in ("-fwrapv", "-fno-wrapv", "-fstrict-overflow", "-fno-strict-overflow")]
     return Build(
         tuple(attempts),
         "".join(_directive(option, value) for option, value in options if value and option in ("-D", "-U")),
         predefined,
         c89=year == "89",
-        wrapping=bool(overflow) and overflow[-1] in ("-fwrapv", "-fno-strict-overflow"),
+        wrapping="-fwrapv" in switches or "-fno-strict-overflow" in switches,
     )
 
 

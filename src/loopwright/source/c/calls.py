@@ -16,7 +16,7 @@ from loopwright.source.c.scope import Effects, Frame, Function, Scope, is_assign
 from loopwright.source.c.types import convert, translate_type
 
 MAX_CALL_DEPTH = 8
-MAX_INLINED_NODES = 50_000
+MAX_INLINED_NODES = 20_000
 
 _IN_THREE_PRECISIONS = """
     acos asin atan atan2 cos sin tan acosh asinh atanh cosh sinh tanh exp exp2 exp10 expm1 log log10 log1p log2 logb
@@ -51,7 +51,10 @@ def call(frame: Frame, node: Node, out: Effects, wanted: bool) -> Expr | None:
         out.now.append(Exit(name, scope.span(node)))
         return None
     if definition:
-        return _inline(frame, node, definition, out, wanted)
+        return _inline(frame, node, scope.functions[definition], out, wanted)
+    if name == "__builtin_prefetch":
+        expressions.perform(frame, arguments[0], out)
+        return None
     if name in _FIRST_ARGUMENT:
         first = expressions.operands(frame, arguments, out)[0]
         return first if name.endswith("aligned") else convert(first, arithmetic_type(node))
@@ -61,7 +64,7 @@ def call(frame: Frame, node: Node, out: Effects, wanted: bool) -> Expr | None:
         way_out = "move the call out of the loop, or define the function in this file or a header"
         raise Refusal(f"the call of '{name}' may do anything", scope.span(node), way_out)
     if not name.startswith("__builtin_"):
-        if callee.first_declaration.spelled_at.file in scope.unit.text_of:
+        if callee.first_declaration.spelled_at.file in scope.unit.text_of and not _is_built_in(callee):
             raise Refusal(f"'{name}' is not declared by a system header", None, "include the header that declares it")
         if frame.callers:
             scope.require_name(callee)
@@ -75,6 +78,11 @@ def _callee(node: Node) -> Node | None:
     return target.referenced if target.kind == "DECL_REF_EXPR" and target.referenced.kind == "FUNCTION_DECL" else None
 
 
+def _is_built_in(function: Node) -> bool:
+    """Whether old code calls it undeclared, and the compiler supplies the library's prototype."""
+    return function.type.kind == "FUNCTIONPROTO" and function.end.offset - function.start.offset == len(function.name)
+
+
 def _body(definition: Node) -> Node:
     return next(child for child in definition.children if child.kind == "COMPOUND_STMT")
 
@@ -84,7 +92,7 @@ def _attributes(function: Node) -> frozenset[str]:
 
 
 def _never_returns(function: Node, depth: int) -> bool:
-    if "noreturn" in _attributes(function):
+    if "noreturn" in _attributes(function) or function.type.canonical.spelling.endswith("((noreturn))"):
         return True
     definition = function.definition
     if not definition or not depth or "weak" in _attributes(definition) or not _body(definition).children:
@@ -145,8 +153,8 @@ def _require_plain_text(scope: Scope, definition: Node) -> None:
             raise Refusal(f"'{definition.name}' holds the directive '#pragma {pragma.line}'")
 
 
-def _inline(frame: Frame, node: Node, definition: Node, out: Effects, wanted: bool) -> Expr | None:
-    scope = frame.scope
+def _inline(frame: Frame, node: Node, callee: Function, out: Effects, wanted: bool) -> Expr | None:
+    scope, definition = frame.scope, callee.node
     _require_inlinable(frame, node, definition)
     parameters = [child for child in definition.children if child.kind == "PARM_DECL"]
     arguments = [expressions.unconverted(argument) for argument in node.children[1:]]
@@ -156,7 +164,7 @@ def _inline(frame: Frame, node: Node, definition: Node, out: Effects, wanted: bo
     scope.inlined_calls += 1
 
     callers, label = (*frame.callers, frame.function.node), scope.label("return")
-    inner = Frame(scope, Function(scope.unit, definition), {}, callers, return_to=label)
+    inner = Frame(scope, callee, {}, callers, return_to=label)
     for parameter, argument, found in zip(parameters, arguments, given, strict=True):
         declared = storage.declare(inner, parameter, out)
         fitted = expressions.fitted(expressions.decayed(found), argument.type, declared.type, parameter.type)

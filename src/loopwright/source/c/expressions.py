@@ -31,7 +31,7 @@ def value(frame: Frame, node: Node, out: Effects) -> Expr:
         if symbol := macro_constant(frame.scope, node):
             return symbol
         if node.is_conversion:
-            return _converted(frame, node, decayed(value(frame, node.children[0], out)))
+            return _converted(frame, node, value(frame, node.children[0], out))
         if is_assignment(node):
             return _assignment(frame, node, out, wanted=True)
         match node.kind:
@@ -136,10 +136,10 @@ def element(pointer: Expr, index: Expr) -> Expr:
 
 
 def _converted(frame: Frame, node: Node, operand: Expr) -> Expr:
+    if isinstance(operand.type, Array | Record):
+        return decayed(operand)
     if to := scalar(node.type):
         return convert(operand, to)
-    if isinstance(operand.type, Record):
-        return operand
     target, source = node.type.canonical, node.children[0].type.canonical
     pointer = translate_type(frame.scope, target)
     pointer = Pointer(pointer.of) if isinstance(pointer, Array) else pointer
@@ -179,6 +179,8 @@ def _unary(node: Node, operand: Expr) -> Expr:
             return operand
         case "*":
             return element(operand, ZERO)
+        case "&" if node.children[0].bare.kind == "COMPOUND_LITERAL_EXPR":
+            raise Refusal("a compound literal must outlive its statement here", None, "use a variable")
         case "&":
             return AddressOf(_place(operand))
         case "-" if isinstance(operand, Const) and operand.value > 0 and operand.type.kind is not Kind.UNSIGNED:

@@ -107,7 +107,7 @@ class Statement:
 
 def function_body(unit: Unit, function: Node) -> Statement:
     body = next(child for child in function.children if child.kind == "COMPOUND_STMT")
-    start, end = unit.extent(body) if body.start.file == unit.main.file else (0, 0)
+    start, end = unit.extent(body)
     return Statement(unit, body, start, end, start, end)
 
 

@@ -13,7 +13,7 @@ from loopwright.ir.stmt import Body, Opaque
 from loopwright.ir.types import Kind
 from loopwright.source.c.layout import LABELS, Statement, Stretch, is_loop, pragmas_between
 from loopwright.source.c.pragmas import Pragma, Role
-from loopwright.source.c.scope import Frame, Function, Scope
+from loopwright.source.c.scope import Frame, Scope
 from loopwright.source.c.statements import statement as translate
 from loopwright.source.c.text import BRACKETS, declares, shared_depth
 from loopwright.source.c.types import layers, scalar
@@ -40,11 +40,10 @@ def offload_conditions(unit: Unit, stretch: Stretch) -> list[str]:
 
 
 class Passages:
-    """Until `build` ends, the offsets of passages are those of the edited file."""
+    """Translates a region. Until `build` ends, the offsets of passages are those of the edited file."""
 
-    def __init__(self, scope: Scope, function: Function) -> None:
+    def __init__(self, scope: Scope) -> None:
         self.scope = scope
-        self.function = function
         self.unit = scope.unit
         self.text = scope.unit.main
         self.offloaded = offload_conditions(scope.unit, scope.stretch)
@@ -58,7 +57,7 @@ class Passages:
                 scope.before[inner.node] = self._opaque(inner.above, inner)
                 scope.after[inner.node] = self._opaque(inner.loose, inner)
             labels = frozenset(node for node in top.node.walk() if node.kind == "LABEL_STMT")
-            translate(Frame(scope, self.function, scope.variables, inside=labels), top.node)
+            translate(Frame(scope, scope.functions[stretch.function], scope.variables, inside=labels), top.node)
         context = _Context()
         for parent in stretch.around:
             context = self._inside(parent, context)

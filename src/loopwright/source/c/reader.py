@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from functools import cache, partial
+from collections.abc import Sequence
 from pathlib import Path
 
 from loopwright.ir.errors import LoopwrightError, Refusal
@@ -11,10 +10,9 @@ from loopwright.ir.region import Dialect, Region, SourceFile
 from loopwright.source.c.build import describe_build
 from loopwright.source.c.conditions import Conditions
 from loopwright.source.c.layout import Layout
-from loopwright.source.c.libclang import Node
 from loopwright.source.c.markers import Site, survey, without_markers
 from loopwright.source.c.passages import Passages, offload_conditions
-from loopwright.source.c.scope import Function, Scope
+from loopwright.source.c.scope import Functions, Scope
 from loopwright.source.c.sharing import share_out
 from loopwright.source.c.unit import Edit, load, read_text
 
@@ -38,21 +36,21 @@ def read_c(path: Path, flags: Sequence[str], compiler: str) -> SourceFile:
             found.notes.append(f"{error.span or path}: the OpenMP loops are kept as they are: {error.reason}")
 
     regions = []
-    facts_of = cache(partial(Function, layout.unit))
+    functions = Functions(layout.unit)
     for site in found.sites:
         try:
-            regions.append(_region(layout, site, dialect.prefix, facts_of))
+            regions.append(_region(layout, site, dialect.prefix, functions))
         except Refusal as refusal:
             found.refused.append((site.name, refusal))
     return SourceFile(str(path), text, dialect, tuple(regions), found.marked, tuple(found.refused), tuple(found.notes))
 
 
-def _region(layout: Layout, site: Site, prefix: str, facts_of: Callable[[Node], Function]) -> Region:
+def _region(layout: Layout, site: Site, prefix: str, functions: Functions) -> Region:
     unit = layout.unit
     start, end = unit.after_edits(site.start), unit.after_edits(site.end)
     stretch = layout.stretch(unit.after_edits(site.code_start), unit.after_edits(site.code_end))
-    scope = Scope(unit, stretch, start, end, prefix)
-    passages = Passages(scope, facts_of(stretch.function)).build()
+    scope = Scope(functions, stretch, start, end, prefix)
+    passages = Passages(scope).build()
     conditions = Conditions(scope)
     return Region(
         site.name,

@@ -61,6 +61,16 @@ class Function:
         return variable in self.addressed or variable.name in self._addressed_elsewhere
 
 
+class Functions(dict[Node, Function]):
+    """The functions of a file, each scanned when it is first asked for."""
+
+    def __init__(self, unit: Unit) -> None:
+        self.unit = unit
+
+    def __missing__(self, node: Node) -> Function:
+        return self.setdefault(node, Function(self.unit, node))
+
+
 @dataclass(slots=True)
 class Reliance:
     """`baked` holds the macros whose text went into the IR, so that they are not symbolic."""
@@ -74,8 +84,9 @@ class Reliance:
 class Scope:
     """The state of one region's translation. `code` gets each of the region's own statements, without its pragmas."""
 
-    def __init__(self, unit: Unit, stretch: Stretch, start: int, end: int, prefix: str) -> None:
-        self.unit = unit
+    def __init__(self, functions: Functions, stretch: Stretch, start: int, end: int, prefix: str) -> None:
+        self.functions = functions
+        self.unit = unit = functions.unit
         self.stretch = stretch
         self.start = unit.main.position(start)
         self.end = unit.main.position(end)

@@ -15,7 +15,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from loopwright.ir.types import is_integer
+from loopwright.ir.types import Kind, is_integer
 from loopwright.source.c.layout import Statement, Stretch, is_loop, pragmas_between
 from loopwright.source.c.libclang import Node
 from loopwright.source.c.pragmas import Pragma, Role
@@ -73,7 +73,11 @@ def _is_static_for(unit: Unit, loop: Statement) -> bool:
     return all(
         inside == ("static",) if name == "schedule" else name in allowed and not {"inscan", "task"} & set(inside[:1])
         for name, inside in pragma.clauses[1 + is_combined :]
-    ) and not any(unit.macros.history(word) for name, inside in pragma.clauses if name == "private" for word in inside)
+    ) and not any(map(unit.macros.history, _private(loop)))
+
+
+def _private(loop: Statement) -> set[str]:
+    return {word for name, inside in loop.attached[-1].clauses if name == "private" for word in inside} - {","}
 
 
 def _has_plain_nest(unit: Unit, loop: Statement) -> bool:
@@ -106,6 +110,9 @@ def _header(unit: Unit, function: Function, loop: Statement) -> _Header | None:
     ascends = _ascends(counter, test.bare, step.bare)
     if ascends is None or counter in assigned_in(body) or assigned_in(step) != {counter}:
         return None
+    may_wrap = of.kind is Kind.UNSIGNED and not ascends and step.bare.kind != "UNARY_OPERATOR"
+    if may_wrap or any(token.text in _private(loop) - {counter.name} for token in phrase):
+        return None
     counter_type = spell(specifiers) or f"__typeof__({counter.name})"
     return _Header(counter.name, counter_type, spell(parts[2]), ascends, phrase[-1].start)
 
@@ -129,7 +136,8 @@ def _edits(unit: Unit, loop: Statement, header: _Header, prefix: str) -> Iterato
     pragma, content = loop.attached[-1], unit.original
     newline = "\r\n" if "\r\n" in content else "\n"
     line = content[content.rfind("\n", 0, loop.start) + 1 : loop.start]
-    margin = newline + line[: len(line) - len(line.lstrip(" \t"))]
+    indent = line[: len(line) - len(line.lstrip(" \t"))]
+    margin = newline + indent
 
     def with_openmp(text: str) -> str:
         return newline.join(["", "#ifdef _OPENMP", text, "#endif"])
@@ -145,17 +153,17 @@ def _edits(unit: Unit, loop: Statement, header: _Header, prefix: str) -> Iterato
     counter, first, last, count = header.counter, prefix + "first", prefix + "last", prefix + "count"
     empty = f"{first} = 1, {last} = 0" if header.ascends else f"{first} = 0, {last} = 1"
     opening = f"{{ {header.type} {empty}; long {count} = 0;"
-    yield edit(
-        loop.start, loop.start + 3, opening + with_openmp("#pragma omp for schedule(static) nowait") + margin + "for"
+    copies = (
+        "" if is_combined else "".join(f" __typeof__({name}) {name};" for name in sorted(_private(loop) - {counter}))
     )
-
-    private = [word for name, inside in pragma.clauses if name == "private" for word in inside if word != ","]
-    copies = "" if is_combined else " ".join(f"__typeof__({name}) {name};" for name in private if name != counter)
-    copies = copies and with_openmp(margin.lstrip("\r\n") + copies)
-    collect = f") {{ if (!{count}++) {first} = {counter}; {last} = {counter}; }}{margin}{{ {header.type} {counter};"
-    share = f"{margin}for ({counter} = {first}; {counter} {'<=' if header.ascends else '>='} {last}; {header.step})"
+    copies = copies and with_openmp(indent + " " + copies)
+    collecting = with_openmp("#pragma omp for schedule(static) nowait") + margin + "for"
     # A private copy has the name and type of its original, so the reader need not tell them apart.
-    yield edit(header.end, header.end + 1, collect + copies + share, collect + " " * len(copies) + share)
+    yield edit(loop.start, loop.start + 3, opening + copies + collecting, opening + " " * len(copies) + collecting)
+
+    record = f"{{ if (!{count}++) {first} = {counter}; {last} = {counter}; }}"
+    share = f"for ({counter} = {first}; {counter} {'<=' if header.ascends else '>='} {last}; {header.step})"
+    yield edit(header.end, header.end + 1, f") {record}{margin}{{ {header.type} {counter};{margin}{share}")
 
     waits = not is_combined and all(name != "nowait" for name, _ in pragma.clauses)
     closing = " }" + (with_openmp("#pragma omp barrier") + margin + "}" if waits else " }")

@@ -203,8 +203,8 @@ def store(frame: Frame, target: Expr, given: Expr, node: Node, out: Effects) -> 
 
 def compound_literal(frame: Frame, node: Node, out: Effects) -> Var:
     of = written_type(frame, node, out)
-    if not isinstance(of, Array | Record):
-        raise Refusal("a compound literal of a scalar type is not modelled", None, "use a variable")
+    if not isinstance(of, Record):
+        raise Refusal("only compound literals of structures are modelled", None, "use a variable")
     temporary = frame.scope.temporary(of)
     out.now.append(Declare(temporary))
     initialise(frame, (temporary, node.type), node.children[-1], out)

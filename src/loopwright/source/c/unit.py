@@ -17,10 +17,12 @@ from loopwright.source.c.build import Build
 from loopwright.source.c.libclang import Node, Place, Tree
 from loopwright.source.c.macros import Macros
 from loopwright.source.c.pragmas import Pragma, find_pragmas
-from loopwright.source.c.text import CONDITIONAL, Position, Text
+from loopwright.source.c.text import BRACKETS, CONDITIONAL, Position, Text
 
 # The -D options are read as a header, so that their values have a place like those of any other macro.
 COMMAND_LINE = "/<command line>"
+
+MAX_CHAIN = 6000
 
 _STRICTER_IN_CLANG = re.compile(r"pragma (STDC|(no)?unroll|GCC unroll|clang loop)")
 
@@ -45,6 +47,7 @@ def read_text(file: str) -> str:
 
 def load(path: str, original: str, build: Build, edits: Sequence[Edit] = ()) -> Unit:
     """Parse a file. Any error ends the reading, since libclang silently drops the statements that hold one."""
+    _require_shallow(path, original)
     errors = []
     for arguments in build.attempts:
         try:
@@ -52,6 +55,28 @@ def load(path: str, original: str, build: Build, edits: Sequence[Edit] = ()) -> 
         except LoopwrightError as error:
             errors.append(error)
     raise errors[-1]
+
+
+def _require_shallow(path: str, original: str) -> None:
+    """Clang recurses on chains of operators and of `else`, and takes the process down when its stack runs out."""
+    elses, operators, previous = [0], 0, ""
+    for token in tokenize(original):
+        if previous in (";", "}") and token.text != "else":
+            elses[-1] = 0
+        if token.text in (";", ",", "{", "}"):
+            operators = 0
+            if token.text == "{":
+                elses.append(0)
+            elif token.text == "}" and len(elses) > 1:
+                elses.pop()
+        elif token.text == "else":
+            elses[-1] += 1
+        elif token.kind == "punctuation" and token.text not in BRACKETS:
+            operators += 4 if token.text in ("=", "?", previous) else 1
+        if operators + 2 * elses[-1] > MAX_CHAIN:
+            span = Span(path, original.count("\n", 0, token.start) + 1)
+            raise LoopwrightError("this statement is too long for libclang", span, "split it into several")
+        previous = token.text
 
 
 def _load(path: str, original: str, build: Build, edits: Sequence[Edit], arguments: Sequence[str]) -> Unit:
@@ -164,7 +189,11 @@ class Unit:
     def functions(self) -> Iterator[Node]:
         """Those whose bodies are in the main file."""
         for node in self.tree.top_level:
-            if node.kind == "FUNCTION_DECL" and node.end.file == self.main.file and node.definition == node:
+            if (
+                node.kind == "FUNCTION_DECL"
+                and node.start.file == node.end.file == self.main.file
+                and node.definition == node
+            ):
                 yield node
 
     def prefix(self) -> str:
