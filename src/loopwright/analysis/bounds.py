@@ -73,7 +73,7 @@ def range_of(uses: Iterable[tuple[Affine, Formula]], varying: Iterable[str]) -> 
 def by_cases(cases: Sequence[tuple[Formula, Expr]]) -> Expr:
     """The value of the case that holds, given that one does."""
     (where, value), *others = cases
-    if not others:
+    if all(other == value for _, other in others):
         return value
     return Select(as_test(where.given(some(case for case, _ in cases))), value, by_cases(others))
 

@@ -117,7 +117,7 @@ def _assemble(found: Extraction, body: Body, span: Span) -> Model:
         memory=(*tests, *spans),
         symbols=tuple(dict.fromkeys(symbol for symbol in find(body, Symbol) if symbol.text.isidentifier())),
         overlaps=tuple(overlaps),
-        assumed=parameters.assumed,
+        assumed=parameters.facts,
         hints=parameters.hints,
         finals=_final_values(found.updates, values),
         watch=watched,

@@ -51,10 +51,12 @@ class Formula:
         return isinstance(other, Formula) and self._text == other._text
 
     def __and__(self, other: Formula) -> Formula:
+        if self is TRUE or other is TRUE:
+            return other if self is TRUE else self
         return Formula(self._points.intersect(other._points))
 
     def __or__(self, other: Formula) -> Formula:
-        return Formula(self._points.union(other._points))
+        return other if self is FALSE else Formula(self._points.union(other._points))
 
     def __sub__(self, other: Formula) -> Formula:
         return Formula(self._points.subtract(other._points))

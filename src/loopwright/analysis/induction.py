@@ -13,9 +13,10 @@ from loopwright.analysis.polynomial import Polynomial
 from loopwright.analysis.values import NotAffine, Values
 from loopwright.analysis.variables import assigned_in
 from loopwright.ir.affine import Affine
-from loopwright.ir.expr import Binary, Var
+from loopwright.ir.build import ONE, ZERO, add, compare
+from loopwright.ir.expr import Binary, Select, Var
 from loopwright.ir.stmt import Assign, Body, Declare, While
-from loopwright.ir.types import Pointer
+from loopwright.ir.types import INDEX, Pointer
 from loopwright.ir.walk import find
 
 Run = Callable[[Body, Point], None]
@@ -103,8 +104,9 @@ def count_loop(values: Values, loop: While, counter: str, point: Point, run: Run
         bounds &= values.closed(passes.substitute({counter: start - 1}))
     testing = begun.where(tested & bounds)
     if values.recording:
-        test_at(testing)
+        test_at(begun.where(values.closed(equal(counter, start))))
         values.parameters.require(bounds, point, "a loop comes to an end")
+        test_at(testing)
     last = (tested - passes) & equal(counter, start + "_value")
     never = ~ends & equal("_value", 0)
     trips = values.solution(values.closed(last.exists([counter])) | never, point)
@@ -168,8 +170,15 @@ def _by_trips(values: Values, loop: While, counter: str, point: Point) -> Formul
     if not (at_first.names | step.names) <= values.parameters.integers:
         raise NotAffine
     outside = Point(point.counters[:-1], point.domain.exists([counter]))
-    room_left, stride = values.linear(at_first, outside), values.linear(step, outside)
-    assert room_left is not None and stride is not None
-    trips = values.trips(room_left, stride, outside).affine
-    assert trips is not None
+    room_left = values.linear(at_first, outside)
+    assert room_left is not None
+    entered = outside.where(at_least(room_left, 0))
+    for name in sorted(step.names) if values.recording else ():
+        values.parameters.compute_early(name, entered)
+    stride = values.linear(step, entered)
+    assert stride is not None
+    if values.recording:
+        values.parameters.require(at_least(stride, 1), entered, "a loop's step is positive")
+    taken = Select(compare(room_left, ">=", ZERO), add(Binary("/", room_left, stride, INDEX), ONE), ZERO)
+    trips = values.parameters.integer(taken, outside if values.recording else None, safe=False)
     return less(counter, trips)

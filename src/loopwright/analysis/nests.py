@@ -40,7 +40,7 @@ def find_nests(run: Sequence[Passage], dialect: Dialect) -> Iterator[Excerpt | R
             inside = [part for inner in passage.inner for part in find_nests(inner, dialect)]
             if isinstance(whole, Refusal):
                 yield from dict.fromkeys([whole, *(part for part in inside if str(part) != str(whole))])
-            elif any(isinstance(part, Excerpt) and _depth(part) >= _depth(whole) for part in inside):
+            elif any(isinstance(part, Excerpt) and _depth(part) > _depth(whole) for part in inside):
                 yield from (*whole.model.kept, *inside)
             else:
                 yield whole

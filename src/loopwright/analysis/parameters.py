@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from loopwright.analysis.bounds import as_test
-from loopwright.analysis.formula import FALSE, TRUE, Formula, between, equal
+from loopwright.analysis.formula import FALSE, TRUE, Formula, between, equal, every, some
 from loopwright.analysis.model import FALL_BACK, Guard
 from loopwright.ir.affine import Affine
 from loopwright.ir.build import YES, convert, negate
@@ -44,8 +45,9 @@ class Parameters:
 
     def __init__(self, names: Names) -> None:
         self._names = names
-        self._variables: dict[tuple[Expr, bool], Var] = {}
+        self._variables: dict[tuple[str, bool], Var] = {}
         self._computed: dict[str, Formula] = {}
+        self._recipes: dict[str, tuple[Callable[[Point], object], Expr, bool]] = {}
         self.integers: set[str] = set()
         self.guards: list[Guard] = []
         self.assumed = TRUE
@@ -54,6 +56,7 @@ class Parameters:
     def copy_of(self, value: Expr, point: Point | None, safe: bool) -> Var:
         """A local copy of an invariant value. Without a `point` it is only named."""
         variable = self._variable(value, integer=False)
+        self._recipes[variable.name] = lambda where: self.copy_of(value, where, safe), value, True
         if point:
             self._compute(variable, value, point, safe)
         return variable
@@ -63,6 +66,7 @@ class Parameters:
         variable = self._variable(value, integer=True)
         name = variable.name
         self.integers.add(name)
+        self._recipes[name] = lambda where: self.integer(value, where, safe, fact), value, safe
         if isinstance(value, Symbol) and value.value is not None:
             self.hints[name] = value.value
         if point and self._compute(variable, convert(value, INDEX), point, safe):
@@ -77,9 +81,24 @@ class Parameters:
                 self.assumed &= within
         return name
 
+    @property
+    def facts(self) -> Formula:
+        """What is assumed, less the limits of types: they decide no dependence, and slow every question down."""
+        pieces = (every(c.formula for c in piece if abs(c.value.constant) < 1 << 14) for piece in self.assumed.pieces)
+        return some(pieces).simplified()
+
     def is_computed(self, value: Expr, point: Point) -> bool:
-        variable = self._variables.get((value, False))
+        variable = self._variables.get((repr(value), False))
         return variable is not None and self._reached(point).implies(self._computed.get(variable.name, FALSE))
+
+    def compute_early(self, name: str, point: Point) -> None:
+        """Compute a value that so far was only named, where the original is sure to."""
+        compute, value, _ = self._recipes[name]
+        for needed in sorted(_inputs(value)):
+            if self._recipes[needed][2]:
+                self.compute_early(needed, point)
+        if _inputs(value) <= self._computed.keys():
+            compute(point)
 
     def pin(self, name: str, point: Point | None) -> int:
         """Take a named constant at its value in this build."""
@@ -89,23 +108,25 @@ class Parameters:
 
     def require(self, condition: Formula, point: Point, purpose: str) -> None:
         """Have the original run unless `condition` holds throughout `point`."""
-        broken = (point.domain - condition).only(self.integers)
+        broken = (point.domain - condition).only(self._computed)
         if (broken & self.assumed).possible:
-            holds = (~broken).given(self.assumed)
+            # Asking for it even where the point is never reached keeps the test, and what is assumed, simple.
+            reached = self._reached(point) & self.assumed
+            holds = (~broken).given(reached if (reached - broken).possible else self.assumed)
             self.guards += fall_back_unless(as_test(holds), purpose)
             self.assumed = (self.assumed & holds).simplified()
 
     def _variable(self, value: Expr, integer: bool) -> Var:
-        if (value, integer) not in self._variables:
-            self._variables[value, integer] = Var(self._names.new(_label(value)), INDEX if integer else value.type)
-        return self._variables[value, integer]
+        key = repr(value), integer  # Equality would overlook the lengths in casts, and the sign of a zero.
+        if key not in self._variables:
+            self._variables[key] = Var(self._names.new(_label(value)), INDEX if integer else value.type)
+        return self._variables[key]
 
     def _reached(self, point: Point) -> Formula:
-        return point.domain.only(self.integers & self._computed.keys())
+        return point.domain.only(self._computed)
 
     def _compute(self, variable: Var, value: Expr, point: Point, safe: bool) -> bool:
-        inputs = names_in(value) | {v.name for v in find(value, Var) if not v.serial}
-        ready = safe and all(self._computed.get(name) == TRUE for name in inputs)
+        ready = safe and all(self._computed.get(name) == TRUE for name in _inputs(value))
         before = self._computed.get(variable.name)
         if before == TRUE:
             return False
@@ -120,6 +141,10 @@ class Parameters:
             self.guards.append(Guard(If(test, (Assign(variable, value),))))
         self._computed[variable.name] = needed if before is None else (before | needed).simplified()
         return True
+
+
+def _inputs(value: Expr) -> frozenset[str]:
+    return names_in(value) | {variable.name for variable in find(value, Var) if not variable.serial}
 
 
 def _limits(value: Expr) -> tuple[int, int]:

@@ -13,7 +13,7 @@ from loopwright.analysis.places import Field, Place, Reference, Unknown
 from loopwright.analysis.polynomial import Polynomial
 from loopwright.analysis.variables import Variables
 from loopwright.ir.affine import Affine
-from loopwright.ir.build import ZERO, add, compare, convert, count, multiply, negate
+from loopwright.ir.build import ZERO, add, convert, count, multiply, negate
 from loopwright.ir.errors import Refusal, Span
 from loopwright.ir.expr import (
     COMPARISONS,
@@ -459,10 +459,3 @@ class Values:
 
     def definitions(self, names: frozenset[str]) -> Formula:
         return every(self.unknowns[name].definition or TRUE for name in sorted(names) if name in self.unknowns)
-
-    def trips(self, gap: Affine, step: Affine, point: Point) -> Polynomial:
-        """How often `step` can be taken off `gap` before it is negative."""
-        if self.recording:
-            self.parameters.require(at_least(step, 1), point, "a loop's step is positive")
-        taken = add(Binary("/", gap, step, INDEX), Affine.of(1))
-        return self._parameter(Select(compare(gap, ">=", ZERO), taken, ZERO), point, safe=False)

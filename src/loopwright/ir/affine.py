@@ -48,7 +48,10 @@ class Affine:
 
     @property
     def names(self) -> frozenset[str]:
-        return frozenset().union(*({a} if isinstance(a, str) else a.numerator.names for a, _ in self.terms))
+        found: list[str] = []
+        for atom, _ in self.terms:
+            found += (atom,) if isinstance(atom, str) else atom.numerator.names
+        return frozenset(found)
 
     def coefficient(self, name: str) -> int:
         return next((factor for atom, factor in self.terms if atom == name), 0)
@@ -61,13 +64,13 @@ class Affine:
     def substitute(self, values: Mapping[str, Affine]) -> Affine:
         if self.names.isdisjoint(values):
             return self
-        total = Affine((), self.constant)
+        terms: list[tuple[Atom, int]] = []
+        constant = self.constant
         for atom, factor in self.terms:
-            if isinstance(atom, Floor):
-                total += (atom.numerator.substitute(values) // atom.divisor) * factor
-            else:
-                total += values.get(atom, Affine.of(atom)) * factor
-        return total
+            value = atom.numerator.substitute(values) // atom.divisor if isinstance(atom, Floor) else values.get(atom)
+            terms += [(inner, times * factor) for inner, times in value.terms] if value else [(atom, factor)]
+            constant += value.constant * factor if value else 0
+        return Affine.sum(terms, constant)
 
     def __add__(self, other: Affine | Atom | int) -> Affine:
         other = Affine.of(other)

@@ -1,11 +1,13 @@
 """Visiting and rebuilding trees of statements and expressions."""
 
-from collections.abc import Callable, Iterator, Mapping
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import fields, replace
+from operator import is_
 from typing import Any, TypeVar, cast, get_args
 
 from loopwright.ir.affine import Affine
-from loopwright.ir.expr import Expr
+from loopwright.ir.expr import Element, Expr
 from loopwright.ir.stmt import Body, Stmt
 
 Node = Expr | Stmt
@@ -13,18 +15,22 @@ Tree = TypeVar("Tree", bound=Node | Body)
 Wanted = TypeVar("Wanted", bound=Node)
 
 _CHILD_FIELDS: dict[type, tuple[str, ...]] = {
-    kind: () if kind is Affine else tuple(f.name for f in fields(kind) if f.name not in ("type", "span"))
+    kind: tuple(f.name for f in fields(kind) if re.search(r"\b(Expr|Body|Var)\b", str(f.type)))
     for kind in get_args(Node)
 }
 
 
-def children(tree: Node | Body) -> Iterator[Node]:
-    values = tree if isinstance(tree, tuple) else (getattr(tree, name) for name in _CHILD_FIELDS[type(tree)])
-    for value in values:
-        if type(value) in _CHILD_FIELDS:
-            yield value
-        elif isinstance(value, tuple):
-            yield from children(value)
+def children(tree: Node | Body) -> Sequence[Node]:
+    if isinstance(tree, tuple):
+        return tree
+    found: list[Node] = []
+    for name in _CHILD_FIELDS[type(tree)]:
+        value = getattr(tree, name)
+        if type(value) is tuple:
+            found += value
+        elif value is not None:
+            found.append(value)
+    return found
 
 
 def walk(tree: Node | Body) -> Iterator[Node]:
@@ -33,7 +39,8 @@ def walk(tree: Node | Body) -> Iterator[Node]:
     while pending:
         node = pending.pop()
         yield node
-        pending.extend(reversed(list(children(node))))
+        if _CHILD_FIELDS[type(node)]:
+            pending += reversed(children(node))
 
 
 def find(tree: Node | Body, wanted: type[Wanted]) -> Iterator[Wanted]:
@@ -43,15 +50,17 @@ def find(tree: Node | Body, wanted: type[Wanted]) -> Iterator[Wanted]:
 def map_children(tree: Tree, change: Callable[[Any], Any]) -> Tree:
     """Rebuild one node with `change` applied to its children. In a body, a statement may become a body."""
     if isinstance(tree, tuple):
-        changed = (change(item) if type(item) in _CHILD_FIELDS else item for item in tree)
-        return cast(Tree, tuple(part for item in changed for part in (item if isinstance(item, tuple) else (item,))))
+        parts: list[Any] = []
+        for item in tree:
+            changed = change(item)
+            parts += changed if type(changed) is tuple else (changed,)
+        return tree if len(parts) == len(tree) and all(map(is_, parts, tree)) else cast(Tree, tuple(parts))
     updates = {}
     for name in _CHILD_FIELDS[type(tree)]:
-        value = getattr(tree, name)
-        if isinstance(value, tuple):
-            updates[name] = map_children(value, change)
-        elif type(value) in _CHILD_FIELDS:
-            updates[name] = change(value)
+        if (value := getattr(tree, name)) is not None:
+            changed = map_children(value, change) if type(value) is tuple else change(value)
+            if changed is not value:
+                updates[name] = changed
     return cast(Tree, replace(cast(Any, tree), **updates)) if updates else tree
 
 
@@ -66,9 +75,21 @@ def rewrite(tree: Tree, rule: Callable[[Node], Node | Body | None]) -> Tree:
 
 
 def substitute(tree: Tree, values: Mapping[str, Affine]) -> Tree:
-    return rewrite(tree, lambda node: node.substitute(values) if isinstance(node, Affine) else None)
+    def rule(node: Node) -> Node | None:
+        if isinstance(node, Element):
+            subscripts = tuple(subscript and subscript.substitute(values) for subscript in node.subscripts)
+            return Element(node.array, subscripts, rewrite(node.place, rule))
+        return node.substitute(values) if isinstance(node, Affine) else None
+
+    return rewrite(tree, rule)
 
 
 def names_in(tree: Node | Body) -> frozenset[str]:
     """The counters and parameters that a tree mentions."""
-    return frozenset().union(*(affine.names for affine in find(tree, Affine)))
+    found: set[str] = set()
+    for node in walk(tree):
+        if isinstance(node, Affine):
+            found |= node.names
+        elif isinstance(node, Element):
+            found.update(*(subscript.names for subscript in node.subscripts if subscript))
+    return frozenset(found)

@@ -29,7 +29,7 @@ def privatize(model: Model, array: str) -> Model:
     Gives `model` itself if there is nothing to gain. Lowering shrinks the copies to those that are live at once.
     """
     users = [statement for statement in model.statements if array in statement.arrays]
-    if not all(s.is_exact(e) for s in users for e in s.elements if e.array == array):
+    if not users or not all(s.is_exact(e) for s in users for e in s.elements if e.array == array):
         return model
     names, storage = Names(model.names), model.arrays[array]
     statements, arrays = {statement: statement for statement in model.statements}, dict(model.arrays)
@@ -40,7 +40,7 @@ def privatize(model: Model, array: str) -> Model:
         missing = [c for c in counters if not any(c in names_in(element) for element in elements)]
         if not missing or not (storage.temporary or _writes_surely(model, array, segment, depth)):
             continue
-        name = names.new(array)
+        name = names.new(f"{array}_private")
         arrays[name] = Storage(storage.type, temporary=True)
         copies = {e: Element(name, (*map(Affine.of, missing), *e.subscripts), Var(name, e.type)) for e in elements}
         for statement in segment:
@@ -141,6 +141,8 @@ def keep_in_destination(model: Model, array: str) -> Model:
     Gives `model` itself if that element is used in between.
     """
     users = [statement for statement in model.statements if array in statement.arrays]
+    if not users:
+        return model
     first, final = users[0], users[-1]
     elements = {element for statement in users for element in statement.elements if element.array == array}
     store, start = final.assignment, first.assignment

@@ -12,7 +12,7 @@ from loopwright.emit.c.helpers import helpers_for
 from loopwright.emit.c.variant import DONE, build_tests, wrap
 from loopwright.ir.build import YES
 from loopwright.ir.errors import Refusal
-from loopwright.ir.expr import Var
+from loopwright.ir.expr import Const, Var
 from loopwright.ir.region import Dialect, Region, SourceFile
 from loopwright.ir.stmt import Assign, Body
 from loopwright.ir.target import Target
@@ -24,6 +24,7 @@ from loopwright.transform.lowering.variant import lower
 from loopwright.transform.nest import Nest
 
 _DONE = Var(DONE, INT)
+_NOT_REWRITTEN = Const(-1, INT)
 
 
 @dataclass(frozen=True)
@@ -105,7 +106,9 @@ class Rewrite:
         for excerpt, nest, variant in reversed(list(zip(self.plan.excerpts, self.nests, self.variants, strict=True))):
             if variant or probe is not None:
                 start, end = excerpt.model.span.start, excerpt.model.span.end
-                before, after = ((), ()) if probe is None else probes(excerpt.model, probe, _DONE if variant else YES)
+                before, after = (
+                    ((), ()) if probe is None else probes(excerpt.model, probe, _DONE if variant else _NOT_REWRITTEN)
+                )
                 comment = f"loopwright: {', '.join(nest.steps)}" if variant else ""
                 margin = _margin(text, start, excerpt.model.span.column)
                 block = wrap(text[start:end], margin, (*before, *variant), after, region, self.plan.dialect, comment)

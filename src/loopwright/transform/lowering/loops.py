@@ -10,12 +10,13 @@ from loopwright.analysis.formula import Formula, every, some
 from loopwright.analysis.model import Accumulator
 from loopwright.ir.affine import Affine
 from loopwright.ir.build import NO, YES, helper
-from loopwright.ir.expr import COMPARISONS, AddressOf, Binary, Element, Expr
+from loopwright.ir.expr import AddressOf, Element
 from loopwright.ir.stmt import Assign, Block, Body, Evaluate, For, If, Threads
 from loopwright.ir.types import VOID, Scalar
 from loopwright.ir.walk import Tree, find, names_in, rewrite, substitute, walk
 from loopwright.transform.lowering.buffers import Memory
 from loopwright.transform.lowering.copies import can_pad, stage
+from loopwright.transform.lowering.tidy import is_index_test
 from loopwright.transform.lowering.tree import (
     MAX_SHORT,
     Part,
@@ -149,7 +150,7 @@ class Generator:
         match plain.body:
             case ():
                 return ()
-            case (If(condition=test) as branch,) if _is_index_test(test) and loop.name not in names_in(test):
+            case (If(condition=test) as branch,) if is_index_test(test) and loop.name not in names_in(test):
                 then, otherwise = (
                     self._carried_out(replace(plain, body=side), loop) for side in (branch.then, branch.otherwise)
                 )
@@ -165,14 +166,6 @@ class Generator:
         if loop.has(Unroll) and isinstance(first, Affine) and trips is not None and trips <= MAX_SHORT:
             return tuple(s for offset in range(trips) for s in substitute(plain.body, {loop.name: first + offset}))
         return (plain,)
-
-
-def _is_index_test(test: Expr) -> bool:
-    """It reads no memory and cannot fault, so it may be made before the loop."""
-    return all(
-        isinstance(node, Affine) or (isinstance(node, Binary) and node.op in (*COMPARISONS, "&&", "||"))
-        for node in walk(test)
-    )
 
 
 def _filled_out(unit: Unit, path: Path, short: Mapping[str, range]) -> Unit:

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from loopwright.ir.affine import Affine
-from loopwright.ir.build import constant
-from loopwright.ir.expr import Index, Slice, Var
+from loopwright.ir.build import NO, YES, all_of, any_of, compare, constant
+from loopwright.ir.expr import COMPARISONS, Binary, Expr, Index, Select, Slice, Var
 from loopwright.ir.names import Names
-from loopwright.ir.stmt import Assign, Block, Body, Declare, Escape, For, If
+from loopwright.ir.stmt import Assign, Block, Body, Declare, Escape, For, If, Stmt, While
 from loopwright.ir.types import INDEX, Array, Pointer
 from loopwright.ir.walk import Node, Tree, children, find, map_children, rewrite
 
@@ -111,11 +111,51 @@ def _start(value: Affine, counters: frozenset[str]) -> Affine:
     return -part if part.terms and part.terms[0][1] < 0 else part
 
 
+def folded(tree: Tree) -> Tree:
+    """Decide the comparisons that unrolling has made constant; compilers warn of some."""
+
+    def rule(node: Node) -> Node | Body | None:
+        match node:
+            case Binary(op=op, left=Affine() as left, right=Affine() as right) if op in COMPARISONS:
+                return compare(left, op, right)
+            case Binary(op="&&" | "||"):
+                sides = folded(node.left), folded(node.right)
+                if all(map(is_index_test, sides)):
+                    return all_of(sides) if node.op == "&&" else any_of(sides)
+                return Binary(node.op, *sides, node.type)
+            case Select() if (test := folded(node.condition)) in (YES, NO):
+                return folded(node.then if test == YES else node.otherwise)
+            case If() if (test := folded(node.condition)) in (YES, NO):
+                side = folded(node.then if test == YES else node.otherwise)
+                return (Block(side),) if any(isinstance(statement, Declare) for statement in side) else side
+        return None
+
+    return rewrite(tree, rule)
+
+
+def is_index_test(test: Expr) -> bool:
+    """It is 0 or 1, reads no memory and cannot fault."""
+    if isinstance(test, Binary) and test.op in ("&&", "||"):
+        return is_index_test(test.left) and is_index_test(test.right)
+    is_comparison = isinstance(test, Binary) and test.op in COMPARISONS
+    return test in (YES, NO) or (is_comparison and all(isinstance(side, Affine) for side in children(test)))
+
+
 def without_unused(body: Body) -> Body:
-    """Compilers would warn of these."""
-    while unused := {d.variable.name for d in find(body, Declare)} - set(_reads(body)):
-        body = _without(body, unused)
-    return body
+    """Drop the generated variables that nothing in their scope reads; compilers would warn of them."""
+    body = map_children(body, lambda statement: _map_bodies(statement, without_unused))
+    declared = {statement.variable.name for statement in body if isinstance(statement, Declare)}
+    if declared and (unused := declared - set(_reads(body))):
+        return without_unused(_without(body, unused))
+    return tuple(s for s in body if not (isinstance(s, If) and not s.then and not s.otherwise))
+
+
+def _map_bodies(statement: Stmt, change: Callable[[Body], Body]) -> Stmt:
+    if isinstance(statement, If):
+        return If(statement.condition, change(statement.then), change(statement.otherwise))
+    if isinstance(statement, While):
+        return replace(statement, prelude=change(statement.prelude), body=change(statement.body))
+    return replace(statement, body=change(statement.body)) if isinstance(statement, Block | For | Escape) else statement
 
 
 def _stored_in(statement: Assign) -> Var | None:
@@ -140,27 +180,17 @@ def _reads(tree: Node | Body) -> Iterator[str]:
             yield from (name for name in _reads(child) if not stored or name != stored.name)
 
 
-def _without(tree: Tree, unused: set[str]) -> Tree:
-    def visit(node: Node) -> Node | Body:
-        variable = (
-            node.variable if isinstance(node, Declare) else _stored_in(node) if isinstance(node, Assign) else None
-        )
-        if variable:
-            return () if variable.name in unused else node
-        node = map_children(node, visit) if hasattr(node, "body") or isinstance(node, If) else node
-        return () if isinstance(node, If) and not node.then and not node.otherwise else node
+def _without(body: Body, unused: set[str]) -> Body:
+    def is_dead(statement: Stmt) -> bool:
+        if isinstance(statement, Assign):
+            return (variable := _stored_in(statement)) is not None and variable.name in unused
+        return isinstance(statement, Declare) and statement.variable.name in unused
 
-    return map_children(tree, visit)
+    return tuple(_map_bodies(s, lambda inner: _without(inner, unused)) for s in body if not is_dead(s))
 
 
 def _flattened(body: Body) -> Body:
     """A block needs no braces when it is all that its parent holds."""
-
-    def visit(node: Node) -> Node:
-        if isinstance(node, If):
-            return If(node.condition, _flattened(node.then), _flattened(node.otherwise))
-        return replace(node, body=_flattened(node.body)) if isinstance(node, Block | For | Escape) else node
-
     while len(body) == 1 and isinstance(only := body[0], Block) and not only.comment:
         body = only.body
-    return map_children(body, visit)
+    return tuple(_map_bodies(statement, _flattened) for statement in body)

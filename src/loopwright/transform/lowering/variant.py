@@ -18,7 +18,7 @@ from loopwright.transform.legality import is_legal
 from loopwright.transform.lowering.buffers import Memory
 from loopwright.transform.lowering.loops import Generator, Position
 from loopwright.transform.lowering.temporaries import place_temporary
-from loopwright.transform.lowering.tidy import tidied, without_unused
+from loopwright.transform.lowering.tidy import folded, tidied, without_unused
 from loopwright.transform.lowering.tree import instantiate
 from loopwright.transform.nest import Nest
 
@@ -43,7 +43,7 @@ def lower(nest: Nest, build_tests: Sequence[Expr], finish: Body) -> Body:
 def guarded(tests: Sequence[Guard], code: Body) -> Body:
     distinct = {(guard.code if guard.purpose else position): guard for position, guard in enumerate(tests)}.values()
     steps = (Block((guard.code,), f"needs: {guard.purpose}") if guard.purpose else guard.code for guard in distinct)
-    return without_unused((Escape(FALL_BACK.label, (*steps, *code)),))
+    return without_unused(folded((Escape(FALL_BACK.label, (*steps, *code)),)))
 
 
 def parameter_guards(model: Model) -> Iterator[Guard]:
