@@ -68,7 +68,8 @@ def test_loops_inside_a_loop_that_cannot_be_modelled_are_still_nests(tmp_path):
 def test_a_sparse_inner_loop_is_one_statement_of_the_loop_around_it(tmp_path):
     kernel = """void f(int n, int *restrict start, int *restrict column, double *restrict x, double *restrict y) {
         #pragma loopwright loop=f
-        for (int i = 0; i < n; i++) { double s = 0; for (int k = start[i]; k < start[i+1]; k++) s += x[column[k]]; y[i] = s; }
+        for (int i = 0; i < n; i++) {
+            double s = 0; for (int k = start[i]; k < start[i+1]; k++) s += x[column[k]]; y[i] = s; }
     }"""
     model = Program(tmp_path, kernel).model
     assert "runs as one statement" in model.kept[0].reason

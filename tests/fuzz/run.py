@@ -36,8 +36,10 @@ from loopwright.tuning.plan import plan
 HERE = Path(__file__).parent
 BATCH = 10
 FLAGS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-ffp-contract=off", "-fopenmp", f"-I{HERE}"]
+# Checks that trap, and checks that are calls, compile nearly three times as fast.
+QUICK = ["-fsanitize-undefined-trap-on-error", "--param=asan-instrumentation-with-call-threshold=0"]
 WARNINGS = ["-Wall", "-Wno-unknown-pragmas", "-Wno-psabi"]
-ENVIRONMENT = {"OMP_NUM_THREADS": "3", "OMP_WAIT_POLICY": "passive", "ASAN_OPTIONS": "handle_sigfpe=1"}
+ENVIRONMENT = {"OMP_NUM_THREADS": "3", "OMP_WAIT_POLICY": "passive", "ASAN_OPTIONS": "handle_sigill=1"}
 
 
 @dataclass(frozen=True)
@@ -97,7 +99,7 @@ def run_batch(seeds, harness, sabotage=None, keep=None):
 def _build_and_run(folder, harness, helpers, variants, kernels):
     seeds = list(variants)
     # An optimiser may drop an operation that traps from the original, so traps are compared without one.
-    level = "-O2" if min(kernels) // BATCH % 5 == 4 else "-O0"
+    level = "-O2" if min(kernels) // BATCH % 8 == 4 else "-O0"
     table = (
         f"const struct kernel kernels[] = {{{', '.join(kernels[seed].descriptor() for seed in seeds)}}};\n"
         f"const int kernel_count = {len(seeds)}, check_traps = {int(level == '-O0')};\n"

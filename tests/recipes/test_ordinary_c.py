@@ -67,7 +67,8 @@ CASES = {
         unsafe=("f(30, 21, 20, (void *)U);",),
     ),
     "members of a structure": Case(
-        "for (int j = 0; j < g->m; j++) for (int i = 0; i < g->n; i++) g->cells[i*g->m + j].x += g->cells[i*g->m + j].y;",
+        "for (int j = 0; j < g->m; j++) for (int i = 0; i < g->n; i++) "
+        "g->cells[i*g->m + j].x += g->cells[i*g->m + j].y;",
         head="void f(const struct grid *restrict g)",
         top="typedef struct { float x, y; } point; struct grid { int n, m; point *cells; };",
         safe=("struct grid g = {30, 20, (point *)F}; f(&g);",),
@@ -122,7 +123,7 @@ CASES = {
         "int j = 0; while (j < m) { int i = n; while (i > 0) { --i; a[i*m + j] += i; } j++; }", after='printf("%d", j);'
     ),
     "a run-time step": Case(
-        "for (int j = 0; j < m; j += (int)*b) for (int i = 0; i < n; i++) a[i*SIDE + j] += 1;",
+        "for (int j = 0; j < m; j++) for (int i = 0; i < n; i += (int)*b) a[i*SIDE + j] += 1;",
         safe=("U[1][0] = 3; f(9, 20, U[0], U[1]);",),
     ),
     "a running index and a bumped pointer": Case(
@@ -136,7 +137,8 @@ CASES = {
         safe=("f(30, 20, (void *)U);",),
     ),
     "division that truncates": Case(
-        "for (int j = 0; j < m; j++) for (int i = -n; i < n; i++) a[(30 + i/2)*m + j] = 3*a[(30 + i/2)*m + j] + b[2 + i%3];"
+        "for (int j = 0; j < m; j++) for (int i = -n; i < n; i++) "
+        "a[(30 + i/2)*m + j] = 3*a[(30 + i/2)*m + j] + b[2 + i%3];"
     ),
     "narrow temporaries": Case(
         f"{JI} {{ uint8_t x = a[i*m + j] + 200; float y = 16777216.0 + x; a[i*m + j] = y - 16777216.0; }}"
@@ -159,7 +161,8 @@ CASES = {
     "math functions": Case(f"{JI} D[0][i*m + j] = fmax(sqrt(a[i*m + j]), exp(D[0][i*m + j]));"),
     "a callee with output arguments": Case(
         f"{JI} {{ unsigned low, high; split(a[i*m + j], &low, &high); a[i*m + j] = low * high; }}",
-        top="static void split(unsigned x, unsigned *low, unsigned *high) { *low = x & 7; if (x < 9) { *high = 1; return; } *high = x >> 3; }",
+        top="static void split(unsigned x, unsigned *low, unsigned *high) "
+        "{ *low = x & 7; if (x < 9) { *high = 1; return; } *high = x >> 3; }",
     ),
     "an error branch": Case(
         f'{JI} {{ assert(m < SIDE); if (b[i] == 77777) {{ printf("at %d %d", i, j); exit(3); }} a[i*m + j] += 1; }}',
@@ -258,7 +261,8 @@ def test_what_must_stay_in_order_does(tmp_path, name):
 
 @pytest.mark.parametrize("reassociate", [False, True])
 def test_a_real_sum_is_regrouped_only_on_request(tmp_path, reassociate):
-    kernel = f"double f(int n, int m, double *a) {{ double s = 1;\n#pragma loopwright loop=f\n{JI} s += a[i*m + j];\nreturn s; }}"
+    marked = f"#pragma loopwright loop=f\n{JI} s += a[i*m + j];"
+    kernel = f"double f(int n, int m, double *a) {{ double s = 1;\n{marked}\nreturn s; }}"
     program = Program(tmp_path, kernel, 'printf("%.9f\\n", f(70, 61, D[0]));', reassociate=reassociate)
     rewrite = program.first_guess()
     assert (rewrite.regrouped, "permute" in rewrite.recipe, "vectorize" in rewrite.recipe) == (reassociate,) * 3

@@ -20,6 +20,7 @@ from loopwright.analysis.dependences import (
 from loopwright.analysis.formula import TRUE, Formula, equal, every, less, some
 from loopwright.ir.affine import Affine
 from loopwright.ir.errors import Refusal
+from loopwright.ir.types import Scalar
 from loopwright.ir.walk import names_in
 from loopwright.transform.nest import Copy, Leaf, Loop, Nest, Parallel, Path, Vectorize, leaves, loops
 
@@ -144,6 +145,8 @@ def _check_copy(nest: Nest, step: str, loop: Loop, around: Path, mark: Copy, joi
     own = [
         (placed, a) for placed in sharing for a in placed[0].statement.accesses if placed[0].here(a.element) == copied
     ]
+    if not isinstance(copied.type, Scalar):
+        raise refuse("is not a number")
     if not all(placed[0].statement.is_exact(access.element) for placed, access in own):
         raise refuse("has a subscript that does not follow from the counters")
     for placed, access in own:

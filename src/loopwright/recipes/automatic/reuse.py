@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from enum import Enum
+from itertools import dropwhile
 
-from loopwright.ir.expr import Element
+from loopwright.ir.expr import Element, Member
 from loopwright.ir.types import Scalar
 from loopwright.ir.walk import names_in
 from loopwright.transform.legality import Placed
@@ -24,11 +25,13 @@ class Stride(Enum):
 def stride(element: Element, loop: str) -> Stride:
     if loop not in names_in(element):
         return Stride.NONE
-    *outer, last = element.subscripts or (None,)
+    # A constant last subscript picks a member of a small row, as in `point[i][2]`.
+    *outer, last = list(dropwhile(lambda s: s and not s.terms, reversed(element.subscripts)))[::-1] or (None,)
     slope = last.slope(loop) if last else None
-    if not slope or any(subscript and loop in subscript.names for subscript in outer):
+    if not slope or abs(slope) > SHORT_STRIDE or any(subscript and loop in subscript.names for subscript in outer):
         return Stride.LONG
-    return Stride.UNIT if slope == 1 else Stride.SHORT if abs(slope) <= SHORT_STRIDE else Stride.LONG
+    is_dense = slope == 1 and len(outer) + 1 == len(element.subscripts) and not isinstance(element.place, Member)
+    return Stride.UNIT if is_dense else Stride.SHORT
 
 
 def busiest(inside: Sequence[Placed]) -> list[Leaf]:

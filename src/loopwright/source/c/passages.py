@@ -74,9 +74,9 @@ class Passages:
         return pragma.role in (Role.CONSTRUCT, Role.STANDALONE)
 
     def _opaque(self, pragmas: Sequence[Pragma], statement: Statement) -> Body:
-        way_out = "mark a loop inside it, or remove it"
+        way_out = "loops inside it are still tuned"
         return tuple(
-            Opaque(f"'#pragma {_title(pragma)}' must stay as it is", self.unit.main_span(pragma.start), way_out)
+            Opaque(f"'#pragma {_title(pragma)}' stays as it is", self.unit.main_span(pragma.start), way_out)
             for pragma in pragmas
             if self._matters(pragma, statement)
         )
@@ -234,7 +234,10 @@ def _is_plain(tokens: Sequence[Token]) -> bool:
 
 
 def _title(pragma: Pragma) -> str:
-    return pragma.line.partition("(")[0].strip()
+    """The directive without its clauses."""
+    head, has_clause, _ = pragma.line.partition("(")
+    words = head.split()
+    return " ".join(words[:-1] if has_clause and len(words) > 2 else words)
 
 
 def _relative(run: Run, origin: int) -> Run:

@@ -10,6 +10,7 @@ from loopwright.analysis.formula import Formula, between, some
 from loopwright.ir.affine import Affine
 from loopwright.ir.expr import Element
 from loopwright.ir.stmt import Body
+from loopwright.ir.walk import Node as IrNode
 from loopwright.ir.walk import rewrite
 from loopwright.transform.nest import Copy, Leaf, Mark, Node, Path, Unroll, Vectorize, leaves
 
@@ -93,12 +94,16 @@ def map_units(
 
 def relocate(part: Part, places: dict[Element, Element]) -> Part:
     """Replace elements everywhere, in marks too."""
+
+    def moved(node: IrNode) -> Element | None:
+        return places.get(node) if isinstance(node, Element) else None
+
     if isinstance(part, Unit):
-        return replace(part, body=rewrite(part.body, lambda n: places.get(n) if isinstance(n, Element) else None))
+        return replace(part, body=rewrite(part.body, moved))
     body = tuple(relocate(inner, places) for inner in part.body)
     if isinstance(part, Scope):
         return replace(part, body=body)
-    packed, promoted = (tuple(places.get(e, e) for e in elements) for elements in (part.packed, part.promoted))
+    packed, promoted = (tuple(rewrite(e, moved) for e in elements) for elements in (part.packed, part.promoted))
     return replace(part, body=body, packed=packed, promoted=promoted)
 
 

@@ -28,13 +28,15 @@ def has_vector_form(of: Type) -> bool:
 
 def vector_loop(loop: For, lanes: int, accumulators: Sequence[Accumulator], names: Names) -> Body:
     """Whole vectors first, then the iterations that are left, one by one."""
+    if _fills_own_buffer(loop):
+        return (loop,)
     lane = f"_lane_{loop.counter}"
     sums = {
         a: Var(names.new(f"{a.variable.name}_lanes"), Array(a.variable.type, Affine.of(lanes)))
         for a in accumulators
         if a.variable in walk(loop.body)
     }
-    own = {d.variable: _widened(d.variable, lanes, names) for d in find(loop.body, Declare) if d.value is None}
+    own = {d.variable: _widened(d.variable, lanes, names) for d in find(loop.body, Declare)}
     in_lanes = _per_lane(
         substitute(loop.body, {loop.counter: Affine.of(loop.counter) + lane}),
         own | {a.variable: v for a, v in sums.items()},
@@ -60,6 +62,17 @@ def vector_loop(loop: For, lanes: int, accumulators: Sequence[Accumulator], name
         finish = (Assign(total, Binary(accumulator.op, total, cell, total.type)) for cell in cells)
         code = (Block((Declare(parts), *start, *code, *finish)),)
     return code
+
+
+def _fills_own_buffer(loop: For) -> bool:
+    """Each iteration fills an allocated buffer anew, and there is only one for all lanes."""
+    targets = (a.target.first if isinstance(a.target, Slice) else a.target for a in find(loop.body, Assign))
+    buffers = (
+        t
+        for t in targets
+        if isinstance(t, Index) and isinstance(t.base, Var) and t.base.restricted and not t.base.serial
+    )
+    return any(loop.counter not in names_in(cell) for cell in buffers) or any(d.value for d in find(loop.body, Declare))
 
 
 def _widened(variable: Var, lanes: int, names: Names) -> Var:
