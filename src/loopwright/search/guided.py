@@ -10,7 +10,9 @@ from loopwright.search.edits import Edit, random_edits
 from loopwright.search.ledger import Ledger
 from loopwright.search.trace import Pick, Trace
 
-OPENING_TRIALS = 8
+# Trials before the model takes over: small edits where the space makes guesses, random points where it does not.
+OPENING_EDITS = 8
+OPENING_SPREAD = 14
 MISSES_BEFORE_RANDOM = 20
 
 
@@ -21,21 +23,21 @@ def model_guided(ledger: Ledger, random: Random) -> Iterator[Pick]:
     while ledger.misses_in_a_row < MAX_MISSES:
         handed_out = ledger.handed_out()
         leaders = ledger.leaders(5) or handed_out[:1]
-        informed = bool(leaders) and _mostly_guessed(leaders[0])
-        if len(ledger.observations) >= OPENING_TRIALS and ledger.leaders(1):
+        informed = bool(leaders) and _has_guesses(leaders[0])
+        if len(ledger.observations) >= (OPENING_EDITS if informed else OPENING_SPREAD) and ledger.leaders(1):
             edits = _candidates(leaders, informed, random)
             yield from _best_first(edits, surrogate.promise(ledger, [edit.values for edit in edits]), ledger)
-        elif informed and len(ledger.observations) < 2 * OPENING_TRIALS:
+        elif informed and len(ledger.observations) < 2 * OPENING_EDITS:
             edits = list(random_edits(leaders[0], [1, 2] * 50, 0.0, random))
             yield from _best_first(edits, _novelty(edits, handed_out), ledger)
         while len(ledger.handed_out()) == len(handed_out) and ledger.misses_in_a_row < MAX_MISSES:
             yield ledger.tree.somewhere_new(random.choice)
 
 
-def _mostly_guessed(trace: Trace) -> bool:
+def _has_guesses(trace: Trace) -> bool:
     """Where the space makes guesses, good points lie near them and a random point is a wasted trial."""
     guessed = [choice.offer.first is not None for choice in trace if len(choice.offer.values) > 1]
-    return 2 * sum(guessed) >= len(guessed)
+    return 3 * sum(guessed) >= len(guessed)
 
 
 def _novelty(edits: Sequence[Edit], tried: Sequence[Trace]) -> list[float]:

@@ -12,13 +12,19 @@ from loopwright.search.ledger import Ledger, Observation
 MAX_OBSERVATIONS = 100
 FITTING_STEPS = 6
 NOISE: Aspect = ("", "noise")
-PRIOR_IDENTITY = -2.0
-PRIOR_SIZE = 0.0
-PRIOR_POWER = -2.0
+
+# Logarithms: where the weight of each sort of aspect starts, and how far the data may be expected to move it.
+PRIOR_SIZE = 0.7
+PRIOR_CATEGORY = -0.3
+PRIOR_POWER_OF_TWO = -1.0
+PRIOR_IDENTITY_OF_NUMBER = -2.0
 PRIOR_NOISE = -4.0
-PRIOR_SPREAD = 1.5
-SQUASH = 1.0
-PESSIMISM = 0.0
+PRIOR_SPREAD = 1.2
+
+# A cost has half the merit of the best one when it lies this fraction of the way to the median.
+HALF_MERIT = 0.6
+# Trials cluster around good points, so an unknown point is expected to be this many deviations worse than their mean.
+PESSIMISM = 0.3
 
 
 class Surrogate:
@@ -72,8 +78,8 @@ def _prior(aspect: Aspect, blocks: Mapping[Aspect, Array]) -> float:
     if aspect == NOISE:
         return PRIOR_NOISE
     if label == "identity":
-        return PRIOR_IDENTITY if (name, "size") in blocks else PRIOR_SIZE - 1
-    return PRIOR_POWER if label == "power of two" else PRIOR_SIZE
+        return PRIOR_IDENTITY_OF_NUMBER if (name, "size") in blocks else PRIOR_CATEGORY
+    return PRIOR_POWER_OF_TWO if label == "power of two" else PRIOR_SIZE
 
 
 def _most_telling(observations: Sequence[Observation]) -> list[Observation]:
@@ -88,7 +94,7 @@ def _targets(observations: Sequence[Observation]) -> Array:
     costs = np.array([np.inf if each.cost is None else each.cost for each in observations])
     excess = costs - costs.min()
     worse = excess[np.isfinite(excess) & (excess > 0)]
-    merit = 1 / (1 + excess / (SQUASH * np.median(worse) if len(worse) else 1))
+    merit = 1 / (1 + excess / (HALF_MERIT * np.median(worse) if len(worse) else 1))
     merit[[each.at_least for each in observations]] /= 2
     return np.asarray((merit.mean() - merit) / (merit.std() or 1) - PESSIMISM)
 
