@@ -19,12 +19,13 @@ def embed(points: Sequence[Mapping[str, Hashable]], known: int, offers: Mapping[
     Only the values of the first `known` points get columns of their own. A missing choice counts as its default.
     """
     blocks = {}
-    for name, offer in offers.items():
-        default = offer.default
-        numbering: dict[Hashable, int] = {}
-        rows = np.array([numbering.setdefault(point.get(name, default), len(numbering)) for point in points])
+    defaults = {name: offer.default for name, offer in offers.items()}
+    table = [(defaults | dict(point)).values() for point in points]
+    for name, values in zip(defaults, zip(*table, strict=False), strict=False):
+        numbering = {value: number for number, value in enumerate(dict.fromkeys(values))}
         if len(numbering) == 1:
             continue
+        rows = np.fromiter(map(numbering.__getitem__, values), int)
         columns = int(rows[:known].max()) + 2
         blocks[name, "identity"] = np.eye(columns)[np.minimum(rows, columns - 1)] / np.sqrt(2)
         for label, measures in _scales(list(numbering)):
