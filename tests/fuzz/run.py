@@ -106,19 +106,8 @@ def _build_and_run(folder, harness, helpers, variants, kernels):
     )
     (folder / "all.c").write_text("\n".join(['#include "originals.c"', *helpers, *variants.values(), table]))
     # gcc 12's vectoriser fuses complex products even under -ffp-contract=off.
-    command = [
-        "gcc",
-        level,
-        "-fno-tree-vectorize",
-        "-march=native",
-        *FLAGS,
-        *WARNINGS,
-        "all.c",
-        harness,
-        "-o",
-        "all",
-        "-lm",
-    ]
+    flags = [level, "-fno-tree-vectorize", "-march=native", *FLAGS, *QUICK, *WARNINGS]
+    command = ["gcc", *flags, "all.c", harness, "-o", "all", "-lm"]
     built = subprocess.run(command, cwd=folder, capture_output=True, text=True, env={**os.environ, "LC_ALL": "C"})
     said = {
         (kind, int(seed)): text

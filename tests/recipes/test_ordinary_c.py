@@ -168,6 +168,10 @@ CASES = {
         f'{JI} {{ assert(m < SIDE); if (b[i] == 77777) {{ printf("at %d %d", i, j); exit(3); }} a[i*m + j] += 1; }}',
         unsafe=("U[1][5] = 77777; f(9, 9, U[0], U[1]);",),
     ),
+    "an error branch on a local value": Case(
+        f"{JI} {{ double x = a[i*m + j] * 0.5; if (x > 9999) exit(4); a[i*m + j] = x; }}",
+        unsafe=("U[0][50] = 77777; f(9, 9, U[0], 0);",),
+    ),
     "a return": Case(
         f"{JI} {{ if (a[i*m + j] == 77777) return; a[i*m + j] += 1; }}", unsafe=("U[0][50] = 77777; f(9, 9, U[0], 0);",)
     ),

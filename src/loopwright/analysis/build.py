@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 
@@ -28,6 +29,7 @@ from loopwright.ir.walk import Node, Tree, children, find, rewrite, substitute
 
 MAX_DEPTH = 16
 MAX_ASSIGNMENTS = 1000
+MAX_ACCESS_PAIRS = 50_000
 
 
 def build_model(body: Body, span: Span, wrapping: bool = False) -> Model:
@@ -85,7 +87,8 @@ def _assemble(found: Extraction, body: Body, span: Span) -> Model:
         elements |= {r: (layout.name, s) for r, s in zip(layout.references, layout.subscripts, strict=True)}
     statements = tuple(_resolve(values, statement, elements) for statement in live)
     checks = tuple(_resolve(values, check, elements) for check in found.checks)
-    _refuse_late_exits(statements, checks)
+    _refuse_past_limit(statements, span)
+    checks = _look_ahead(statements, checks, frozenset(temporaries))
 
     hoisted = {layout.name for layout in layouts if any(r.key == layout.references[0].key for r, _ in values.hoisted)}
     hoisted |= {array for check in checks for array in check.arrays}
@@ -198,11 +201,30 @@ def _resolve(values: Values, statement: Statement, elements: dict[Reference, _Re
     return replace(statement, body=body, hidden=hidden, definitions=values.definitions(hidden))
 
 
-def _refuse_late_exits(statements: Sequence[Statement], checks: Sequence[Statement]) -> None:
-    for check in checks:
-        if any(dependences_between(statement, check) for statement in statements):
-            reason = "whether the nest is left here depends on what it has computed, so its order must stay"
-            raise Refusal(reason, check.span, "test the results after the loops")
+def _refuse_past_limit(statements: Sequence[Statement], span: Span) -> None:
+    accesses = [access for statement in statements for access in statement.accesses]
+    uses = Counter(access.element.array for access in accesses)
+    if sum(uses[access.element.array] for access in accesses if access.written) > MAX_ACCESS_PAIRS:
+        raise Refusal(
+            f"the nest has more than {MAX_ACCESS_PAIRS} pairs of accesses that may depend on each other", span
+        )
+
+
+def _look_ahead(
+    statements: Sequence[Statement], checks: Sequence[Statement], temporaries: frozenset[str]
+) -> tuple[Statement, ...]:
+    """The exit tests, with the statements that compute local scalars for them; none may need the nest's results."""
+    needed = list(checks)
+    for sink in needed:
+        for source in statements:
+            if source not in needed and any(d.kind == "flow" for d in dependences_between(source, sink)):
+                own = tuple(map(Affine.of, source.counters))
+                written = (access.element for access in source.accesses if access.written)
+                if not all(element.array in temporaries and element.subscripts == own for element in written):
+                    reason = "whether the nest is left here depends on what it has computed, so its order must stay"
+                    raise Refusal(reason, checks[-1].span, "test the results after the loops")
+                needed.append(source)
+    return tuple(sorted(needed, key=lambda statement: statement.rank))
 
 
 def _no_wrapping(values: Values) -> Iterator[Guard]:

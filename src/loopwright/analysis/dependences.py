@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import product
@@ -54,19 +54,19 @@ class Dependence:
 
     def distance(self, assumed: Formula = TRUE) -> tuple[int | str, ...]:
         """For each shared loop a number, or `+`, `-`, `0+`, `0-` or `*` where it varies."""
-        pairs, found = self.pairs & assumed, []
-        for counter in shared(self.source.counters, self.sink.counters):
-            step = Affine.of(later(counter)) - counter
-            low, high = pairs.minimum(step), pairs.maximum(step)
-            found.append(low if low is not None and low == high else _direction(low, high))
-        return tuple(found)
+        return tuple(_distance(self.pairs, assumed, c) for c in shared(self.source.counters, self.sink.counters))
 
     def describe(self, assumed: Formula = TRUE) -> str:
         source, sink = map(describe_element, self.elements)
         return f"{self.kind} dependence {source} -> {sink}, distance ({', '.join(map(str, self.distance(assumed)))})"
 
 
-def _direction(low: int | None, high: int | None) -> int | str:
+@lru_cache(maxsize=4096)
+def _distance(pairs: Formula, assumed: Formula, counter: str) -> int | str:
+    step = Affine.of(later(counter)) - counter
+    low, high = (pairs & assumed).minimum(step), (pairs & assumed).maximum(step)
+    if low is not None and low == high:
+        return low
     if low is not None and low >= 0:
         return "+" if low else "0+"
     if high is not None and high <= 0:
@@ -77,8 +77,8 @@ def _direction(low: int | None, high: int | None) -> int | str:
 def same_element(first: Statement, one: Element, second: Statement, other: Element) -> Formula:
     """The pairs of instances, in any order, in which the two accesses meet. The arrays are taken to be one."""
     return _meetings(
-        (first.domain & first.definitions, first.hidden, one.subscripts),
-        (second.domain & second.definitions, second.hidden, other.subscripts),
+        (first.defined_domain, first.hidden, one.subscripts),
+        (second.defined_domain, second.hidden, other.subscripts),
         second.counters,
     )
 
@@ -98,20 +98,29 @@ def _meetings(first: _Side, second: _Side, counters: tuple[str, ...]) -> Formula
     return both.exists([*first[1], *map(later, second[1])])
 
 
-def dependences(statements: Sequence[Statement]) -> Iterator[Dependence]:
-    for source, sink in product(statements, repeat=2):
-        yield from dependences_between(source, sink)
-
-
-def dependences_between(
-    source: Statement, sink: Statement, joined: tuple[str, str] | None = None
-) -> tuple[Dependence, ...]:
+def dependences(statements: tuple[Statement, ...], joined: tuple[str, str] | None = None) -> tuple[Dependence, ...]:
     """Every dependence through memory; or those added when the two `joined` arrays are the same one."""
-    return _between(source, sink, joined) if joined or source.arrays & sink.arrays else ()
+    return tuple(found for pair in dependences_by_pair(statements, joined).values() for found in pair)
+
+
+@lru_cache(maxsize=64)
+def dependences_by_pair(
+    statements: tuple[Statement, ...], joined: tuple[str, str] | None = None
+) -> dict[tuple[Statement, Statement], tuple[Dependence, ...]]:
+    users: dict[str, list[Statement]] = {}
+    for statement in statements:
+        for array in sorted(statement.arrays):
+            users.setdefault(joined[0] if joined and array in joined else array, []).append(statement)
+    written = {a.element.array for statement in statements for a in statement.accesses if a.written}
+    groups = [users.get(joined[0], [])] if joined else [users[array] for array in users if array in written]
+    pairs = dict.fromkeys(pair for group in groups for pair in product(group, group))
+    return {pair: found for pair in pairs if (found := dependences_between(*pair, joined))}
 
 
 @lru_cache(maxsize=16384)
-def _between(source: Statement, sink: Statement, joined: tuple[str, str] | None) -> tuple[Dependence, ...]:
+def dependences_between(
+    source: Statement, sink: Statement, joined: tuple[str, str] | None = None
+) -> tuple[Dependence, ...]:
     found: dict[tuple[str, Formula], Dependence] = {}
     for one, other in product(source.accesses, sink.accesses):
         arrays = {one.element.array, other.element.array}

@@ -44,6 +44,10 @@ class Statement:
     keeps_last_value: bool = False
 
     @cached_property
+    def defined_domain(self) -> Formula:
+        return self.domain & self.definitions
+
+    @cached_property
     def accesses(self) -> tuple[Access, ...]:
         return tuple(dict.fromkeys(_accesses(self.body, certain=True)))
 

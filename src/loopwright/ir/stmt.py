@@ -87,7 +87,10 @@ class Threads:
 
 @dataclass(frozen=True, slots=True)
 class For:
-    """A generated loop from `first` to `last`, both included. Without `first`, an existing counter carries on."""
+    """A generated loop from `first` to `last`, both included. Without `first`, an existing counter carries on.
+
+    `unroll` is a request to the compiler.
+    """
 
     counter: str
     first: Expr | None
@@ -95,6 +98,7 @@ class For:
     body: Body
     step: int = 1
     threads: Threads | None = None
+    unroll: int = 1
 
 
 @dataclass(frozen=True, slots=True)

@@ -63,7 +63,7 @@ def _loop(nest: Nest, name: str, depth: int) -> Json:
         "name": name,
         "line": nest.model.loops[name].span.line,
         "depth": depth,
-        "carries_dependence": carries(nest, name, nest.around(name)),
+        "carries_dependence": carries(nest, name),
         "strides": {
             describe_element(e): _STRIDES[stride(e, name).name]
             for e in elements

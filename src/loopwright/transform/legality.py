@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection
 from functools import lru_cache
 from itertools import product
 
 from loopwright.analysis.dependences import (
     Dependence,
     as_later,
-    dependences_between,
+    dependences,
+    dependences_by_pair,
     describe_element,
     in_later,
     later,
@@ -18,6 +19,7 @@ from loopwright.analysis.dependences import (
     shared,
 )  # fmt: skip
 from loopwright.analysis.formula import TRUE, Formula, equal, every, less, some
+from loopwright.analysis.model import Statement
 from loopwright.ir.affine import Affine
 from loopwright.ir.errors import Refusal
 from loopwright.ir.types import Scalar
@@ -36,25 +38,30 @@ class Violation(Refusal):
         self.dependence = dependence
 
 
-def checked(nest: Nest, step: str) -> Nest:
-    """`nest` with `step` noted, if it gives the original's answer."""
-    check(nest, step)
+def checked(nest: Nest, step: str, moved: Collection[Statement]) -> Nest:
+    """`nest` with `step` noted, if it gives the original's answer. The step left all but `moved` as they were."""
+    check(nest, step, moved)
     return nest.noting(step)
 
 
-def check(nest: Nest, step: str, joined: Joined = None) -> None:
+def check(nest: Nest, step: str, moved: Collection[Statement], joined: Joined = None) -> None:
     """Raises `Refusal` otherwise. With `joined`, checks what is added when those two arrays are the same one."""
     unordered = frozenset(loop.name for loop, _ in loops(nest.tree) if loop.has(Parallel, Vectorize))
-    placed = list(leaves(nest.tree))
-    for (before, (source, path)), (after, (sink, other)) in product(enumerate(placed), repeat=2):
-        for dependence in dependences_between(source.statement, sink.statement, joined):
+    places: dict[Statement, list[tuple[int, Leaf, Path]]] = {}
+    for position, (leaf, path) in enumerate(leaves(nest.tree)):
+        if leaf.statement in moved:
+            places.setdefault(leaf.statement, []).append((position, leaf, path))
+    for dependence in dependences(nest.model.statements, joined):
+        for (before, source, path), (after, sink, other) in product(
+            places.get(dependence.source, ()), places.get(dependence.sink, ())
+        ):
             common = shared(path, other)
             pairs = _in_loops(dependence.pairs, _view(source), _view(sink), other)
             if _is_broken(pairs, nest.known, common, unordered.intersection(common), before < after):
                 raise Violation(step, dependence, nest)
     for loop, around in loops(nest.tree):
         for mark in loop.marks:
-            if isinstance(mark, Copy):
+            if isinstance(mark, Copy) and any(leaf.statement in moved for leaf, _ in leaves([loop])):
                 _check_copy(nest, step, loop, around, mark, joined)
         if loop.has(Parallel):
             _check_threads(nest, step, loop)
@@ -62,7 +69,7 @@ def check(nest: Nest, step: str, joined: Joined = None) -> None:
 
 def is_legal(nest: Nest, joined: Joined = None) -> bool:
     try:
-        check(nest, "", joined)
+        check(nest, "", frozenset(nest.model.statements), joined)
     except Refusal:
         return False
     return True
@@ -77,21 +84,23 @@ def same_iteration(around: Path) -> Formula:
     return every(equal(name, later(name)) for name in around)
 
 
-def depends(nest: Nest, source: Placed, sink: Placed, around: Path) -> Iterator[Formula]:
-    """The dependences from one leaf to another within one iteration of the loops `around` both."""
-    for dependence in dependences_between(source[0].statement, sink[0].statement):
-        pairs = pairs_in_loops(dependence.pairs, source, sink) & same_iteration(around)
-        if (pairs & nest.known).possible:
-            yield pairs
-
-
-def carries(nest: Nest, name: str, around: Path) -> bool:
-    """Some dependence joins two iterations of the loop while the loops `around` stand still."""
-    inside = nest.leaves_in(name)
-    moves = less(name, later(name)) | less(later(name), name)
+def depends(nest: Nest, source: Placed, sink: Placed, around: Path, across: str | None = None) -> bool:
+    """One leaf depends on another while the loops `around` stand still; with `across`, in another iteration of it."""
+    found = dependences_by_pair(nest.model.statements).get((source[0].statement, sink[0].statement), ())
+    moves = _differs((across,)) if across else TRUE
     return any(
-        (p & moves & nest.known).possible for a, b in product(inside, repeat=2) for p in depends(nest, a, b, around)
+        _clashes(pairs_in_loops(dependence.pairs, source, sink), around, moves, nest.known) for dependence in found
     )
+
+
+def carries(nest: Nest, name: str) -> bool:
+    """Some dependence joins two iterations of the loop."""
+    return any(depends(nest, a, b, nest.around(name), name) for a, b in product(nest.leaves_in(name), repeat=2))
+
+
+@lru_cache(maxsize=256)
+def _differs(names: Path) -> Formula:
+    return some(less(name, later(name)) | less(later(name), name) for name in names)
 
 
 _View = tuple[tuple[str, ...], tuple[Affine, ...], Formula]
@@ -165,7 +174,7 @@ def _check_copy(nest: Nest, step: str, loop: Loop, around: Path, mark: Copy, joi
             apart = TRUE
             if placed[0].here(other.element) == copied:
                 cells = names_in(copied) & set(user[1]) - set(around)
-                apart = some(less(c, later(c)) | less(later(c), c) for c in sorted(cells))
+                apart = _differs(tuple(sorted(cells)))
             if _clashes(pairs_in_loops(meet, placed, user), around, apart, nest.known):
                 raise refuse(f"may be the same element as {describe_element(other.element)} in another access")
 

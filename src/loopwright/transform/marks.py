@@ -19,6 +19,10 @@ def marked(nest: Nest, name: str, mark: Mark) -> Nest:
     return nest.replacing(name, replace(loop, marks=(*loop.marks, mark)))
 
 
+def _checked_mark(nest: Nest, name: str, mark: Mark, step: str) -> Nest:
+    return checked(marked(nest, name, mark), step, nest.statements_in(name))
+
+
 def unroll(nest: Nest, name: str, factor: int) -> Nest:
     """Write `factor` iterations out in each pass of a loop."""
     return _unrolled(nest, name, factor).noting(f"unroll({name}={factor})")
@@ -36,19 +40,21 @@ def unroll_and_jam(nest: Nest, name: str, factor: int) -> Nest:
     for i: for j: S(i, j)   ->   for i_block: for j: {S(2*i_block, j); S(2*i_block + 1, j)}
     """
     inner = [loop.name for loop in band(nest.loop(name))[1:]]
-    return checked(permuted(_unrolled(nest, name, factor), [*inner, name]), f"jam({name}={factor})")
+    return checked(
+        permuted(_unrolled(nest, name, factor), [*inner, name]), f"jam({name}={factor})", nest.statements_in(name)
+    )
 
 
 def vectorize(nest: Nest, name: str, lanes: int) -> Nest:
     """Run `lanes` iterations at a time in vector registers. Refuses if the loop carries a dependence."""
     if lanes < 2 or lanes & (lanes - 1):
         raise nest.refusal(f"a vector cannot have {lanes} lanes")
-    return checked(marked(nest, name, Vectorize(lanes)), f"vectorize({name})")
+    return _checked_mark(nest, name, Vectorize(lanes), f"vectorize({name})")
 
 
 def parallelize(nest: Nest, name: str, schedule: str = "static") -> Nest:
     """Share a loop's iterations among OpenMP threads. Refuses if the loop carries a dependence."""
-    return checked(marked(nest, name, Parallel(schedule)), f"parallelize({name})")
+    return _checked_mark(nest, name, Parallel(schedule), f"parallelize({name})")
 
 
 def pack(nest: Nest, name: str, statement: Statement, element: Element) -> Nest:
@@ -56,12 +62,12 @@ def pack(nest: Nest, name: str, statement: Statement, element: Element) -> Nest:
 
     Refuses if another access in the loop conflicts with it.
     """
-    return checked(marked(nest, name, Copy(statement, element, registers=False)), f"pack({element.array})")
+    return _checked_mark(nest, name, Copy(statement, element, registers=False), f"pack({element.array})")
 
 
 def promote(nest: Nest, name: str, statement: Statement, element: Element) -> Nest:
     """Keep what one access uses in registers while a loop runs. It may vary only with unrolled and vector loops."""
-    return checked(marked(nest, name, Copy(statement, element, registers=True)), f"promote({element.array})")
+    return _checked_mark(nest, name, Copy(statement, element, registers=True), f"promote({element.array})")
 
 
 def prefetch(nest: Nest, name: str, array: str, ahead: int) -> Nest:

@@ -22,6 +22,13 @@ class Unroll:
 
 
 @dataclass(frozen=True, slots=True)
+class UnrollHint:
+    """Have the compiler unroll the loop, which keeps the text short."""
+
+    factor: int
+
+
+@dataclass(frozen=True, slots=True)
 class Vectorize:
     lanes: int
 
@@ -48,7 +55,7 @@ class Prefetch:
     ahead: int
 
 
-Mark = Unroll | Vectorize | Parallel | Copy | Prefetch
+Mark = Unroll | UnrollHint | Vectorize | Parallel | Copy | Prefetch
 
 
 @dataclass(frozen=True, slots=True)
@@ -159,6 +166,9 @@ class Nest:
 
     def leaves_in(self, name: str) -> list[tuple[Leaf, Path]]:
         return list(leaves([self.loop(name)], self.around(name)))
+
+    def statements_in(self, name: str) -> frozenset[Statement]:
+        return frozenset(leaf.statement for leaf, _ in self.leaves_in(name))
 
     def path_of(self, statement: Statement) -> Path:
         return next(path for leaf, path in leaves(self.tree) if leaf.statement is statement)

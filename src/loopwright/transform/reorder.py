@@ -20,7 +20,11 @@ def permute(nest: Nest, order: Sequence[str]) -> Nest:
     for i: for j: S   ->   for j: for i: S
     """
     moved = permuted(nest, order)
-    return nest if moved.tree == nest.tree else checked(moved, f"permute({', '.join(order)})")
+    return (
+        nest
+        if moved.tree == nest.tree
+        else checked(moved, f"permute({', '.join(order)})", moved.statements_in(order[0]))
+    )
 
 
 def interchange(nest: Nest, outer: str, inner: str) -> Nest:
@@ -72,12 +76,13 @@ def tile(nest: Nest, sizes: Mapping[str, int]) -> Nest:
         nest, outer = strip_mined(nest, name, sizes[name])
         outers.append(outer)
     points = names[: max(map(names.index, sizes)) + 1]
-    return checked(permuted(nest, [*outers, *points]), f"tile({', '.join(f'{n}={size}' for n, size in sizes.items())})")
+    step = f"tile({', '.join(f'{name}={size}' for name, size in sizes.items())})"
+    return checked(permuted(nest, [*outers, *points]), step, nest.statements_in(top))
 
 
 def reverse(nest: Nest, name: str) -> Nest:
     """Run a loop backwards."""
-    return checked(_substituted(nest, name, -Affine.of(name)), f"reverse({name})")
+    return checked(_substituted(nest, name, -Affine.of(name)), f"reverse({name})", nest.statements_in(name))
 
 
 def _substituted(nest: Nest, name: str, old: Affine) -> Nest:
@@ -92,7 +97,7 @@ def cuts(nest: Nest, name: str) -> list[int]:
         if position > reach:
             found.append(position)
         sources = range(len(inside) - 1, max(reach, position), -1)
-        reach = next((s for s in sources if any(depends(nest, inside[s], sink, around))), max(reach, position))
+        reach = next((s for s in sources if depends(nest, inside[s], sink, around)), max(reach, position))
     return found
 
 
@@ -101,7 +106,7 @@ def distribute(nest: Nest, name: str, at: Sequence[int]) -> Nest:
 
     for i: {S; T}   ->   for i: S;  for i2: T
     """
-    return checked(distributed(nest, name, at), f"distribute({name})") if at else nest
+    return checked(distributed(nest, name, at), f"distribute({name})", nest.statements_in(name)) if at else nest
 
 
 def distributed(nest: Nest, name: str, at: Sequence[int]) -> Nest:
@@ -158,4 +163,4 @@ def sink(nest: Nest, name: str) -> Nest:
 
     body = (*at(before, values.first), *target.body, *at(after, last))
     sunk = nest.replacing(loop.name, replace(loop, body=(replace(target, body=body),)))
-    return sink(replace(checked(sunk, f"sink({target.name})"), steps=nest.steps), target.name)
+    return sink(replace(checked(sunk, f"sink({target.name})", nest.statements_in(name)), steps=nest.steps), target.name)

@@ -112,6 +112,8 @@ class Statements:
         start = "" if loop.first is None else f"{'' if declared_before else 'long '}{name} = {self.show(loop.first)}"
         step = f"{name}++" if loop.step == 1 else f"{name} += {loop.step}"
         lines = list(self._braced(f"for ({start}; {name} <= {self.show(loop.last, 11)}; {step})", loop.body))
+        if loop.unroll > 1:
+            lines.insert(0, f"#pragma GCC unroll {loop.unroll}")
         if loop.threads:
             sums = "".join(f" reduction({op} : {self.show(variable)})" for op, variable in loop.threads.sums)
             lines[:0] = [

@@ -17,8 +17,8 @@ from loopwright.recipes.automatic.reuse import Stride, stride, widest
 from loopwright.search import Chooser
 from loopwright.transform.legality import Placed, checked
 from loopwright.transform.lowering.vectors import has_vector_form
-from loopwright.transform.marks import marked, pack, prefetch, promote
-from loopwright.transform.nest import Nest, Unroll, Vectorize
+from loopwright.transform.marks import marked, pack, prefetch, promote, vectorize
+from loopwright.transform.nest import Nest, Unroll, UnrollHint, Vectorize
 from loopwright.transform.reorder import distributed, permuted, sink, strip_mined
 
 DEPTHS = (32, 64, 96, 128, 192, 256, 320, 384, 512, 768)
@@ -73,7 +73,7 @@ def register_blocks(nest: Nest, name: str, statement: Statement, target: Target,
     """Raises `Refusal` if the loops cannot be tiled."""
     [placed] = [placed for placed in nest.leaves_in(name) if placed[0].statement is statement]
     ways = {f"{roles.row},{roles.column}": roles for roles in _roles(name, placed)}
-    roles = ways[choose.one_of("block_loops", list(ways)[:6])]
+    roles = ways[choose.one_of("block_loops", list(ways)[:6], first=next(iter(ways)))]
     size = widest([placed])
     lanes = max(2, target.vector_bytes // size)
     rows, vectors = _block_shape(roles.result, target, choose)
@@ -114,8 +114,13 @@ def register_blocks(nest: Nest, name: str, statement: Statement, target: Target,
     position = next(k for k, (leaf, _) in enumerate(nest.leaves_in(deep)) if leaf.statement is statement)
     nest = distributed(nest, deep, [k for k in (position, position + 1) if 0 < k < len(nest.leaves_in(deep))])
     nest = marked(marked(nest, roles.row, Unroll()), roles.column, Vectorize(lanes))
+    nest = marked(nest, roles.sums[-1], UnrollHint(choose.one_of("unroll_sum", [1, 2, 4, 8], first=4)))
     sizes = f"{outer}={in_panel * widths[outer]}, {inner}={in_tile * widths[inner]}, {deep}={depth}"
-    nest = checked(nest, f"tile({sizes})")
+    nest = checked(nest, f"tile({sizes})", nest.statements_in(order[0]))
+    # The statements before and after the sum, such as its start at 0, have their own copies of the block's loops.
+    for *_, row, column in dict.fromkeys(path for _, path in nest.leaves_in(inner_blocks) if path[-1] != roles.column):
+        with suppress(Refusal):
+            nest = replace(vectorize(marked(nest, row, Unroll()), column, lanes), steps=nest.steps)
     assert statement.assignment and isinstance(statement.assignment.target, Element)
     nest = replace(promote(nest, deep, statement, statement.assignment.target), steps=nest.steps)
     nest = _packed(nest, statement, roles, {outer: order[len(outside)], inner: order[order.index(tiles) + 1]}, choose)

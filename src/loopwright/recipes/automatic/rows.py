@@ -29,7 +29,7 @@ def along_rows(nest: Nest, name: str, target: Target, choose: Chooser) -> Nest:
     if len(order) > 1:
         nest = _tiled(nest, order, accesses, choose)
     nest, inner = _apart_from_single_trips(nest, inner)
-    is_serial = carries(nest, inner, nest.around(inner))
+    is_serial = carries(nest, inner)
     room = MAX_NODES_WRITTEN_OUT // sum(1 for leaf, _ in inside for _ in walk(leaf.statement.body))
     jammed = None
     if len(order) > 1 and len(nest.loop(nest.around(inner)[-1]).body) == 1:
@@ -39,7 +39,9 @@ def along_rows(nest: Nest, name: str, target: Target, choose: Chooser) -> Nest:
     if not is_serial and _suits_vectors(nest, inner, accesses) and choose.flag("vectorize", first=beats_compiler):
         with suppress(Refusal):
             nest = vectorize(nest, inner, max(2, target.vector_bytes // widest(inside)))
-    elif not jammed and (factor := choose.one_of("unroll", [f for f in (1, 2, 4, 8) if f <= max(room, 1)])) > 1:
+    elif (
+        not jammed and (factor := choose.one_of("unroll", [f for f in (1, 2, 4, 8) if f <= max(room, 1)], first=1)) > 1
+    ):
         return _prefetched(unroll(nest, inner, factor), inner, accesses, target, choose)
     return _prefetched(_promoted(nest, inner), inner, accesses, target, choose)
 
@@ -112,7 +114,7 @@ def _jammed(
     if room < 2 or not _attempt(lambda: unroll_and_jam(nest, outer, 2)):
         return nest, None
     shared = any(stride(element, outer) is Stride.NONE and inner in names_in(element) for element, _ in accesses)
-    independent = is_serial and not carries(nest, outer, nest.around(outer))
+    independent = is_serial and not carries(nest, outer)
     is_box = all(
         not {outer, inner} <= c.value.names for leaf, _ in nest.leaves_in(outer) for p in leaf.domain.pieces for c in p
     )
@@ -149,7 +151,7 @@ def _promoted(nest: Nest, inner: str) -> Nest:
 
 def _prefetched(nest: Nest, inner: str, accesses: Accesses, target: Target, choose: Chooser) -> Nest:
     streams = [element for element, written in accesses if not written and stride(element, inner) is Stride.UNIT]
-    lines = choose.one_of("prefetch_lines", [0, 4, 16]) if streams and nest.loop(inner).marks else 0
+    lines = choose.one_of("prefetch_lines", [0, 4, 16], first=0) if streams and nest.loop(inner).marks else 0
     for array in dict.fromkeys(element.array for element in streams) if lines else ():
         nest = prefetch(nest, inner, array, lines * target.cache_line // nest.model.arrays[array].type.size)
     return nest

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from loopwright.ir.errors import Refusal
 from loopwright.search import Chooser
-from loopwright.transform.legality import is_legal
-from loopwright.transform.marks import marked, parallelize
-from loopwright.transform.nest import Copy, Loop, Nest, Node, Parallel, Unroll, Vectorize, loops
+from loopwright.transform.marks import parallelize
+from loopwright.transform.nest import Copy, Loop, Nest, Node, Unroll, Vectorize, loops
 
 
 def share_out(nest: Nest, choose: Chooser) -> Nest:
@@ -27,7 +27,9 @@ def _share(nest: Nest, node: Node, choose: Chooser) -> Nest:
     packing = [loop.name for loop in chain if any(isinstance(m, Copy) and not m.registers for m in loop.marks)]
     first = packing[-1] if packing and packing[-1] in legal else legal[0]
     name = choose.one_of(f"{node.name}.parallel", legal, first=first)
-    return parallelize(nest, name, choose.one_of(f"{node.name}.schedule", ["static", "guided", "dynamic"]))
+    return parallelize(
+        nest, name, choose.one_of(f"{node.name}.schedule", ["static", "guided", "dynamic"], first="static")
+    )
 
 
 def _chain(loop: Loop) -> Iterator[Loop]:
@@ -45,4 +47,8 @@ def _may_share(nest: Nest, loop: Loop) -> bool:
     is_innermost = not any(not inner.has(Unroll) for inner, _ in loops(loop.body))
     if in_registers or in_block or (is_innermost and outer):
         return False
-    return is_legal(marked(nest, loop.name, Parallel("static")))
+    try:
+        parallelize(nest, loop.name)
+    except Refusal:
+        return False
+    return True

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 from loopwright.analysis.bounds import as_test, only_if, scan
 from loopwright.analysis.formula import Formula, every, some
 from loopwright.analysis.model import Accumulator
 from loopwright.ir.affine import Affine
 from loopwright.ir.build import NO, YES, helper
-from loopwright.ir.expr import AddressOf, Element
+from loopwright.ir.expr import AddressOf, Element, Expr
 from loopwright.ir.stmt import Assign, Block, Body, Evaluate, For, If, Threads
 from loopwright.ir.types import VOID, Scalar
 from loopwright.ir.walk import Tree, find, names_in, rewrite, substitute, walk
@@ -25,12 +26,13 @@ from loopwright.transform.lowering.tree import (
     Unit,
     map_units,
     reach,
+    reaches,
     short_loops,
     units,
     within,
 )  # fmt: skip
 from loopwright.transform.lowering.vectors import trip_count, vector_loop
-from loopwright.transform.nest import Parallel, Path, Prefetch, Unroll, Vectorize
+from loopwright.transform.nest import Parallel, Path, Prefetch, Unroll, UnrollHint, Vectorize
 
 
 @dataclass(frozen=True)
@@ -61,10 +63,10 @@ class Generator:
         return tuple(statement for part in parts for statement in self._part(part, at))
 
     def _part(self, part: Part, at: Position) -> Body:
-        if not any((unit.domain & at.known).possible for unit, _ in units([part])):
+        if not any(_may_run(unit.domain, at.known) for unit, _ in units([part])):
             return ()
         if isinstance(part, Unit):
-            return only_if(as_test(part.domain.given(at.known)), _plain((*_prefetches(part.body, at), *part.body)))
+            return only_if(_test(part.domain, at.known), _plain((*_prefetches(part.body, at), *part.body)))
         if isinstance(part, Scope):
             body = self.parts(part.body, at)
             return (Block((*part.declarations, *body)),) if part.declarations else body
@@ -132,7 +134,7 @@ class Generator:
         return staged.around(self._staged(staged.loop, elements[1:], at))
 
     def _loop(self, loop: Repeat, at: Position) -> Body:
-        domain = some(d for unit, path in units(loop.body) if ((d := unit.domain.exists(path)) & at.known).possible)
+        domain = some(reached for reached in reaches(loop.body) if _may_run(reached, at.known))
         if loop.name in at.whole:
             domain = domain.exists([loop.name]) & within(loop.name, at.whole[loop.name])
         values, holds = scan(domain, loop.name, at.known)
@@ -165,7 +167,18 @@ class Generator:
         first, trips = plain.first, trip_count(plain)
         if loop.has(Unroll) and isinstance(first, Affine) and trips is not None and trips <= MAX_SHORT:
             return tuple(s for offset in range(trips) for s in substitute(plain.body, {loop.name: first + offset}))
-        return (plain,)
+        hints = (mark.factor for mark in loop.marks if isinstance(mark, UnrollHint))
+        return (replace(plain, unroll=max(hints, default=1)),)
+
+
+@lru_cache(maxsize=1024)
+def _may_run(domain: Formula, known: Formula) -> bool:
+    return (domain & known).possible
+
+
+@lru_cache(maxsize=1024)
+def _test(domain: Formula, known: Formula) -> Expr:
+    return as_test(domain.given(known))
 
 
 def _filled_out(unit: Unit, path: Path, short: Mapping[str, range]) -> Unit:

@@ -12,7 +12,6 @@ from loopwright.ir.affine import Affine
 from loopwright.ir.build import constant
 from loopwright.ir.expr import Element
 from loopwright.ir.types import Scalar
-from loopwright.ir.walk import find
 from loopwright.transform.legality import same_iteration
 from loopwright.transform.lowering.buffers import STACK_BYTES, Memory, values_of
 from loopwright.transform.lowering.tree import Part, Repeat, Scope, relocate, units
@@ -23,18 +22,15 @@ def place_temporary(
     parts: tuple[Part, ...], array: str, memory: Memory, threaded: bool = False, around: Path = ()
 ) -> tuple[Part, ...]:
     """Declare a temporary in the innermost loop that holds all uses of each element, with room for one iteration."""
-    uses = [
-        (e, u.domain, path)
-        for u, path in units(parts, around)
-        for e in dict.fromkeys(find(u.body, Element))
-        if e.array == array
-    ]
+    uses = [(e, unit.domain, path) for unit, path in units(parts, around) for e in unit.elements.get(array, ())]
     if not uses:
         return parts
-    holders = [part for part in parts if any(e.array == array for u, _ in units([part]) for e in find(u.body, Element))]
+    holders = [part for part in parts if any(array in unit.elements for unit, _ in units([part]))]
     holder = holders[0]
     if len(holders) == 1 and isinstance(holder, Scope):
-        inner: Part = replace(holder, body=place_temporary(holder.body, array, memory, threaded, around))
+        inner = replace(holder, body=place_temporary(holder.body, array, memory, threaded, around))
+        if len(inner.body) == 1 and isinstance(nested := inner.body[0], Scope):
+            inner = Scope(inner.declarations + nested.declarations, nested.body)
         return tuple(inner if part is holder else part for part in parts)
     if len(holders) == 1 and isinstance(holder, Repeat) and _fits_inside(holder, uses, around):
         body = place_temporary(holder.body, array, memory, threaded or holder.has(Parallel), (*around, holder.name))

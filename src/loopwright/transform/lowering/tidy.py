@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 
 from loopwright.ir.affine import Affine
@@ -11,12 +10,13 @@ from loopwright.ir.build import NO, YES, all_of, any_of, compare, constant
 from loopwright.ir.expr import COMPARISONS, Binary, Expr, Index, Select, Slice, Var
 from loopwright.ir.names import Names
 from loopwright.ir.stmt import Assign, Block, Body, Declare, Escape, For, If, Stmt, While
-from loopwright.ir.types import INDEX, Array, Pointer
-from loopwright.ir.walk import Node, Tree, children, find, map_children, rewrite
+from loopwright.ir.types import Array, Pointer
+from loopwright.ir.walk import Node, Tree, children, find, rewrite, walk
+from loopwright.transform.lowering.offsets import with_offsets
 
 
 def tidied(body: Body, names: Names) -> Body:
-    return _with_offsets(_flattened(_to_registers(body, names)), names, frozenset())
+    return with_offsets(_flattened(_to_registers(body, names)), names)
 
 
 def _to_registers(tree: Tree, names: Names) -> Tree:
@@ -79,38 +79,6 @@ def _declared_where_set(body: Body, variables: set[Var]) -> Body:
     return tuple(statement for statement in code if not isinstance(statement, Declare) or statement not in late)
 
 
-def _with_offsets(tree: Tree, names: Names, counters: frozenset[str]) -> Tree:
-    """Name the sums of counters, such as the start of a block, that a loop's body repeats."""
-
-    def rule(node: Node) -> Node | None:
-        if not isinstance(node, For):
-            return None
-        known, body = counters | {node.counter}, node.body
-        starts = Counter(_start(value, known) for value in find(body, Affine) if value.coefficient(node.counter))
-        named = {}
-        for start, uses in starts.items():
-            if len(start.terms) > 1 and uses > 2:
-                is_block = node.counter.rpartition("_")[2] in ("tile", "block")
-                named[start] = names.new(f"{node.counter.rpartition('_')[0]}_start" if is_block else "offset")
-
-        def shorten(inner: Node) -> Affine | None:
-            if not isinstance(inner, Affine) or (start := _start(inner, known)) not in named:
-                return None
-            sign = 1 if start.terms[0] in inner.terms else -1
-            return inner + (Affine.of(named[start]) - start) * sign
-
-        declarations = tuple(Declare(Var(name, INDEX), start) for start, name in named.items())
-        body = _with_offsets(rewrite(body, shorten) if named else body, names, known | set(named.values()))
-        return replace(node, body=(*declarations, *body))
-
-    return rewrite(tree, rule)
-
-
-def _start(value: Affine, counters: frozenset[str]) -> Affine:
-    part = Affine(tuple(term for term in value.terms if term[0] in counters))
-    return -part if part.terms and part.terms[0][1] < 0 else part
-
-
 def folded(tree: Tree) -> Tree:
     """Decide the comparisons that unrolling has made constant; compilers warn of some."""
 
@@ -143,11 +111,25 @@ def is_index_test(test: Expr) -> bool:
 
 def without_unused(body: Body) -> Body:
     """Drop the generated variables that nothing in their scope reads; compilers would warn of them."""
-    body = map_children(body, lambda statement: _map_bodies(statement, without_unused))
-    declared = {statement.variable.name for statement in body if isinstance(statement, Declare)}
-    if declared and (unused := declared - set(_reads(body))):
-        return without_unused(_without(body, unused))
-    return tuple(s for s in body if not (isinstance(s, If) and not s.then and not s.otherwise))
+    return _pruned(body)[0]
+
+
+def _pruned(body: Body) -> tuple[Body, set[str]]:
+    """Also gives the names that are read."""
+    reads: set[str] = set()
+
+    def prune(inner: Body) -> Body:
+        kept, more = _pruned(inner)
+        reads.update(more)
+        return kept
+
+    nested = (_map_bodies(statement, prune) for statement in body)
+    body = tuple(s for s in nested if not (isinstance(s, If) and not s.then and not s.otherwise))
+    for statement in body:
+        reads |= _reads(_map_bodies(statement, lambda _: ()))
+    if unused := {statement.variable.name for statement in body if isinstance(statement, Declare)} - reads:
+        return _pruned(_without(body, unused))
+    return body, reads
 
 
 def _map_bodies(statement: Stmt, change: Callable[[Body], Body]) -> Stmt:
@@ -165,19 +147,18 @@ def _stored_in(statement: Assign) -> Var | None:
     return target if isinstance(target, Var) and not target.serial else None
 
 
-def _reads(tree: Node | Body) -> Iterator[str]:
-    if isinstance(tree, Affine):
-        yield from tree.names
-    elif isinstance(tree, Var) and not tree.serial:
-        yield tree.name
-    elif isinstance(tree, Declare):
-        yield from _reads(tree.value) if tree.value else ()
-    else:
-        stored = _stored_in(tree) if isinstance(tree, Assign) else None
-        if isinstance(tree, For):
-            yield from (tree.counter, *(variable.name for _, variable in (tree.threads.sums if tree.threads else ())))
-        for child in children(tree):
-            yield from (name for name in _reads(child) if not stored or name != stored.name)
+def _reads(statement: Stmt) -> set[str]:
+    """An update of a variable is no reason to keep it."""
+    found: set[str] = set()
+    for node in walk(statement.value or () if isinstance(statement, Declare) else statement):
+        if isinstance(node, Affine):
+            found |= node.names
+        elif isinstance(node, Var) and not node.serial:
+            found.add(node.name)
+    if isinstance(statement, For):
+        found.update([statement.counter], (v.name for _, v in (statement.threads.sums if statement.threads else ())))
+    stored = _stored_in(statement) if isinstance(statement, Assign) else None
+    return found - {stored.name} if stored else found
 
 
 def _without(body: Body, unused: set[str]) -> Body:

@@ -4,23 +4,31 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from loopwright.analysis.formula import Formula, between, some
 from loopwright.ir.affine import Affine
 from loopwright.ir.expr import Element
 from loopwright.ir.stmt import Body
 from loopwright.ir.walk import Node as IrNode
-from loopwright.ir.walk import rewrite
+from loopwright.ir.walk import find, rewrite
 from loopwright.transform.nest import Copy, Leaf, Mark, Node, Path, Unroll, Vectorize, leaves
 
 MAX_SHORT = 128
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Unit:
     domain: Formula
     body: Body
+
+    @cached_property
+    def elements(self) -> dict[str, list[Element]]:
+        """By array."""
+        found: dict[str, list[Element]] = {}
+        for element in dict.fromkeys(find(self.body, Element)):
+            found.setdefault(element.array, []).append(element)
+        return found
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,7 +107,8 @@ def relocate(part: Part, places: dict[Element, Element]) -> Part:
         return places.get(node) if isinstance(node, Element) else None
 
     if isinstance(part, Unit):
-        return replace(part, body=rewrite(part.body, moved))
+        is_affected = any(element.array in part.elements for element in places)
+        return replace(part, body=rewrite(part.body, moved)) if is_affected else part
     body = tuple(relocate(inner, places) for inner in part.body)
     if isinstance(part, Scope):
         return replace(part, body=body)
@@ -109,7 +118,13 @@ def relocate(part: Part, places: dict[Element, Element]) -> Part:
 
 def reach(parts: Sequence[Part]) -> Formula:
     """The values of the enclosing loops for which anything in `parts` runs."""
-    return some(unit.domain.exists(path) for unit, path in units(parts))
+    return some(reaches(parts))
+
+
+def reaches(parts: Sequence[Part]) -> list[Formula]:
+    """The same for each unit, without repeats."""
+    distinct = dict.fromkeys((unit.domain, path) for unit, path in units(parts))
+    return [domain.exists(path) for domain, path in distinct]
 
 
 @lru_cache(maxsize=4096)
@@ -123,7 +138,9 @@ def short_loops(parts: Sequence[Part]) -> dict[str, range]:
     found = {}
     for loop in repeats(parts):
         if loop.has(Unroll, Vectorize):
-            values = constant_range(Affine.of(loop.name), some(unit.domain for unit, _ in units(loop.body)))
+            values = constant_range(
+                Affine.of(loop.name), some(dict.fromkeys(unit.domain for unit, _ in units(loop.body)))
+            )
             if values and len(values) <= MAX_SHORT:
                 found[loop.name] = values
     return found
