@@ -220,6 +220,8 @@ class Kernel:
 
     def statement(self, counters, scalars):
         random = self.random
+        if not self.is_complex and self.chance(0.05):
+            return self.contest(counters)
         target = random.choice(scalars) if scalars and self.chance(0.4) else self.element(counters, True)
         if self.chance(0.08):
             target = self.outer(self.type if self.is_real else random.choice(["unsigned long", "short"]), "s", 1)
@@ -235,6 +237,24 @@ class Kernel:
                 f"if ({test}) continue;\n{plain}",
                 f"if ({test}) break;\n{plain}",
                 f"if (index[{counters[-1]}] == 17 && flag) return;\n{plain}",
+            ]
+        )
+
+    def contest(self, counters):
+        """A maximum or a minimum with many ties."""
+        best, at, op = (
+            self.outer(self.type, "s", 1),
+            self.outer("int", "s", -1),
+            self.random.choice(["<", "<=", ">", ">="]),
+        )
+        rival = f"({self.type})({self.element(counters)} {'* 0.0' if self.is_real else '& 3'})"
+        position = f"{at} = (int){counters[0]} * 64 + (int){counters[-1]};"
+        return self.random.choice(
+            [
+                f"if ({rival} {op} {best}) {{ {best} = {rival}; {position} }}",
+                f"{best} = {best} {op} {rival} ? {rival} : {best};",
+                f"{best} = {best} {op} {rival} ? {best} : {rival};",
+                f"if ({self.element(counters)} {op} 1) {position}",
             ]
         )
 

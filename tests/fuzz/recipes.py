@@ -11,6 +11,7 @@ from loopwright.transform import marks, reorder
 from loopwright.transform.nest import Nest, band, loops
 from loopwright.transform.privatize import keep_in_destination, privatize
 from loopwright.transform.regroup import regroup
+from loopwright.transform.stamp import stamp
 
 
 def random_nest(model, random):
@@ -29,6 +30,7 @@ def _chain(model, random):
     for array, storage in list(model.arrays.items()):
         if random.random() < 0.8:
             model = privatize(regroup(model, array) if storage.type.kind.name != "REAL" else model, array)
+            model = stamp(model, array)
     for array, storage in list(model.arrays.items()):
         if storage.temporary and random.random() < 0.5:
             model = keep_in_destination(model, array)

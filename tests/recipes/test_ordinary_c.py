@@ -86,6 +86,12 @@ CASES = {
         safe=("unsigned *r[] = {U[2], U[0], U[0] + 9, U[1]}; f(4, 9, r);",),
         unsafe=("r[2] = U[0] + 8; f(4, 9, r);", "r[2] = r[0]; f(4, 9, r);"),
     ),
+    "pointers to rows under a branch": Case(
+        f"{JI} if (a[i][j] & 1) a[i][j] = 3*a[i][j] + j;",
+        head="void f(int n, int m, unsigned **a)",
+        safe=("unsigned *r[] = {U[2], U[0], U[0] + 9}; f(3, 9, r);",),
+        unsafe=("r[2] = U[0] + 8; f(3, 9, r);",),
+    ),
     "rows that start where an index says": Case(
         f"{JI} a[start[i] + j] = 3*a[start[i] + j] + i;",
         head="void f(int n, int m, unsigned *a, const int *start)",
@@ -157,6 +163,19 @@ CASES = {
         before="long s = 1;",
         after='printf("%ld", s);',
         unsafe=("f(9, 9, U[0], U[0] + 10);",),
+    ),
+    "the first of equal maxima": Case(
+        f"{JI} if (a[i*m + j] % 8 > best) best = a[i*m + j] % 8, at = i*m + j;",
+        before="unsigned best = 0; int at = -1;",
+        after='printf("%d", at);',
+    ),
+    "a value that is set only sometimes": Case(
+        f"{JI} if (a[i*m + j]++ % 64 == 0) last = i*m + j;", before="int last = -1;", after='printf("%d", last);'
+    ),
+    "the last of equal minima, and the sign of a zero": Case(
+        f"{JI} if (least >= D[0][i*m + j] * 0.0) {{ least = D[0][i*m + j] * 0.0; row = i; }}",
+        before="double least = 1; int row = -1;",
+        after='printf("%a %d", least, row);',
     ),
     "math functions": Case(f"{JI} D[0][i*m + j] = fmax(sqrt(a[i*m + j]), exp(D[0][i*m + j]));"),
     "a callee with output arguments": Case(
@@ -235,13 +254,10 @@ IN_ORDER = {
         before="float s = 0, lost = 0;",
         after='printf("%a %a", s, lost);',
     ),
-    "the first of equal maxima": Case(
-        f"{JI} if (a[i*m + j] % 8 > best) best = a[i*m + j] % 8, at = i*m + j;",
-        before="unsigned best = 0; int at = -1;",
-        after='printf("%d", at);',
-    ),
-    "a value that is set only sometimes": Case(
-        f"{JI} if (a[i*m + j]++ % 64 == 0) last = i*m + j;", before="int last = -1;", after='printf("%d", last);'
+    "every record on the way to the maximum": Case(
+        f"{JI} if (a[i*m + j] > best) best = a[i*m + j], records++;",
+        before="unsigned best = 0, records = 0;",
+        after='printf("%u", records);',
     ),
     "a break": Case(f"{JI} {{ if (a[i*m + j] % 16 == 0) break; a[i*m + j]++; }}"),
     "a histogram": Case(f"{JI} U[2][a[i*m + j] % 64] = 3*U[2][a[i*m + j] % 64] + j;"),

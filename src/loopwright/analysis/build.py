@@ -121,7 +121,6 @@ def _assemble(found: Extraction, body: Body, span: Span) -> Model:
         symbols=tuple(dict.fromkeys(symbol for symbol in find(body, Symbol) if symbol.text.isidentifier())),
         overlaps=tuple(overlaps),
         assumed=parameters.facts,
-        hints=parameters.hints,
         finals=_final_values(found.updates, values),
         watch=watched,
         results=tuple(root for layout in written if is_private(layout) and isinstance(root := layout.place.root, Var)),
@@ -147,7 +146,8 @@ def _group(found: Extraction) -> tuple[list[Layout], dict[str, list[Reference]]]
         for v in sorted(exposed, key=lambda v: v.serial)
     ]
     written = {reference.key for reference in (*_written(found), *counters)}
-    inspectable = frozenset(element for element, r in used.items() if r.point.certain and r.key not in written)
+    sure = [reference for reference in used.values() if reference.point.certain]
+    inspectable = frozenset(element for element, r in used.items() if r.key not in written and _is_sure(r, sure))
     groups: dict[Hashable, dict[Reference, None]] = {}
     for reference in (*used.values(), *(r for r, _ in values.hoisted), *counters):
         groups.setdefault(reference.key, {})[reference] = None
@@ -164,6 +164,17 @@ def _group(found: Extraction) -> tuple[list[Layout], dict[str, list[Reference]]]
             values.names.taken.add(name)
             layouts.append(Layout(name, values, tuple(references), key in written, inspectable))
     return layouts, temporaries
+
+
+def _is_sure(reference: Reference, sure: Sequence[Reference]) -> bool:
+    """The original uses this place throughout the domain, if not here then elsewhere."""
+    place = reference.key, reference.row, reference.place.subscripts
+    same = (other for other in sure if (other.key, other.row, other.place.subscripts) == place)
+    around = reference.point.counters
+    return reference.point.certain or any(
+        reference.point.domain.implies(other.point.domain.exists(set(other.point.counters) - set(around)))
+        for other in same
+    )
 
 
 _Resolved = tuple[str, tuple[Affine | None, ...]]

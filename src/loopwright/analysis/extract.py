@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from loopwright.analysis.formula import Formula
 from loopwright.analysis.induction import count_loop, counted_variable
-from loopwright.analysis.model import FALL_BACK, Source, Statement
+from loopwright.analysis.model import FALL_BACK, Statement
 from loopwright.analysis.parameters import Point
 from loopwright.analysis.places import Place
 from loopwright.analysis.polynomial import Polynomial
@@ -39,7 +39,7 @@ class Extraction:
         self.statements: list[Statement] = []
         self.checks: list[Statement] = []
         self.updates: list[Update] = []
-        self.loops: dict[str, Source] = {}
+        self.loops: dict[str, Span] = {}
         self.scopes: dict[Var, tuple[str, ...]] = {}
         self.forwarded: list[tuple[Var, Element]] = []
         self.kept: list[Refusal] = []
@@ -153,7 +153,7 @@ class Extraction:
             self._unit(loop, point)
             return
         if values.recording:
-            self.loops[counter] = Source(label, span)
+            self.loops[counter] = span
             known = len(self.updates)
             values.state.update(count.induction.after(count.trip))
             self.run(loop.prelude, count.tested)

@@ -68,10 +68,6 @@ class Formula:
     def possible(self) -> bool:
         return not self._points.is_empty()
 
-    @property
-    def always(self) -> bool:
-        return TRUE.implies(self)
-
     def implies(self, other: Formula) -> bool:
         return bool(self._points.is_subset(other._points))
 

@@ -10,7 +10,7 @@ from loopwright.analysis.formula import TRUE, Formula
 from loopwright.ir.errors import Refusal, Span
 from loopwright.ir.expr import Binary, Element, Expr, Select, Symbol, Var
 from loopwright.ir.stmt import Assign, Body, Escape, For, If, Leave, Stmt, While
-from loopwright.ir.types import Scalar
+from loopwright.ir.types import Scalar, is_integer
 from loopwright.ir.walk import Node, children, find
 
 FALL_BACK = Leave("original")
@@ -145,19 +145,11 @@ class Overlap:
 
 @dataclass(frozen=True, slots=True)
 class Accumulator:
-    """A variable that takes its terms in any order."""
+    """A variable that is updated in any order. `op` joins partial results; without it, they cannot be shared out."""
 
     variable: Var
-    op: str
-    identity: Expr
-
-
-@dataclass(frozen=True, slots=True)
-class Source:
-    """The loop that a counter belongs to, and the name of its counter there."""
-
-    label: str
-    span: Span
+    op: str | None
+    start: Expr
 
 
 @dataclass(frozen=True, eq=False)
@@ -166,7 +158,7 @@ class Model:
 
     `early`, then `checks` (the nest's exits, tried ahead of the work), then `late`, then `memory`; that the `overlaps`
     are apart; and that each of the `symbols` is one constant of its type.
-    `assumed` is what is then known of the parameters, and `hints` are their values in this build, where fixed.
+    `assumed` is what is then known of the parameters. `loops` gives the place of each counter's loop.
     `finals` gives counters and running indices their last values. `watch` tells the probe what the nest may write,
     apart from the `results`, which are variables that no pointer reaches. `kept` says why code is taken as a unit.
     `reshaped` names the arrays whose accesses a rewrite has changed, relying on their being apart from all others.
@@ -175,7 +167,7 @@ class Model:
     span: Span
     statements: tuple[Statement, ...]
     arrays: Mapping[str, Storage]
-    loops: Mapping[str, Source]
+    loops: Mapping[str, Span]
     names: frozenset[str]
     early: tuple[Guard, ...]
     checks: tuple[Statement, ...]
@@ -184,13 +176,16 @@ class Model:
     symbols: tuple[Symbol, ...]
     overlaps: tuple[Overlap, ...]
     assumed: Formula
-    hints: Mapping[str, int]
     finals: Body
     watch: Body
     results: tuple[Var, ...]
     kept: tuple[Refusal, ...]
     accumulators: tuple[Accumulator, ...] = ()
     reshaped: frozenset[str] = frozenset()
+
+    @property
+    def regroups_reals(self) -> bool:
+        return any(accumulator.op and not is_integer(accumulator.variable.type) for accumulator in self.accumulators)
 
     @property
     def inspects(self) -> bool:

@@ -64,6 +64,7 @@ class SourceFile:
     """`text` is the file decoded as Latin-1, so that one character is one byte.
 
     `refused` pairs the name of each region that could not be read with the reason. `notes` are for standard error.
+    `inputs` are all the files that were read: this one and those that it includes.
     """
 
     path: str
@@ -73,3 +74,4 @@ class SourceFile:
     marked: bool
     refused: tuple[tuple[str, Refusal], ...] = ()
     notes: tuple[str, ...] = ()
+    inputs: tuple[str, ...] = ()

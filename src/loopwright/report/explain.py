@@ -61,7 +61,7 @@ def _loop(nest: Nest, name: str, depth: int) -> Json:
     elements = dict.fromkeys(element for leaf, _ in nest.leaves_in(name) for element in leaf.statement.elements)
     return {
         "name": name,
-        "line": nest.model.loops[name].span.line,
+        "line": nest.model.loops[name].line,
         "depth": depth,
         "carries_dependence": carries(nest, name),
         "strides": {

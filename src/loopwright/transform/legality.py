@@ -22,8 +22,9 @@ from loopwright.analysis.formula import TRUE, Formula, equal, every, less, some
 from loopwright.analysis.model import Statement
 from loopwright.ir.affine import Affine
 from loopwright.ir.errors import Refusal
+from loopwright.ir.expr import Var
 from loopwright.ir.types import Scalar
-from loopwright.ir.walk import names_in
+from loopwright.ir.walk import find, names_in
 from loopwright.transform.nest import Copy, Leaf, Loop, Nest, Parallel, Path, Vectorize, leaves, loops
 
 Joined = tuple[str, str] | None
@@ -187,7 +188,10 @@ def _clashes(meet: Formula, around: Path, apart: Formula, known: Formula) -> boo
 def _check_threads(nest: Nest, step: str, loop: Loop) -> None:
     if any(inner.has(Parallel) for inner, _ in loops(loop.body)):
         raise nest.refusal(f"cannot {step}: parallel loops cannot be nested")
+    unshared = {accumulator.variable for accumulator in nest.model.accumulators if not accumulator.op}
     for leaf, _ in leaves([loop]):
+        if unshared and not unshared.isdisjoint(find(leaf.statement.body, Var)):
+            raise Refusal(f"cannot {step}: all iterations compete for one result", leaf.statement.span)
         for array in sorted(leaf.statement.arrays):
             if nest.model.arrays[array].per_thread:
                 raise Refusal(f"cannot {step}: each thread has its own {array}", leaf.statement.span)

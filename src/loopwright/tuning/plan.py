@@ -16,7 +16,7 @@ from loopwright.ir.expr import Const, Var
 from loopwright.ir.region import Dialect, Region, SourceFile
 from loopwright.ir.stmt import Assign, Body
 from loopwright.ir.target import Target
-from loopwright.ir.types import INT, Kind
+from loopwright.ir.types import INT
 from loopwright.recipes.automatic import automatic
 from loopwright.search import Chooser, Invalid
 from loopwright.transform.lowering.probes import probes
@@ -93,8 +93,7 @@ class Rewrite:
     @property
     def regrouped(self) -> bool:
         """Real numbers are summed in another order."""
-        sums = (accumulator.variable.type for nest in self.nests for accumulator in nest.model.accumulators)
-        return any(getattr(of, "kind", None) is Kind.REAL for of in sums)
+        return any(nest.model.regroups_reals for nest in self.nests)
 
     @cached_property
     def helpers(self) -> tuple[str, ...]:

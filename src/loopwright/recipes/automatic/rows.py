@@ -8,7 +8,6 @@ from loopwright.ir.errors import Refusal
 from loopwright.ir.expr import Call, Element
 from loopwright.ir.stmt import Assign
 from loopwright.ir.target import Target
-from loopwright.ir.types import DOUBLE, FLOAT
 from loopwright.ir.walk import find, names_in, walk
 from loopwright.recipes.automatic.reuse import Stride, best_innermost, busiest, cost, memory_accesses, stride, widest
 from loopwright.search import Chooser
@@ -35,7 +34,7 @@ def along_rows(nest: Nest, name: str, target: Target, choose: Chooser) -> Nest:
     if len(order) > 1 and len(nest.loop(nest.around(inner)[-1]).body) == 1:
         outer = nest.around(inner)[-1]
         nest, jammed = _jammed(nest, outer, inner, accesses, is_serial, room, choose)
-    beats_compiler = bool(jammed) or any(a.variable.type in (FLOAT, DOUBLE) for a in nest.model.accumulators)
+    beats_compiler = bool(jammed) or nest.model.regroups_reals
     if not is_serial and _suits_vectors(nest, inner, accesses) and choose.flag("vectorize", first=beats_compiler):
         with suppress(Refusal):
             nest = vectorize(nest, inner, max(2, target.vector_bytes // widest(inside)))

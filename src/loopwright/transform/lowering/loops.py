@@ -159,7 +159,7 @@ class Generator:
                 return (If(test, then, otherwise),)
         for mark in loop.marks:
             if isinstance(mark, Parallel):
-                sums = tuple((a.op, a.variable) for a in self.accumulators if a.variable in walk(plain.body))
+                sums = tuple((a.op, a.variable) for a in self.accumulators if a.op and a.variable in walk(plain.body))
                 return (replace(plain, threads=Threads(mark.schedule, sums)),)
         for mark in loop.marks:
             if isinstance(mark, Vectorize):

@@ -26,7 +26,7 @@ from loopwright.transform.nest import Nest
 def lower(nest: Nest, build_tests: Sequence[Expr], finish: Body) -> Body:
     """Code that runs the nest and then `finish`, or else changes nothing."""
     model, memory = nest.model, Memory(Names(nest.names))
-    sums = tuple(Declare(accumulator.variable, accumulator.identity) for accumulator in model.accumulators)
+    sums = tuple(Declare(accumulator.variable, accumulator.start) for accumulator in model.accumulators)
     work: Body = (Block((*sums, *_loops(nest, memory), *model.finals, *finish)),)
     if memory.blocks:
         pointers = [pointer for pointer, _ in memory.blocks]

@@ -34,7 +34,7 @@ def vector_loop(loop: For, lanes: int, accumulators: Sequence[Accumulator], name
     sums = {
         a: Var(names.new(f"{a.variable.name}_lanes"), Array(a.variable.type, Affine.of(lanes)))
         for a in accumulators
-        if a.variable in walk(loop.body)
+        if a.op and a.variable in walk(loop.body)
     }
     own = {d.variable: _widened(d.variable, lanes, names) for d in find(loop.body, Declare)}
     in_lanes = _per_lane(
@@ -58,8 +58,8 @@ def vector_loop(loop: For, lanes: int, accumulators: Sequence[Accumulator], name
         code = (Block((Declare(Var(loop.counter, INDEX), loop.first), vectors, replace(loop, first=None))),)
     for accumulator, parts in sums.items():
         total, cells = accumulator.variable, [Index(parts, Affine.of(k)) for k in range(lanes)]
-        start = (Assign(cell, accumulator.identity) for cell in cells)
-        finish = (Assign(total, Binary(accumulator.op, total, cell, total.type)) for cell in cells)
+        start = (Assign(cell, accumulator.start) for cell in cells)
+        finish = (Assign(total, Binary(str(accumulator.op), total, cell, total.type)) for cell in cells)
         code = (Block((Declare(parts), *start, *code, *finish)),)
     return code
 
