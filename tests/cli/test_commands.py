@@ -3,7 +3,7 @@ import subprocess
 import sys
 
 import pytest
-from support.project import PRODUCT, REFUSED
+from support.project import ANY_VARIANT_WINS, PRODUCT, REFUSED
 
 
 def test_transform_keeps_the_answer_and_follows_its_seed(project):
@@ -49,6 +49,41 @@ def test_the_output_may_not_be_the_input(project, command, output):
     (project.folder / "hard.c").hardlink_to(project.folder / "main.c")
     assert "input" in project.run(command, "main.c", "-o", output, status=2)[1]
     assert project.read("main.c") == PRODUCT
+
+
+@pytest.mark.parametrize("command", ["transform", "apply"])
+@pytest.mark.parametrize("output", ["outer.h", "deep/inner.h", "soft.h"])
+def test_the_output_may_not_be_an_included_file(project, command, output):
+    project.write('#include "outer.h"\n' + PRODUCT)
+    project.write('#include "deep/inner.h"\n', "outer.h")
+    project.write("#define UNUSED 1\n", "deep/inner.h")
+    (project.folder / "soft.h").symlink_to("outer.h")
+    before = project.read(output)
+    assert "includes" in project.run(command, "main.c", "-o", output, status=2)[1]
+    assert project.read(output) == before
+
+
+def test_the_output_may_not_be_a_header_from_an_include_folder(project):
+    project.write("#include <size.h>\n" + PRODUCT)
+    project.write("#define UNUSED 1\n", "include/size.h")
+    flags = ["--cflags", "-O2 -Iinclude"]
+    project.run("transform", "main.c", *flags, "-o", "include/size.h", status=2)
+    scoring = [word.replace("gcc ", "gcc -Iinclude ") for word in ANY_VARIANT_WINS]
+    project.run("tune", "main.c", "--trials", "1", *flags, *scoring)
+    project.run("apply", "main.c", "-o", "include/size.h", status=2)
+    assert project.read("include/size.h") == "#define UNUSED 1\n"
+
+
+def test_a_dash_is_standard_output(project):
+    assert project.run("apply", "main.c", "-o", "-")[0] == PRODUCT
+    assert not (project.folder / "-").exists()
+
+
+def test_a_mistyped_marker_is_not_reported_as_a_file_without_loops(project):
+    project.write(PRODUCT.replace("loop=", "lop="))
+    errors = project.run("explain", "main.c")[1]
+    assert "did you mean '#pragma loopwright loop=product'" in errors
+    assert "main.c: no valid marker" in errors
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from loopwright import tuning
 from loopwright.cli import values
-from loopwright.cli.output import deliver, print_json, print_notes, print_text, refuse_input
+from loopwright.cli.output import deliver, destination, print_json, print_notes, print_text, refuse_input
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -17,7 +17,10 @@ DEFAULT_STORE = Path(".loopwright")
 DEFAULT_CFLAGS = "-O3 -march=native"
 
 File = Annotated[str, Argument(metavar="FILE", help="A C source file.")]
-Output = Annotated[Path | None, Option("--output", "-o", metavar="OUT", help="Write here, not to standard output.")]
+Output = Annotated[
+    Path | None,
+    Option("--output", "-o", metavar="OUT", callback=destination, help="Write here, not to standard output."),
+]
 Region = Annotated[str | None, Option(metavar="NAME", help="Only the region with this name.")]
 Threads = Annotated[int, Option(min=1, max=4096, metavar="N", help="Threads that a variant may use, through OpenMP.")]
 Reassociate = Annotated[bool, Option("--reassociate", help="Allow floating-point sums to be regrouped.")]
@@ -121,7 +124,7 @@ def transform(
     from loopwright.report.documents import transform_document
     from loopwright.report.summary import rewrite_notes
 
-    refuse_input(output, file)
+    refuse_input(output, [file])
     result = tuning.transform(
         file,
         region=region,
@@ -132,6 +135,7 @@ def transform(
         cc=cc,
         cflags=values.words("--cflags", cflags),
     )
+    refuse_input(output, result.inputs)
     print_notes(rewrite_notes(result))
     deliver(result.text, output, transform_document(result) if json else None)
 
@@ -148,8 +152,9 @@ def apply(
 ) -> None:
     """Write FILE with its stored variants in place."""
     from loopwright.report.applied import apply_document
+    from loopwright.tuning.deploying import inputs
 
-    refuse_input(output, file)
+    refuse_input(output, inputs(file, store))
     applied = tuning.apply(file, region=region, tags=values.pairs("--tag", tags), store=store, strict=strict)
     print_notes(applied.notes)
     deliver(applied.text, output, apply_document(applied) if json else None)

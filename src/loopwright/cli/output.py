@@ -13,9 +13,15 @@ from loopwright.ir.errors import LoopwrightError
 from loopwright.tuning.errors import UsageError
 
 
-def refuse_input(output: Path | None, file: str) -> None:
-    if output and os.path.exists(output) and os.path.exists(file) and os.path.samefile(output, file):
-        raise UsageError(f"-o {output} names the input, which is never changed", way_out="choose another file")
+def destination(output: Path | None) -> Path | None:
+    """As for a compiler, `-` stands for standard output."""
+    return None if output == Path("-") else output
+
+
+def refuse_input(output: Path | None, inputs: Iterable[str]) -> None:
+    if output and output.exists() and any(os.path.exists(file) and output.samefile(file) for file in inputs):
+        reason = f"-o {output} names the input or a file that it includes, and those are never changed"
+        raise UsageError(reason, way_out="choose another file")
 
 
 def print_notes(notes: Iterable[str]) -> None:

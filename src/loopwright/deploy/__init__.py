@@ -1,6 +1,6 @@
 """Putting stored variants into source. Standard library only, from Python 3.8."""
 
-from loopwright.deploy.applying import Applied, apply
+from loopwright.deploy.applying import Applied, apply, headers
 from loopwright.deploy.errors import DeployError
 from loopwright.deploy.machine import Machine, this_machine
 from loopwright.deploy.splicing import Edit, splice
@@ -17,6 +17,7 @@ __all__ = [
     "Variant",
     "apply",
     "fingerprint",
+    "headers",
     "splice",
     "this_machine",
 ]

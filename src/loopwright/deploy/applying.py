@@ -13,7 +13,7 @@ from loopwright.deploy.errors import DeployError
 from loopwright.deploy.machine import Machine, this_machine
 from loopwright.deploy.splicing import Edit, splice
 from loopwright.deploy.staleness import Source, changes
-from loopwright.deploy.unit import read_source
+from loopwright.deploy.unit import Unit, read_source
 from loopwright.deploy.variant import Variant, folder_for, project_root, read_variant, relative_to_project
 
 _CAUSES_SHOWN = 3
@@ -72,6 +72,18 @@ def apply(
     helpers = [helper for variant in used for helper in variant.helpers]
     macros = source(used[0].include_dirs).unit.macros
     return Applied(splice(text, [placed.edit for placed in chosen], helpers, macros), used, tuple(notes))
+
+
+def headers(path: str | Path, store: str | Path) -> set[str]:
+    """Return the files that `path` includes, as found beside it or in the include folders of its variants."""
+    path, store = Path(path), Path(store)
+    text = read_source(path)
+    variants, _ = _stored(store, relative_to_project(store, path))
+    return {
+        header
+        for folders in {(), *(variant.include_dirs for variant in variants)}
+        for header in Unit(path, text, [project_root(store) / folder for folder in folders]).headers
+    }
 
 
 def _stored(store: Path, file: str) -> tuple[list[Variant], list[str]]:

@@ -70,6 +70,10 @@ class Unit:
         self.conditions = list(_conditions(self.tokens))
         self.closers = _closers(self.tokens)
 
+    @property
+    def headers(self) -> tuple[str, ...]:
+        return tuple(self._headers)
+
     def stretch(self, start: int, end: int) -> range:
         """Return the places of the tokens between two offsets of the file, with the headers that they include."""
         starts = [self.tokens[place].start for place in self.own]

@@ -25,8 +25,11 @@ class Reading:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        empty = not (self.source.regions or self.source.refused)
-        return (*self.source.notes, *([f"{self.source.path}: no marked region and no loop"] if empty else []))
+        source = self.source
+        if source.regions or source.refused:
+            return source.notes
+        lack = "no valid marker, so no loop was read" if source.marked else "no marked region and no loop"
+        return (*source.notes, f"{source.path}: {lack}")
 
 
 def read_files(files: Sequence[str], toolchain: Toolchain, region: str | None, reassociate: bool) -> list[Reading]:

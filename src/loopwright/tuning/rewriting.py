@@ -28,11 +28,12 @@ class RegionRewrite:
 
 @dataclass(frozen=True, slots=True)
 class Transformed:
-    """`text` is the new file, decoded as Latin-1."""
+    """`text` is the new file, decoded as Latin-1. `inputs` are the file and those that it includes."""
 
     text: str
     regions: tuple[RegionRewrite, ...]
     notes: tuple[str, ...]
+    inputs: tuple[str, ...]
 
 
 def explain(
@@ -82,7 +83,7 @@ def transform(
             f"no choice is called {unknown[0]!r}; " + (f"on offer are:{listed}" if listed else "there are none")
         )
     text = splice(source.text, edits, helpers) if edits else source.text
-    return Transformed(text, tuple(sorted(regions, key=lambda each: each.span.line)), reading.notes)
+    return Transformed(text, tuple(sorted(regions, key=lambda each: each.span.line)), reading.notes, source.inputs)
 
 
 def spelling(value: Hashable) -> str:

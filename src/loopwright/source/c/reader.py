@@ -42,7 +42,8 @@ def read_c(path: Path, flags: Sequence[str], compiler: str) -> SourceFile:
             regions.append(_region(layout, site, dialect.prefix, functions))
         except Refusal as refusal:
             found.refused.append((site.name, refusal))
-    return SourceFile(str(path), text, dialect, tuple(regions), found.marked, tuple(found.refused), tuple(found.notes))
+    refused, notes = tuple(found.refused), tuple(found.notes)
+    return SourceFile(str(path), text, dialect, tuple(regions), found.marked, refused, notes, layout.unit.files)
 
 
 def _region(layout: Layout, site: Site, prefix: str, functions: Functions) -> Region:

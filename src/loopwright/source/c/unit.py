@@ -156,6 +156,11 @@ class Unit:
         self.main = self.text_of[main]
         self.macros = Macros(self.texts)
 
+    @property
+    def files(self) -> tuple[str, ...]:
+        """Every file that was read, system headers too."""
+        return tuple(file for file in self._origins if file != COMMAND_LINE)
+
     @cached_property
     def edited(self) -> str:
         return _edited(self.original, self.edits, parsed=False)
