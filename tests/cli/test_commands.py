@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import pytest
+from support.programs import need
 from support.project import ANY_VARIANT_WINS, PRODUCT, REFUSED
 
 
@@ -74,6 +75,16 @@ def test_the_output_may_not_be_a_header_from_an_include_folder(project):
     assert project.read("include/size.h") == "#define UNUSED 1\n"
 
 
+def test_a_compiler_for_cpp_is_refused(project):
+    (project.folder / "clang++").symlink_to(need("clang"))
+    assert "as C++" in project.run("tune", "main.c", "--cc", "./clang++", status=1)[1]
+
+
+def test_ctrl_c_while_the_program_loads_prints_nothing(project):
+    project.write("import signal\nsignal.raise_signal(signal.SIGINT)\n", "typer.py")
+    assert project.run("--version", status=130) == ("", "")
+
+
 def test_a_dash_is_standard_output(project):
     assert project.run("apply", "main.c", "-o", "-")[0] == PRODUCT
     assert not (project.folder / "-").exists()
@@ -94,6 +105,9 @@ def test_a_mistyped_marker_is_not_reported_as_a_file_without_loops(project):
         ("explain .", 1, "not a plain file"),
         ("tune broken.c", 1, "broken.c:1"),
         ("transform broken.c -o out.c", 1, "broken.c:1"),
+        ("tune main.c 100", 1, "arguments after --"),
+        ("tune main.c --cflags=-c", 1, "before it links"),
+        ("tune main.c --cflags=-lno_such_library", 1, "no_such_library"),
         ("tune failing.c", 1, "exited with status 3"),
         ("tune main.c --cc no-such-cc", 1, "not found"),
         ("tune main.c --cflags -fnonsense", 1, "-fnonsense"),

@@ -100,7 +100,7 @@ def test_ctrl_c_keeps_the_best_so_far(project):
     assert len(project.variants()) == 1
 
 
-@pytest.mark.parametrize(("ending", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+@pytest.mark.parametrize(("ending", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGQUIT, 131)])
 def test_a_signal_during_the_first_run_leaves_nothing_behind(project, ending, status):
     project.write("int fork(void), pause(void);\n" + PRODUCT.replace("    return 0;", "fork(); pause();"))
     with project.start("tune", "main.c") as tuner:

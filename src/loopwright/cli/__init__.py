@@ -4,17 +4,24 @@ import os
 import signal
 import sys
 
-from loopwright.cli.commands import app
-from loopwright.ir.errors import LoopwrightError
-from loopwright.tuning.errors import UsageError
-
 
 def main() -> None:
     # As exceptions, these signals also end the programs that we started and remove the scratch files.
-    for ending in (signal.SIGTERM, signal.SIGHUP):
+    for ending in (signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
         if signal.getsignal(ending) == signal.SIG_DFL:
             signal.signal(ending, lambda number, _: sys.exit(128 + number))
-    words = sys.argv[1:]
+    try:
+        _run(sys.argv[1:])
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
+
+
+def _run(words: list[str]) -> None:
+    # Imported here, so that Ctrl-C while they load prints no traceback.
+    from loopwright.cli.commands import app
+    from loopwright.ir.errors import LoopwrightError
+    from loopwright.tuning.errors import UsageError
+
     own = words.index("--") if words[:1] == ["tune"] and "--" in words else len(words)
     try:
         app(words[:own], prog_name="loopwright", obj=words[own + 1 :])

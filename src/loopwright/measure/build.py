@@ -19,6 +19,7 @@ from loopwright.measure.toolchain import Toolchain
 
 STRICT_FLAGS = ("-fno-fast-math", "-ffp-contract=off")
 _HEADER_NAME = "loopwright_probe.h"
+_LINK_SUMMARIES = ("ld returned", "linker command failed")
 _BYTE_ORDER_MARK = "\xef\xbb\xbf"
 
 Texts = Mapping[str, str]
@@ -81,6 +82,8 @@ class CompilerBuilder:
             if failed := _step(command, self._home, directory, give_up):
                 binary.discard()
                 return failed
+        if not (directory / "program").exists():
+            return Failed(Cause.DID_NOT_COMPILE, "the flags stop the compiler before it links (leave out -c, -S or -E)")
         return binary
 
 
@@ -132,4 +135,6 @@ def _step(command: Sequence[str], folder: Path, directory: Path, give_up: GiveUp
         return None
     with log.open(errors="replace") as lines:
         errors = [line.rstrip() for line in lines if "error" in line or "undefined reference" in line]
+    # The driver's last word on a failed link says "error", and the linker's own, which give the cause, do not.
+    errors = [line for line in errors if not any(summary in line for summary in _LINK_SUMMARIES)]
     return Failed(Cause.DID_NOT_COMPILE, "\n".join(errors[:5]) or process.tail(log) or f"the build {ending}")

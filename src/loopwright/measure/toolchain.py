@@ -49,6 +49,8 @@ def find_toolchain(cc: str | None, flags: Sequence[str], threads: int = 1) -> To
     family = next((family for family, names in _VERSION_MACROS.items() if names[0] in macros), None)
     if family is None:
         raise LoopwrightError(f"{shlex.join(command)} is not a compiler like gcc or clang", way_out="use --cc")
+    if "__cplusplus" in macros:
+        raise LoopwrightError(f"{shlex.join(command)} compiles C files as C++", way_out="name a C compiler with --cc")
     version = ".".join(macros.get(name, "0") for name in _VERSION_MACROS[family])
     target = replace(_with_caches(Target()), threads=threads)
     if unit := next((unit for macro, unit in _VECTOR_UNITS.items() if macro in macros), None):
@@ -69,10 +71,11 @@ def _words(cc: str) -> tuple[str, ...]:
 def _macros(command: Sequence[str], flags: Sequence[str]) -> Mapping[str, str]:
     # With an output file, flags such as -MD write beside it and not into the user's folder.
     with tempfile.TemporaryDirectory(prefix="loopwright-") as folder:
-        output = Path(folder, "macros")
+        source, output = Path(folder, "empty.c"), Path(folder, "macros")
+        source.touch()
         output.touch()
         done = subprocess.run(
-            [*command, "-w", "-E", "-dM", "-o", output, "-x", "c", os.devnull, "-x", "none", *flags],
+            [*command, "-w", "-E", "-dM", "-o", output, source, *flags],
             stdin=subprocess.DEVNULL,
             capture_output=True,
         )

@@ -69,6 +69,8 @@ def tune(
     """
     if not files:
         raise UsageError("name the source files to tune")
+    if stray := [file for file in files[1:] if not file.endswith(".c") and not Path(file).exists()]:
+        raise LoopwrightError(f"{stray[0]}: no such file", way_out="put the program's arguments after --")
     if build and not run:
         raise UsageError("--build needs --run, to say how the program is started")
     if metric and not metric.groups:
