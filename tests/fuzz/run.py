@@ -146,7 +146,7 @@ def fuzz(first, count, sabotage=None, keep=None, workers=1):
     """Yields each case as its batch ends."""
     with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(workers) as pool:
         harness = Path(folder, "harness.o")
-        subprocess.run(["gcc", "-O1", *FLAGS, "-c", HERE / "harness.c", "-o", harness], check=True)
+        subprocess.run(["gcc", "-O1", *FLAGS, *QUICK, "-c", HERE / "harness.c", "-o", harness], check=True)
         batches = [range(start, min(start + BATCH, first + count)) for start in range(first, first + count, BATCH)]
         for cases in pool.map(partial(run_batch, harness=harness, sabotage=sabotage, keep=keep), batches):
             yield from cases

@@ -85,6 +85,14 @@ def test_two_jams_that_are_each_legal_are_checked_together(tmp_path):
         unroll_and_jam(unroll_and_jam(nest, "i", 2), "j", 2)
 
 
+def test_a_partial_block_of_a_sum_is_not_padded(tmp_path):
+    found = program(tmp_path, PRODUCT)
+    nest = unroll(found.nest, "k", 4)
+    for step, array in ((pack, "a"), (pack, "b"), (promote, "c")):
+        nest = step(nest, "k", *access(nest, array))
+    assert found.agrees(nest) == len(SIZES)
+
+
 def test_a_sum_is_not_vectorised_along_itself(tmp_path):
     with pytest.raises(Violation):
         vectorize(program(tmp_path, PRODUCT).nest, "k", 4)

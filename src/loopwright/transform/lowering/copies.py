@@ -104,6 +104,8 @@ def can_pad(loop: Repeat, short: Mapping[str, range], buffers: Mapping[Element, 
         or assignment.target not in loop.promoted
     ):
         return False
+    if not short.keys() <= names_in(assignment.target):  # Spare iterations would add to real results.
+        return False
     used = set(find(assignment, Element))
     staged = {element: Element("", (), Affine()) for element in used if element in buffers or element in loop.promoted}
     rest = relocate(unit, staged)
