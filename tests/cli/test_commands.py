@@ -85,6 +85,18 @@ def test_ctrl_c_while_the_program_loads_prints_nothing(project):
     assert project.run("--version", status=130) == ("", "")
 
 
+def test_a_header_forced_in_by_a_flag_can_make_a_variant_stale(project):
+    project.write(PRODUCT.replace("double", "real"))
+    project.write("typedef double real;\n", "include/config.h")
+    flags = "-Iinclude -include config.h"
+    scoring = [word.replace("gcc ", f"gcc {flags} ") for word in ANY_VARIANT_WINS]
+    project.run("tune", "main.c", "--trials", "1", "--cflags", f"-O2 {flags}", *scoring)
+    project.run("apply", "main.c", "--strict")
+    project.run("apply", "main.c", "-o", "include/config.h", status=2)
+    project.write("typedef float real;\n", "include/config.h")
+    assert "`real` changed" in project.run("apply", "main.c", "--strict", status=1)[1]
+
+
 def test_a_dash_is_standard_output(project):
     assert project.run("apply", "main.c", "-o", "-")[0] == PRODUCT
     assert not (project.folder / "-").exists()

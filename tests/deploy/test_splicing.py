@@ -35,6 +35,11 @@ def test_directives_and_comments_get_their_own_lines():
     assert splice(text, edits, ["#define H"]) == expected
 
 
+def test_an_assertion_keeps_its_line_where_lines_are_renumbered():
+    text = "int f(int x) {\n    assert(x);\n    return __LINE__;\n}\n"
+    assert "#line 2\nassert(x);" in splice(text, [edit(text, "assert(x);", "x++;\nassert(x);")])
+
+
 def test_overlapping_edits_are_rejected():
     with pytest.raises(ValueError, match="overlap"):
         splice("abcd", [Edit(0, 2, ""), Edit(1, 3, "")])

@@ -50,8 +50,11 @@ def apply(
         notes.append(f"{path}: no variant{'' if region is None else f' of region {region}'} in {store}")
 
     @lru_cache(maxsize=None)
-    def source(include_dirs: tuple[str, ...]) -> Source:
-        return Source(path, text, [project_root(store) / folder for folder in include_dirs])
+    def read(include_dirs: tuple[str, ...], forced: tuple[str, ...]) -> Source:
+        return Source(path, text, _in_project(store, include_dirs), _in_project(store, forced))
+
+    def source(variant: Variant) -> Source:
+        return read(variant.include_dirs, variant.forced_includes)
 
     variants.sort(key=lambda variant: variant.created, reverse=True)
     variants.sort(key=lambda variant: (_distance(variant.key.tags, wanted), variant.key.platform.cpu != machine.cpu))
@@ -70,7 +73,7 @@ def apply(
     chosen.sort(key=lambda placed: placed.edit.start)
     used = tuple(placed.variant for placed in chosen)
     helpers = [helper for variant in used for helper in variant.helpers]
-    macros = source(used[0].include_dirs).unit.macros
+    macros = source(used[0]).unit.macros
     return Applied(splice(text, [placed.edit for placed in chosen], helpers, macros), used, tuple(notes))
 
 
@@ -81,9 +84,13 @@ def headers(path: str | Path, store: str | Path) -> set[str]:
     variants, _ = _stored(store, relative_to_project(store, path))
     return {
         header
-        for folders in {(), *(variant.include_dirs for variant in variants)}
-        for header in Unit(path, text, [project_root(store) / folder for folder in folders]).headers
+        for folders, forced in {((), ()), *((each.include_dirs, each.forced_includes) for each in variants)}
+        for header in Unit(path, text, _in_project(store, folders), _in_project(store, forced)).headers
     }
+
+
+def _in_project(store: Path, names: Sequence[str]) -> list[Path]:
+    return [project_root(store) / name for name in names]
 
 
 def _stored(store: Path, file: str) -> tuple[list[Variant], list[str]]:
@@ -98,7 +105,7 @@ def _stored(store: Path, file: str) -> tuple[list[Variant], list[str]]:
 
 def _first_usable(
     candidates: Sequence[Variant],
-    source: Callable[[tuple[str, ...]], Source],
+    source: Callable[[Variant], Source],
     tags: Mapping[str, str],
     machine: Machine,
     chosen: Sequence[_Placed],
@@ -107,7 +114,7 @@ def _first_usable(
     for variant in candidates:
         try:
             _check_key(variant, tags, machine)
-            edit = _locate(variant, source(variant.include_dirs))
+            edit = _locate(variant, source(variant))
             _check_free(edit, chosen)
         except (_Unusable, DeployError) as reason:
             reasons.append(str(reason))

@@ -35,7 +35,7 @@ def splice(text: str, edits: Iterable[Edit], helpers: Iterable[str] = (), macros
     macros = macros or Macros(tokens)
     used = {word for token in tokens for word in token.words or [token.text]}
     if line_dependent := {word for word in used if word == "__LINE__" or "__LINE__" in macros.expansion(word)}:
-        edits = _keeping_line_numbers(text, tokens, edits, line_dependent)
+        edits = _keeping_line_numbers(text, tokens, edits, line_dependent | {"assert"})
 
     first_newline = _NEWLINE.search(text)
     newline = first_newline.group() if first_newline else "\n"

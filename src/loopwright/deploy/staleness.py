@@ -27,12 +27,14 @@ def fingerprint(
     include_dirs: Sequence[str | Path] = (),
     symbols: Iterable[str] = (),
     generated: str = "",
+    forced_includes: Sequence[Path] = (),
 ) -> dict[str, str]:
     """Return a hash for each thing that the region `text[start:end]` relies on.
 
     The names in `generated`, the variant's own code, count as used too.
     """
-    return Source(Path(path), text, [Path(each) for each in include_dirs]).fingerprint(start, end, symbols, generated)
+    source = Source(Path(path), text, [Path(each) for each in include_dirs], forced_includes)
+    return source.fingerprint(start, end, symbols, generated)
 
 
 def changes(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
@@ -61,8 +63,8 @@ class _Setting:
 class Source:
     """A file with its headers, read once for any number of fingerprints."""
 
-    def __init__(self, path: Path, text: str, include_dirs: Sequence[Path]) -> None:
-        self.unit = unit = Unit(path, text, include_dirs)
+    def __init__(self, path: Path, text: str, include_dirs: Sequence[Path], forced: Sequence[Path] = ()) -> None:
+        self.unit = unit = Unit(path, text, include_dirs, forced)
         self._items = file_scope(unit)
         self._pasting = [item for item in self._items if item.pieces]
         self._declarations: dict[str, list[Declaration]] = defaultdict(list)

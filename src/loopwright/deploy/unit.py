@@ -54,10 +54,11 @@ class Unit:
     """Places are indices into `tokens`.
 
     `own` lists the places of the file's own tokens. `conditions` holds for each place the words of the conditional
-    directives around it. `closers` maps each opening bracket that has a partner to that partner.
+    directives around it. `closers` maps each opening bracket that has a partner to that partner. The `forced`
+    headers are read first, as with `-include`.
     """
 
-    def __init__(self, path: Path, text: str, include_dirs: Sequence[Path]) -> None:
+    def __init__(self, path: Path, text: str, include_dirs: Sequence[Path], forced: Sequence[Path] = ()) -> None:
         self.text = text
         self.tokens: list[Token] = []
         self.own: list[int] = []
@@ -65,7 +66,10 @@ class Unit:
         self._headers: dict[str, list[Token]] = {}
         self._defined: dict[str, list[Words]] = {}
         self._inclusions = count(1)
-        self._read(path, live_tokens(text), (os.path.realpath(path),))
+        including = (os.path.realpath(path),)
+        for header in forced:
+            self._include(path, str(header.absolute()), False, including)
+        self._read(path, live_tokens(text), including)
         self.macros = Macros(self.tokens)
         self.conditions = list(_conditions(self.tokens))
         self.closers = _closers(self.tokens)

@@ -40,7 +40,8 @@ class Variant:
     """`code` replaces `original`, and needs the `helpers` at file scope. All three are source decoded as Latin-1.
 
     `twin` counts the earlier stretches of the file that have the same tokens and the same fingerprint.
-    `include_dirs` are relative to the folder that holds the store. `created` is an ISO 8601 time in UTC.
+    `include_dirs` and `forced_includes` are relative to the folder that holds the store. `created` is an ISO 8601
+    time in UTC.
     """
 
     key: Key
@@ -54,6 +55,7 @@ class Variant:
     code: str
     helpers: tuple[str, ...]
     include_dirs: tuple[str, ...]
+    forced_includes: tuple[str, ...]
     symbols: tuple[str, ...]
     fingerprint: Mapping[str, str]
     trace: Sequence[Mapping[str, Any]]
@@ -134,6 +136,7 @@ def _from_json(document: Any) -> Variant:
         code=_source(document["code"]),
         helpers=tuple(map(_source, _checked(document["helpers"], list))),
         include_dirs=_texts(document["include_dirs"]),
+        forced_includes=_texts(document.get("forced_includes", [])),
         symbols=_texts(document["symbols"]),
         fingerprint=_texts_by_name(document["fingerprint"]),
         trace=_checked(document["trace"], list),

@@ -48,10 +48,11 @@ def new_variant(
     recipe: str,
     figures: Mapping[str, Any],
     reassociated: bool,
+    forced_includes: Sequence[Path] = (),
 ) -> Variant:
     """Describe `edit`, which replaces one region of `text`, the contents of `path`, with all that it relies on."""
     try:
-        source = Source(Path(path), text, [Path(folder) for folder in include_dirs])
+        source = Source(Path(path), text, [Path(folder) for folder in include_dirs], forced_includes)
     except DeployError as error:
         raise LoopwrightError(str(error)) from error
     variant = Variant(
@@ -66,6 +67,7 @@ def new_variant(
         code=edit.code,
         helpers=tuple(helpers),
         include_dirs=tuple(relative_to_project(store, folder) for folder in include_dirs),
+        forced_includes=tuple(relative_to_project(store, header) for header in forced_includes),
         symbols=tuple(sorted(symbols)),
         fingerprint={},
         trace=trace.to_json(),

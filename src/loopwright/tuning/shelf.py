@@ -23,7 +23,9 @@ class Shelf:
         self._folder = folder
         self._site = site
         self._history = store.History(folder)
-        self._include_dirs = list(_include_dirs(toolchain.flags))
+        self._include_dirs = list(_values(toolchain.flags, "-iquote", "-I"))
+        names, folders = _values(toolchain.flags, "-imacros", "-include"), [".", *self._include_dirs]
+        self._forced = [header for name in names for header in _first_found(name, folders)]
         source, region, machine = site.source, site.region, this_machine()
         compiler, flags = f"{toolchain.family} {toolchain.version}", shlex.join(toolchain.flags)
         platform = Platform(machine.cpu, machine.instruction_set, compiler, flags, toolchain.target.threads)
@@ -35,8 +37,9 @@ class Shelf:
         if variant := store.load(folder, self._key):
             self.choices = Trace.from_json(variant.trace).as_dict()
             place = (source.path, source.text, region.span.start, region.span.end)
+            context = (self._include_dirs, variant.symbols, variant.generated, self._forced)
             try:
-                if variant.fingerprint == fingerprint(*place, self._include_dirs, variant.symbols, variant.generated):
+                if variant.fingerprint == fingerprint(*place, *context):
                     self.in_use = variant.code
             except DeployError as error:
                 raise LoopwrightError(str(error)) from error
@@ -57,6 +60,7 @@ class Shelf:
             edit_of(region, rewrite.code()),
             helpers=rewrite.helpers,
             include_dirs=self._include_dirs,
+            forced_includes=self._forced,
             symbols=region.symbols,
             trace=winner.trace,
             recipe=winner.recipe,
@@ -66,8 +70,12 @@ class Shelf:
         return store.save(self._folder, variant)
 
 
-def _include_dirs(flags: Sequence[str]) -> Iterator[str]:
-    for option in ("-iquote", "-I"):
+def _first_found(name: str, folders: Sequence[str]) -> list[Path]:
+    return [Path(folder, name) for folder in folders if Path(folder, name).is_file()][:1]
+
+
+def _values(flags: Sequence[str], *options: str) -> Iterator[str]:
+    for option in options:
         for flag, following in pairwise([*flags, ""]):
             if flag.startswith(option):
                 yield flag.removeprefix(option) or following
