@@ -85,10 +85,12 @@ def test_ctrl_c_while_the_program_loads_prints_nothing(project):
     assert project.run("--version", status=130) == ("", "")
 
 
-def test_a_header_forced_in_by_a_flag_can_make_a_variant_stale(project):
-    project.write(PRODUCT.replace("double", "real"))
+@pytest.mark.parametrize(
+    ("flags", "directive"), [("-Iinclude -include config.h", ""), ("-isystem include", "#include <config.h>\n")]
+)
+def test_a_header_that_flags_bring_in_can_make_a_variant_stale(project, flags, directive):
+    project.write(directive + PRODUCT.replace("double", "real"))
     project.write("typedef double real;\n", "include/config.h")
-    flags = "-Iinclude -include config.h"
     scoring = [word.replace("gcc ", f"gcc {flags} ") for word in ANY_VARIANT_WINS]
     project.run("tune", "main.c", "--trials", "1", "--cflags", f"-O2 {flags}", *scoring)
     project.run("apply", "main.c", "--strict")

@@ -23,7 +23,7 @@ class Shelf:
         self._folder = folder
         self._site = site
         self._history = store.History(folder)
-        self._include_dirs = list(_values(toolchain.flags, "-iquote", "-I"))
+        self._include_dirs = list(_values(toolchain.flags, "-iquote", "-I", "-isystem", "-idirafter"))
         names, folders = _values(toolchain.flags, "-imacros", "-include"), [".", *self._include_dirs]
         self._forced = [header for name in names for header in _first_found(name, folders)]
         source, region, machine = site.source, site.region, this_machine()
