@@ -14,6 +14,7 @@ PRELUDE = """\
 #define BLOCK 4
 #define SHIFT 1
 static inline double blend(double x, double y) { if (x > y) return x - y; return 0.5 * x + y; }
+static inline int least(int x, int y) { if (x < y) return x; return y; }
 static inline unsigned mix(unsigned x, unsigned y) { x ^= y >> 3; return x * 5u + y; }
 """
 
@@ -134,6 +135,8 @@ class Kernel:
                 (f"MAX(0, {other} - 2)", f"MIN({other} + BLOCK, n)"),
             ]
             low, high = random.choice(bands)
+        if self.chance(0.05):
+            high = f"least({high}, (n + 5) / 2)"
         form = random.randrange(12) if self.chance(0.2 + 2 * self.wild) else -1
         of = {5: "unsigned", 6: "size_t", 7: "short", 8: "long"}.get(form, "int")
         i, start = self.variable("i", of)

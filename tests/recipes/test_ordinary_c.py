@@ -191,6 +191,35 @@ CASES = {
         f"{JI} {{ double x = a[i*m + j] * 0.5; if (x > 9999) exit(4); a[i*m + j] = x; }}",
         unsafe=("U[0][50] = 77777; f(9, 9, U[0], 0);",),
     ),
+    "an exit that protects the next test": Case(
+        f"{JI} {{ if (b[i] == 77777) return; if (b[i] > *limit) return; a[i*m + j] += *limit; }}",
+        head="void f(int n, int m, unsigned *a, unsigned *b, unsigned *volatile p)",
+        before="unsigned *limit = p;",
+        safe=("unsigned most = 9999; f(9, 9, U[0], U[1], &most);",),
+        unsafe=("U[1][0] = 77777; f(9, 9, U[0], U[1], 0);",),
+    ),
+    "an optional structure": Case(
+        f"{JI} {{ if (v) a[i*m + j] *= v->y; a[i*m + j]++; }}",
+        head="void f(int n, int m, unsigned *a, struct pair *v)",
+        top="struct pair { unsigned x, y; };",
+        safe=("struct pair v = {2, 3}; f(9, 9, U[0], &v);", "f(9, 9, U[0], 0);"),
+        flags=("-fsanitize=undefined", "-fno-sanitize-recover"),
+    ),
+    "a variable that is set only for a flag": Case(
+        f"{JI} {{ if (n > 9) a[i*m + j] += b[i + shift]; a[i*m + j]++; }}",
+        before='int shift; if (n > 9) shift = atoi("2");',
+        other_builds=(("-O2", 2),),
+    ),
+    "a local matrix that is read with one pointer": Case(
+        f"{JI} {{ unsigned t[2][3] = {{{{1, b[i], 3}}, {{4, 5, b[j]}}}}, *p = t[0], u[2 * W]; "
+        "u[W + 1] = j; a[i*m + j] += p[1] * p[3] + p[5] + u[3]; }",
+        top="#define W 2",
+    ),
+    "bounds from a callee": Case(
+        "for (int j = 0; j <= least(511, (m <= 0 ? m - 6 : m - 1) / 6); j++) "
+        "for (int i = 0; i < least(n, *b); i++) a[i*SIDE + j]++;",
+        top="static long least(long x, long y) { if (x < y) return x; return y; }",
+    ),
     "a return": Case(
         f"{JI} {{ if (a[i*m + j] == 77777) return; a[i*m + j] += 1; }}", unsafe=("U[0][50] = 77777; f(9, 9, U[0], 0);",)
     ),
@@ -260,6 +289,7 @@ IN_ORDER = {
         after='printf("%u", records);',
     ),
     "a break": Case(f"{JI} {{ if (a[i*m + j] % 16 == 0) break; a[i*m + j]++; }}"),
+    "columns that run into the next row": Case(f"{JI} a[400 + i*m + j] += a[j];"),
     "a histogram": Case(f"{JI} U[2][a[i*m + j] % 64] = 3*U[2][a[i*m + j] % 64] + j;"),
     "a callee with a memory": Case(
         f"{JI} a[i*m + j] += next();", top="static unsigned next(void) { static unsigned s; return s += 3; }"

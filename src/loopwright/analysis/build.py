@@ -11,9 +11,10 @@ from loopwright.analysis.dependences import as_later, dependences_between, later
 from loopwright.analysis.extract import Extraction, Update
 from loopwright.analysis.formula import limited_effort, some
 from loopwright.analysis.layout import Layout
+from loopwright.analysis.local import local_subscripts
 from loopwright.analysis.model import Guard, Model, Statement, Storage
 from loopwright.analysis.overlap import is_private, overlap_guards, watch
-from loopwright.analysis.parameters import Point, fall_back_unless
+from loopwright.analysis.parameters import Point, fall_back_unless, split_at_exits
 from loopwright.analysis.places import Reference
 from loopwright.analysis.strides import as_grid
 from loopwright.analysis.values import Values
@@ -46,8 +47,9 @@ def build_model(body: Body, span: Span, wrapping: bool = False) -> Model:
             try:
                 found.run(body, Point())
                 _withdraw_stale_loads(found)
-            except Refusal:
+            except Refusal as refusal:
                 if not variables.withdrawn:
+                    refusal.span = refusal.span or found.values.span
                     raise
             if not variables.withdrawn:
                 return _assemble(found, body, span)
@@ -82,7 +84,11 @@ def _assemble(found: Extraction, body: Body, span: Span) -> Model:
         raise Refusal("no statement of the nest can run without an index wrapping around or a loop being endless", span)
     found.statements = live
     layouts, temporaries = _group(found)
-    elements = dict(_temporary_elements(found, temporaries))
+    elements: dict[Reference, _Resolved] = {
+        reference: (name, local_subscripts(values, reference, found.scopes))
+        for name, references in temporaries.items()
+        for reference in references
+    }
     for layout in layouts:
         elements |= {r: (layout.name, s) for r, s in zip(layout.references, layout.subscripts, strict=True)}
     statements = tuple(_resolve(values, statement, elements) for statement in live)
@@ -108,15 +114,18 @@ def _assemble(found: Extraction, body: Body, span: Span) -> Model:
         arrays[layout.name] = Storage(
             _type_of(layout.references[0]), per_thread=isinstance(root, Var) and root.per_thread
         )
+    early, late = split_at_exits(
+        parameters.guards, found.guards_before_checks if checks else len(parameters.guards), checks
+    )
     return Model(
         span=span,
         statements=statements,
         arrays=arrays,
         loops=found.loops,
         names=frozenset(values.names.taken),
-        early=tuple(parameters.guards[: found.guards_before_checks]),
+        early=tuple(early),
         checks=checks,
-        late=tuple(parameters.guards[found.guards_before_checks :]),
+        late=tuple(late),
         memory=(*tests, *spans),
         symbols=tuple(dict.fromkeys(symbol for symbol in find(body, Symbol) if symbol.text.isidentifier())),
         overlaps=tuple(overlaps),
@@ -178,20 +187,6 @@ def _is_sure(reference: Reference, sure: Sequence[Reference]) -> bool:
 
 
 _Resolved = tuple[str, tuple[Affine | None, ...]]
-
-
-def _temporary_elements(
-    found: Extraction, temporaries: dict[str, list[Reference]]
-) -> Iterator[tuple[Reference, _Resolved]]:
-    """A variable declared inside loops is a new one in each of their iterations."""
-    for name, references in temporaries.items():
-        for reference in references:
-            assert isinstance(reference.place.root, Var)
-            own = [found.values.linear(subscript, Point()) for subscript in reference.place.subscripts]
-            if any(subscript is None or subscript.names & found.values.unknowns.keys() for subscript in own):
-                reason = f"a subscript of the local array {reference.place.root.name} does not follow from the counters"
-                raise Refusal(reason, reference.span)
-            yield reference, (name, (*map(Affine.of, found.scopes[reference.place.root]), *own))
 
 
 def _resolve(values: Values, statement: Statement, elements: dict[Reference, _Resolved]) -> Statement:

@@ -108,9 +108,10 @@ class Extraction:
         elif values.is_affine(branch.condition, point):
             test = values.condition(branch.condition, point)
             before = dict(values.state)
-            self.run(branch.then, point.where(test))
+            inside = replace(point, optional=True)
+            self.run(branch.then, inside.where(test))
             taken, values.state = values.state, before
-            self.run(branch.otherwise, point.where(~test))
+            self.run(branch.otherwise, inside.where(~test))
             self._merge(branch, test, taken, point)
         else:
             self._unit(branch, point)
@@ -133,28 +134,31 @@ class Extraction:
         values = self.values
         if not values.recording:
             return
-        if values.is_affine(stays, point):
+        if not self.checks and values.is_affine(stays, point):
             values.parameters.require(values.condition(stays, point), point, "the nest is not left early")
             return
-        body = (If(negate(values.value(stays, point)), (FALL_BACK,)),)
+        body = (If(negate(values.value(stays, point.perhaps if self.checks else point)), (FALL_BACK,)),)
+        if not self.checks:
+            self.guards_before_checks = len(values.parameters.guards)
         self.checks.append(self._statement(f"C{len(self.checks)}", body, point, values.span))
-        self.guards_before_checks = len(values.parameters.guards)
 
     def _loop(self, loop: While, point: Point) -> None:
         values, span = self.values, self.values.span
         leader = counted_variable(loop)
         label = leader.name if leader else "loop"
         counter = values.names.new(label) if values.recording else f"_counter{len(point.counters)}"
+        known = len(self.updates)
         try:
             count = count_loop(values, loop, counter, point, self.run)
         except NotAffine:
+            del self.updates[known:]
             values.span = span
             self._note("this loop does not count between bounds that follow from sizes and outer counters")
             self._unit(loop, point)
             return
         if values.recording:
             self.loops[counter] = span
-            known = len(self.updates)
+            del self.updates[known:]
             values.state.update(count.induction.after(count.trip))
             self.run(loop.prelude, count.tested)
             self.run(loop.body, count.running)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
 from itertools import chain
 
 from loopwright.analysis.formula import Formula, at_least, between, equal, less
@@ -15,9 +16,9 @@ from loopwright.analysis.variables import assigned_in
 from loopwright.ir.affine import Affine
 from loopwright.ir.build import ONE, ZERO, add, compare
 from loopwright.ir.expr import Binary, Select, Var
-from loopwright.ir.stmt import Assign, Body, Declare, While
+from loopwright.ir.stmt import Assign, Body, Declare, Exit, Leave, Opaque, While
 from loopwright.ir.types import INDEX, Pointer
-from loopwright.ir.walk import find
+from loopwright.ir.walk import find, walk
 
 Run = Callable[[Body, Point], None]
 
@@ -76,12 +77,16 @@ def count_loop(values: Values, loop: While, counter: str, point: Point, run: Run
     trip = Polynomial.of(counter) - first
     start = first.affine
     assert start is not None
-    begun = Point((*point.counters, counter), point.domain & values.closed(at_least(counter, start)), point.certain)
+    begun = replace(
+        point, counters=(*point.counters, counter), domain=point.domain & values.closed(at_least(counter, start))
+    )
+
+    is_do_loop = _has_work(values, loop.prelude)
 
     def test_at(where: Point) -> Formula:
         saved = dict(values.state)
         values.state.update(induction.after(trip))
-        with values.trying():
+        with values.trying() if is_do_loop else nullcontext():
             run(loop.prelude, where)
             after_prelude = values.state
         values.state = after_prelude
@@ -100,11 +105,13 @@ def count_loop(values: Values, loop: While, counter: str, point: Point, run: Run
     if not (ends & point.domain).possible:
         raise NotAffine
     bounds = ends
-    if any(not isinstance(s, Declare | Assign) or _is_work(values, s) for s in loop.prelude):
+    if is_do_loop:
         bounds &= values.closed(passes.substitute({counter: start - 1}))
     testing = begun.where(tested & bounds)
     if values.recording:
         test_at(begun.where(values.closed(equal(counter, start))))
+        if not values.parameters.has(passes.names & values.parameters.integers):
+            raise NotAffine
         values.parameters.require(bounds, point, "a loop comes to an end")
         test_at(testing)
     last = (tested - passes) & equal(counter, start + "_value")
@@ -113,9 +120,14 @@ def count_loop(values: Values, loop: While, counter: str, point: Point, run: Run
     return Count(induction, trip, trips, testing, testing.where(passes))
 
 
-def _is_work(values: Values, statement: Declare | Assign) -> bool:
+def _has_work(values: Values, prelude: Body) -> bool:
     """With work before its test, a loop is a `do` loop; it is taken only where its first pass is a regular one."""
-    return isinstance(statement, Assign) and statement.target not in values.variables.followed
+    return any(
+        node.target not in values.variables.followed
+        if isinstance(node, Assign)
+        else isinstance(node, While | Exit | Leave | Opaque)
+        for node in walk(prelude)
+    )
 
 
 def _first(values: Values, start: Polynomial | Place | None, step: Polynomial, point: Point) -> Polynomial:

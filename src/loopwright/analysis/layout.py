@@ -12,7 +12,7 @@ from loopwright.analysis.polynomial import Polynomial
 from loopwright.analysis.strides import Grid, as_grid
 from loopwright.analysis.values import Values
 from loopwright.ir.affine import Affine
-from loopwright.ir.build import ONE, YES, ZERO, add, all_of, compare, convert, count, helper
+from loopwright.ir.build import NO, ONE, YES, ZERO, add, all_of, compare, convert, count, helper
 from loopwright.ir.errors import Refusal
 from loopwright.ir.expr import AddressOf, Call, Const, Element, Expr, Index, SizeOf, Var
 from loopwright.ir.stmt import Body, Evaluate
@@ -105,12 +105,16 @@ class Layout:
         for position, reference in enumerate(self.references):
             parts = [self._plain(key) for key in self.rows[position][1]] if self.rows else []
             for subscript, grid in zip(reference.place.subscripts, self.grids, strict=True):
-                if grid is None or (self.values.is_data(subscript) and not by_index):
+                if grid is None or self._folds_over(grid) or (self.values.is_data(subscript) and not by_index):
                     parts += [None] * (len(grid.strides) if grid else 1)
                 else:
                     parts += grid.coordinates[position]
             found.append(tuple(parts))
         return tuple(found)
+
+    def _folds_over(self, grid: Grid) -> bool:
+        """Its columns surely run into the next row, so its coordinates say nothing about which elements meet."""
+        return self.written and len(grid.strides) > 1 and grid.one_to_one() == NO
 
     def ascending(self) -> Expr:
         return all_of(grid.ascending() for grid in self.grids if grid)
@@ -126,7 +130,7 @@ class Layout:
                     domains=grid.domains + more.domains,
                     varying=grid.varying | more.varying,
                 )
-            if grid:
+            if grid and (other or not self._folds_over(grid)):
                 tests.append(grid.one_to_one())
             if grid and d and (length := grid.extent().length) != ONE:
                 tests.append(compare(count(length, self._size(d)), "<=", SizeOf(self._array(d), INDEX)))

@@ -129,6 +129,7 @@ class Guard:
 
     code: Stmt
     purpose: str = ""
+    may_fault: bool = False
 
 
 @dataclass(frozen=True, slots=True)

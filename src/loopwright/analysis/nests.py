@@ -10,7 +10,7 @@ from loopwright.analysis.build import build_model
 from loopwright.analysis.model import Model
 from loopwright.ir.errors import Refusal
 from loopwright.ir.region import Dialect, Passage
-from loopwright.ir.stmt import Body, While
+from loopwright.ir.stmt import Body, Opaque, While
 from loopwright.ir.walk import find
 
 
@@ -39,7 +39,11 @@ def find_nests(run: Sequence[Passage], dialect: Dialect) -> Iterator[Excerpt | R
                 continue
             inside = [part for inner in passage.inner for part in find_nests(inner, dialect)]
             if isinstance(whole, Refusal):
-                yield from dict.fromkeys([whole, *(part for part in inside if str(part) != str(whole))])
+                is_silent = any(
+                    opaque.silent and opaque.reason == whole.reason for opaque in find(passage.code, Opaque)
+                )
+                yield from () if is_silent else (whole,)
+                yield from (part for part in inside if str(part) != str(whole) and part not in _fixed_in(passage))
             elif any(isinstance(part, Excerpt) and _depth(part) > _depth(whole) for part in inside):
                 yield from (*whole.model.kept, *inside)
             else:
@@ -48,6 +52,11 @@ def find_nests(run: Sequence[Passage], dialect: Dialect) -> Iterator[Excerpt | R
 
 def _has_loop(passage: Passage) -> bool:
     return any(find(passage.code, While)) or any(_has_loop(part) for inner in passage.inner for part in inner)
+
+
+def _fixed_in(passage: Passage) -> list[Refusal]:
+    """Why inner loops cannot stand alone matters less than why the whole was refused."""
+    return [part.fixed for inner in passage.inner for part in inner if part.fixed]
 
 
 def _depth(excerpt: Excerpt) -> int:

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from loopwright.analysis.bounds import as_test
 from loopwright.analysis.formula import FALSE, TRUE, Formula, between, equal, every, some
-from loopwright.analysis.model import FALL_BACK, Guard
+from loopwright.analysis.model import FALL_BACK, Guard, Statement
 from loopwright.ir.affine import Affine
 from loopwright.ir.build import YES, convert, negate
+from loopwright.ir.errors import Refusal
 from loopwright.ir.expr import COMPARISONS, Binary, Const, Expr, Member, Select, Symbol, Unary, Var
 from loopwright.ir.names import Names
-from loopwright.ir.stmt import Assign, Declare, If
+from loopwright.ir.stmt import Assign, Body, Declare, If
 from loopwright.ir.types import INDEX, INT, Kind, Scalar
-from loopwright.ir.walk import find, names_in, walk
+from loopwright.ir.walk import Node, find, names_in, walk
 
 # Far beyond any real size, and small enough that no generated bound overflows.
 LIMIT = 1 << 36
@@ -22,11 +23,15 @@ LIMIT = 1 << 36
 
 @dataclass(frozen=True, slots=True)
 class Point:
-    """Where code runs. Unless `certain`, data decides whether it does at each point of the domain."""
+    """Where code runs. Unless `certain`, data decides whether it does at each point of the domain.
+
+    `optional`: it is under a branch, so the variables that it reads may be unset elsewhere.
+    """
 
     counters: tuple[str, ...] = ()
     domain: Formula = TRUE
     certain: bool = True
+    optional: bool = False
 
     def where(self, condition: Formula) -> Point:
         return replace(self, domain=(self.domain & condition).simplified())
@@ -87,6 +92,9 @@ class Parameters:
         pieces = (every(c.formula for c in piece if abs(c.value.constant) < 1 << 14) for piece in self.assumed.pieces)
         return some(pieces).simplified()
 
+    def has(self, names: Iterable[str]) -> bool:
+        return all(name in self._computed for name in names)
+
     def is_computed(self, value: Expr, point: Point) -> bool:
         variable = self._variables.get((repr(value), False))
         return variable is not None and self._reached(point).implies(self._computed.get(variable.name, FALSE))
@@ -97,7 +105,7 @@ class Parameters:
         for needed in sorted(_inputs(value)):
             if self._recipes[needed][2]:
                 self.compute_early(needed, point)
-        if _inputs(value) <= self._computed.keys():
+        if self.has(_inputs(value)):
             compute(point)
 
     def pin(self, name: str, point: Point | None) -> int:
@@ -126,7 +134,12 @@ class Parameters:
         return point.domain.only(self._computed)
 
     def _compute(self, variable: Var, value: Expr, point: Point, safe: bool) -> bool:
-        ready = safe and all(self._computed.get(name) == TRUE for name in _inputs(value))
+        if not self.has(_inputs(value)):
+            raise Refusal(
+                "a bound is needed before the code that computes it has run", None, "compute it before the loops"
+            )
+        may_be_unset = point.optional and any(variable.serial for variable in find(value, Var))
+        ready = safe and not may_be_unset and all(self._computed.get(name) == TRUE for name in _inputs(value))
         before = self._computed.get(variable.name)
         if before == TRUE:
             return False
@@ -136,14 +149,36 @@ class Parameters:
         test = as_test(needed)
         if before is None:
             guarded = value if test == YES else Select(test, value, Const(0, INT))
-            self.guards.append(Guard(Declare(variable, guarded)))
+            self.guards.append(Guard(Declare(variable, guarded), may_fault=not safe))
         else:
-            self.guards.append(Guard(If(test, (Assign(variable, value),))))
+            self.guards.append(Guard(If(test, (Assign(variable, value),)), may_fault=not safe))
         self._computed[variable.name] = needed if before is None else (before | needed).simplified()
         return True
 
 
-def _inputs(value: Expr) -> frozenset[str]:
+def split_at_exits(
+    guards: Sequence[Guard], first_exit: int, checks: Sequence[Statement]
+) -> tuple[list[Guard], list[Guard]]:
+    """The guards for before the exit tests are tried, and for after: an exit may be what keeps a load from faulting."""
+    early, late, late_names = list(guards[:first_exit]), [], set[str]()
+    for guard in guards[first_exit:]:
+        if guard.may_fault or late_names & _inputs(guard.code):
+            late.append(guard)
+            late_names.update(d.variable.name for d in find(guard.code, Declare))
+            late_names.update(a.target.name for a in find(guard.code, Assign) if isinstance(a.target, Var))
+        else:
+            early.append(guard)
+    for check in checks:
+        if late_names & (check.domain.names | _inputs(check.body)):
+            raise Refusal(
+                "this exit test needs a value that an earlier exit may protect",
+                check.span,
+                "compute it before the loops",
+            )
+    return early, late
+
+
+def _inputs(value: Node | Body) -> frozenset[str]:
     return names_in(value) | {variable.name for variable in find(value, Var) if not variable.serial}
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from itertools import pairwise, permutations
 from math import gcd
 
@@ -22,7 +22,7 @@ SHORTEST_LITERAL_ROW = 16
 MAX_STRIDES = 6
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Grid:
     """Subscript `k` is the sum of `coordinates[k][d] * strides[d]`, wherever `domains[k]` holds. The last stride is 1.
 
@@ -35,6 +35,7 @@ class Grid:
     domains: tuple[Formula, ...]
     varying: frozenset[str]
 
+    @cached_property
     def ranges(self) -> list[Range]:
         return [
             range_of(zip(column, self.domains, strict=True), self.varying)
@@ -43,7 +44,7 @@ class Grid:
 
     def extent(self) -> Range:
         """Bounds on the subscripts, if `ascending` holds."""
-        ends = [(count(r.first, s), count(r.last, s)) for r, s in zip(self.ranges(), self.strides, strict=True)]
+        ends = [(count(r.first, s), count(r.last, s)) for r, s in zip(self.ranges, self.strides, strict=True)]
         return Range(reduce(add, (first for first, _ in ends)), reduce(add, (last for _, last in ends)))
 
     def ascending(self) -> Expr:
@@ -51,7 +52,7 @@ class Grid:
 
     def one_to_one(self) -> Expr:
         """Different coordinates give different subscripts: each stride exceeds all that the smaller ones span."""
-        widths = [subtract(r.last, r.first) for r in self.ranges()]
+        widths = [subtract(r.last, r.first) for r in self.ranges]
         used = [d for d, width in enumerate(widths) if width != ZERO]
         degrees = [self.degrees[d] for d in used]
         orders = permutations(used) if len(set(degrees)) < len(degrees) <= 4 else [tuple(used)]

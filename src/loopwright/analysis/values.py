@@ -281,6 +281,13 @@ class Values:
                 left, right = self.integer(expr.left, point), self.integer(expr.right, point)
                 if expr.op != "*":
                     return left + right if expr.op == "+" else left - right
+                if (
+                    expr.type.size == INDEX.size
+                    and min(len(left.terms), len(right.terms)) > 1
+                    and self._is_fixed(left)
+                    and self._is_fixed(right)
+                ):
+                    return None  # Multiplied out, it could overflow where the original does not.
                 return left * right if self._is_fixed(left) or self._is_fixed(right) else None
             case Binary(op="/" | "%" | "<<" | ">>" | "&"):
                 return self._by_constant(expr, point)

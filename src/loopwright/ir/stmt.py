@@ -70,11 +70,15 @@ class Exit:
 
 @dataclass(frozen=True, slots=True)
 class Opaque:
-    """Code that may do anything, and is never printed again: the text around it stays as the user wrote it."""
+    """Code that may do anything, and is never printed again: the text around it stays as the user wrote it.
+
+    `silent`: the reader wrote it, so it is nothing to tell the user about.
+    """
 
     reason: str
     span: Span
     way_out: str | None = None
+    silent: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -162,6 +162,10 @@ class Expressions:
             return f"__builtin_convertvector({self(cast.operand)}, {self.type(cast.type)})", _PRIMARY
         if isinstance(cast.type, Vector):
             return self._print(Lanes((cast.operand,) * cast.type.lanes, cast.type))
+        if cast.type == ADDRESS and isinstance(cast.operand, AddressOf) and (member := _member_of(cast.operand.place)):
+            # The pointer may be null where the original never follows it.
+            pointer, path = self(member[0], _UNARY), member[1]
+            return f"({ADDRESS.name}){pointer} + __builtin_offsetof(__typeof__(*{pointer}), {path})", _SUM
         return f"({self.type(cast.type)}){self(cast.operand, _UNARY)}", _UNARY
 
     def _select(self, select: Select) -> _Printed:
@@ -174,6 +178,18 @@ class Expressions:
         sides = (self(side, _SELECT + 1) for side in (select.then, select.otherwise))
         condition = self(select.condition, _LEVELS["||"] if _is_test(select.condition) else _UNARY)
         return f"{condition} ? {' : '.join(sides)}", _SELECT
+
+
+def _member_of(place: Expr) -> tuple[Expr, str] | None:
+    """`p->a[0].b` as `p` and `a[0].b`."""
+    match place:
+        case Member(base=Index(base=pointer, index=Affine(terms=(), constant=0))) if isinstance(pointer.type, Pointer):
+            return pointer, place.name
+        case Member() if outer := _member_of(place.base):
+            return outer[0], f"{outer[1]}.{place.name}"
+        case Index(index=Affine(terms=(), constant=0)) if isinstance(place.base.type, Array):
+            return (outer[0], f"{outer[1]}[0]") if (outer := _member_of(place.base)) else None
+    return None
 
 
 def _is_test(expr: Expr) -> bool:

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 from loopwright.emit.c.statements import Statements, indented
-from loopwright.ir.expr import Call, Expr, Symbol
+from loopwright.ir.expr import Call, Expr, Select, Symbol, Var
 from loopwright.ir.region import Dialect, Region
-from loopwright.ir.stmt import Body
+from loopwright.ir.stmt import Body, Declare
 from loopwright.ir.types import INT, VOID, Scalar
+from loopwright.ir.walk import find
 
 DONE = "done"
 
@@ -36,6 +37,8 @@ def wrap(
     done = dialect.prefix + DONE
     opening = Statements(dialect).program(before)
     closing = Statements(dialect).program(after)
+    if any(map(_reads_sometimes, find(before, Declare))):
+        opening = [*_only_gcc("push", 'ignored "-Wmaybe-uninitialized"'), *opening, *_only_gcc("pop")]
     if dialect.c89:
         opening, closing = ["__extension__ ({", *opening], [*closing, "});"]
     head = [
@@ -53,3 +56,13 @@ def wrap(
         return "".join(f"{'' if line.startswith('#') else margin}{line}\n" for line in indented(lines))
 
     return f"{{\n{laid_out(head)}{margin}{original}\n{laid_out(tail)}{margin}}}"
+
+
+def _reads_sometimes(declaration: Declare) -> bool:
+    """gcc cannot always tell that a guard reads a variable of the user's only where it has been set."""
+    value = declaration.value
+    return isinstance(value, Select) and any(v.serial and isinstance(v.type, Scalar) for v in find(value.then, Var))
+
+
+def _only_gcc(*diagnostics: str) -> list[str]:
+    return ["#ifndef __clang__", *(f"#pragma GCC diagnostic {words}" for words in diagnostics), "#endif"]

@@ -80,6 +80,8 @@ class Generator:
 
     def _packed(self, loop: Repeat, at: Position) -> Body:
         element, *others = loop.packed
+        if not any(element in unit.elements.get(element.array, ()) for unit, _ in units([loop])):
+            return self._part(replace(loop, packed=tuple(others)), at)
         staged = stage(
             replace(loop, packed=tuple(others)), element, "packed", self.memory, at.around, at.in_threads, pad=True
         )
