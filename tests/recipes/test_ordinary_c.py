@@ -288,6 +288,9 @@ IN_ORDER = {
         before="unsigned best = 0, records = 0;",
         after='printf("%u", records);',
     ),
+    "a sum of values that the iteration before has left": Case(
+        f"{JI} {{ s += t * i; t = a[i*m + j]; }}", before="unsigned s = 0, t = 5;", after='printf("%u %u", s, t);'
+    ),
     "a break": Case(f"{JI} {{ if (a[i*m + j] % 16 == 0) break; a[i*m + j]++; }}"),
     "columns that run into the next row": Case(f"{JI} a[400 + i*m + j] += a[j];"),
     "a histogram": Case(f"{JI} U[2][a[i*m + j] % 64] = 3*U[2][a[i*m + j] % 64] + j;"),

@@ -102,6 +102,8 @@ def _follow(body: Body, written: frozenset[Element], incoming: set[Element]) -> 
             case Assign(target=Element() as target, value=value):
                 incoming.update({*find(value, Element), *find(target.place, Element)} - written)
                 written |= set() if None in target.subscripts else {target}
+            case Assign():
+                incoming.update(set(find(statement.value, Element)) - written)
             case If():
                 incoming.update(set(find(statement.condition, Element)) - written)
                 written = _follow(statement.then, written, incoming) & _follow(statement.otherwise, written, incoming)
