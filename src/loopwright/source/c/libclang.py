@@ -302,6 +302,10 @@ class Node:
         return _call("Cursor_hasVarDeclGlobalStorage", c_int, self._cursor) != 1 and self.storage != "extern"
 
     @property
+    def is_inline(self) -> bool:
+        return bool(_call("Cursor_isFunctionInlined", c_uint, self._cursor))
+
+    @property
     def is_thread_local(self) -> bool:
         return bool(_call("getCursorTLSKind", c_int, self._cursor))
 

@@ -128,6 +128,16 @@ class Macros:
                 found |= definition.names
         return found
 
+    def reach_in_any_build(self, names: Iterable[str]) -> set[str]:
+        """The names, and all that any of their definitions may mention."""
+        found = set(names)
+        pending = list(found)
+        while pending:
+            for definition in self.history(pending.pop()):
+                pending += definition.names - found
+                found |= definition.names
+        return found
+
     def definitions(self, names: Iterable[str], position: Position) -> Iterator[Definition]:
         return filter(None, (self.in_force(name, position) for name in sorted(self.reach(names, position))))
 

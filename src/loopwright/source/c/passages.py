@@ -11,11 +11,12 @@ from loopwright.ir.errors import Refusal, Span
 from loopwright.ir.region import Passage
 from loopwright.ir.stmt import Body, Opaque
 from loopwright.ir.types import Kind
-from loopwright.source.c.layout import LABELS, Statement, Stretch, is_loop, pragmas_between
+from loopwright.source.c.layout import LABELS, Statement, Stretch, is_loop, pragmas_between, substatements
+from loopwright.source.c.libclang import Node
 from loopwright.source.c.pragmas import Pragma, Role
 from loopwright.source.c.scope import Frame, Scope
 from loopwright.source.c.statements import statement as translate
-from loopwright.source.c.text import BRACKETS, declares, shared_depth
+from loopwright.source.c.text import BRACKETS, declares, index_at, shared_depth
 from loopwright.source.c.types import layers, scalar
 from loopwright.source.c.unit import Unit
 
@@ -76,7 +77,12 @@ class Passages:
     def _opaque(self, pragmas: Sequence[Pragma], statement: Statement) -> Body:
         way_out = "loops inside it are still tuned"
         return tuple(
-            Opaque(f"'#pragma {_title(pragma)}' stays as it is", self.unit.main_span(pragma.start), way_out)
+            Opaque(
+                f"'#pragma {_title(pragma)}' stays as it is",
+                self.unit.main_span(pragma.start),
+                way_out,
+                silent=self.unit.is_generated(pragma.start),
+            )
             for pragma in pragmas
             if self._matters(pragma, statement)
         )
@@ -119,6 +125,20 @@ class Passages:
             return Refusal("this declares a name that later statements use", span)
         if statement.node.kind in LABELS:
             return Refusal("a label stands here", span)
+        if _can_take_else(statement.node) and (token := self._else_after(statement.end)):
+            return self._skipped_refusal(token)
+        return None
+
+    def _else_after(self, offset: int) -> Token | None:
+        """An `else`, or a macro for one, that comes next in another build."""
+        at = index_at(self.text.code, offset)
+        following = self.text.code[at : at + 1]
+        skipped = self.text.skipped_code(offset, following[0].start if following else offset)
+        openings = [next(branch) for _, branch in groupby(skipped, lambda token: self.text.chain(token.start))]
+        for token in (*openings, *following):
+            definitions = self.unit.macros.history(token.text)
+            if token.text == "else" or any(word.text == "else" for d in definitions for word in d.body[:1]):
+                return token
         return None
 
     def _inner(self, statement: Statement, context: _Context) -> tuple[Run, ...]:
@@ -217,6 +237,14 @@ class Passages:
             if passage:
                 result.append(passage)
         return tuple(result)
+
+
+def _can_take_else(node: Node) -> bool:
+    while node.kind not in ("COMPOUND_STMT", "DO_STMT") and (inner := substatements(node)):
+        if node.kind == "IF_STMT" and len(inner) == 1:
+            return True
+        node = inner[-1]
+    return False
 
 
 def _held(passage: Passage, refusal: Refusal) -> Passage:

@@ -50,13 +50,17 @@ def _region(layout: Layout, site: Site, prefix: str, functions: Functions) -> Re
     unit = layout.unit
     start, end = unit.after_edits(site.start), unit.after_edits(site.end)
     stretch = layout.stretch(unit.after_edits(site.code_start), unit.after_edits(site.code_end))
+    function = stretch.function
+    if function.is_inline and function.first_declaration.storage != "static":
+        reason = f"'{function.name}' is inline but not static, so it may not call the static helpers of generated code"
+        raise Refusal(reason, unit.span(function.start), "make it static inline")
     scope = Scope(functions, stretch, start, end, prefix)
     passages = Passages(scope).build()
     conditions = Conditions(scope)
     return Region(
         site.name,
         unit.main_span(start, end),
-        stretch.function.name,
+        function.name,
         without_markers(layout, start, end),
         passages,
         tuple(conditions.tests),

@@ -7,20 +7,23 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import count
+from itertools import count, islice
 
 from loopwright.ir.errors import Refusal, Span
 from loopwright.ir.expr import Var
 from loopwright.ir.stmt import Body, Stmt
 from loopwright.ir.types import Array, Pointer, Record, Type
-from loopwright.source.c.layout import Stretch
+from loopwright.source.c.addresses import possible_addresses
+from loopwright.source.c.layout import Statement, Stretch, is_loop
 from loopwright.source.c.libclang import Node
+from loopwright.source.c.text import between
 from loopwright.source.c.unit import Unit
 
 # Keeps this reader, and all that walks the IR later, well inside Python's stack. A statement counts twice.
 MAX_DEPTH = 160
 
 STEPS = ("x++", "x--", "++", "--")
+_COPYING = ("private", "firstprivate", "lastprivate", "linear", "reduction", "in_reduction")
 _TAGS = ("STRUCT_DECL", "UNION_DECL", "ENUM_DECL")
 _DECLARATIONS = ("VAR_DECL", "PARM_DECL", "TYPEDEF_DECL", "ENUM_CONSTANT_DECL", "FUNCTION_DECL", *_TAGS)
 
@@ -38,6 +41,7 @@ class Function:
     """What a whole function does with its variables and labels."""
 
     def __init__(self, unit: Unit, node: Node) -> None:
+        self.unit = unit
         self.node = node
         self.addressed: set[Node] = set()
         self.jumps_to: Counter[Node] = Counter()
@@ -52,13 +56,19 @@ class Function:
                     operand = operand.children[0].bare
                 if operand.kind == "DECL_REF_EXPR":
                     self.addressed.add(operand.referenced)
-        text = unit.text_of.get(node.start.file)
-        skipped = [t.text for t in text.skipped_code(*unit.extent(node)) if t.text != "("] if text else []
-        self._addressed_elsewhere = {name for at, name in enumerate(skipped[1:]) if skipped[at] == "&"}
 
-    def takes_address(self, variable: Node) -> bool:
-        """In this build, or in text that another build compiles."""
-        return variable in self.addressed or variable.name in self._addressed_elsewhere
+    @cached_property
+    def _addressed_elsewhere(self) -> dict[str, list[int]]:
+        text = self.unit.main
+        tokens = between(text.tokens, *self.unit.extent(self.node))
+        code = [token for token in tokens if token.kind != "directive" and not text.is_dead(token.start)]
+        return possible_addresses(code, self.unit.macros)
+
+    def takes_address(self, variable: Node, pinned: range) -> bool:
+        """In this build, or in another whose text at the offsets `pinned` of the main file means the same."""
+        return variable in self.addressed or any(
+            offset not in pinned for offset in self._addressed_elsewhere.get(variable.name, ())
+        )
 
 
 class Functions(dict[Node, Function]):
@@ -174,6 +184,29 @@ class Scope:
             d and d.defines and (called or d.parameters is None) and d.directive.words[2:] != (name,) for d in found
         )
 
+    def require_original(self, name: str) -> None:
+        """A callee sees a global itself. Inlined, it would be subject to the clauses of the directives around it."""
+        if name in self.unit.named_by_pragma("omp", "threadprivate"):
+            return
+        reach = self.unit.macros.reach_in_any_build
+        for statement in self._directed:
+            for pragma in statement.attached:
+                shared = {word for clause, inside in pragma.clauses if clause == "shared" for word in inside}
+                copied = {word for clause, inside in pragma.clauses if clause in _COPYING for word in inside}
+                loops = islice((inner.node for inner in statement.walk() if is_loop(inner.node)), pragma.loops)
+                if pragma.words[:1] == ("omp",) and is_loop(statement.node) and not pragma.takes_any_statement:
+                    copied |= {v.name for loop in loops for part in loop.children[:-1] for v in assigned_in(part)}
+                has_default = any(clause == "default" and inside != ("shared",) for clause, inside in pragma.clauses)
+                if name in reach(copied) or (has_default and name not in shared):
+                    reason = f"a callee uses the global '{name}', which a directive here does not share"
+                    raise Refusal(reason, None, "list it in shared(...), or pass it as an argument")
+
+    @cached_property
+    def _directed(self) -> list[Statement]:
+        """The statements in and around the region that have directives."""
+        inside = (inner for top in self.stretch.statements for inner in top.walk())
+        return [statement for statement in (*self.stretch.around, *inside) if statement.attached]
+
     def require_name(self, declaration: Node) -> None:
         if not self.can_name(declaration):
             reason = f"'{declaration.name}' is hidden, or not yet declared, where the region begins"
@@ -209,6 +242,12 @@ class Frame:
     ahead: Mapping[Node, str] = field(default_factory=dict)
     inside: frozenset[Node] = frozenset()
     reached: Counter[Node] = field(default_factory=Counter)
+
+    def takes_address(self, variable: Node) -> bool:
+        """The region's conditions cover its own text and that of its callees, but not the rest of its function."""
+        if self.callers:
+            return variable in self.function.addressed
+        return self.function.takes_address(variable, range(self.scope.start[-1], self.scope.end[-1]))
 
 
 @dataclass(frozen=True, slots=True)

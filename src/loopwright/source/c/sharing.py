@@ -105,7 +105,8 @@ def _header(unit: Unit, function: Function, loop: Statement) -> _Header | None:
     if not counter or name.text != counter.name or len(first.children) != (1 if specifiers else 2):
         return None
     of = scalar(counter.type)
-    if not of or not is_integer(of) or not counter.is_automatic or function.takes_address(counter):
+    is_addressed = function.takes_address(counter, range(loop.start, loop.end))
+    if not of or not is_integer(of) or not counter.is_automatic or is_addressed:
         return None
     ascends = _ascends(counter, test.bare, step.bare)
     if ascends is None or counter in assigned_in(body) or assigned_in(step) != {counter}:
@@ -171,9 +172,7 @@ def _edits(unit: Unit, loop: Statement, header: _Header, prefix: str) -> Iterato
 
 
 def _team_directive(unit: Unit, pragma: Pragma) -> str:
-    kept = [
-        (name, inside) for name, inside in pragma.clauses if name in _TEAM_CLAUSES and pragma.words[1] == "parallel"
-    ]
+    kept = [(name, inside) for name, inside in pragma.clauses if name in _TEAM_CLAUSES]
     words = " ".join(["omp parallel", *(f"{name}({' '.join(inside).replace(' ,', ',')})" for name, inside in kept)])
     if unit.main.directive_around(pragma.start):
         return f"#pragma {words}"

@@ -38,6 +38,8 @@ def variable(frame: Frame, declaration: Node) -> Var:
         if declaration.is_automatic:
             raise Refusal(f"the declaration of '{declaration.name}' is not modelled")
         scope.require_name(declaration)
+        if not declaration.is_thread_local:
+            scope.require_original(declaration.name)
     elif scope.is_macro(declaration.name):
         raise Refusal(f"'{declaration.name}' is both a variable and a macro", None, "rename one of them")
     if key not in scope.variables:
@@ -52,7 +54,7 @@ def _new(frame: Frame, declaration: Node, of: Type) -> Var:
     if declaration.kind == "PARM_DECL" and isinstance(of, Array):
         of, restricted = Pointer(of.of), bool(_RESTRICT_PARAMETER.match(declaration.type.spelling))
     lasting = not declaration.is_automatic
-    exposed = lasting or isinstance(of, Array | Record) or frame.function.takes_address(declaration)
+    exposed = lasting or isinstance(of, Array | Record) or frame.takes_address(declaration)
     per_thread = declaration.is_thread_local or (
         lasting and declaration.name in frame.scope.unit.named_by_pragma("omp", "threadprivate")
     )

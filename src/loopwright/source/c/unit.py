@@ -225,6 +225,10 @@ class Unit:
     def after_edits(self, offset: int) -> int:
         return offset + sum(len(edit.text) - (edit.end - edit.start) for edit in self.edits if edit.end <= offset)
 
+    def is_generated(self, offset: int) -> bool:
+        """Whether an edit wrote the text at this offset."""
+        return any(0 <= offset - self.after_edits(edit.start) < len(edit.text) for edit in self.edits)
+
     def _before_edits(self, offset: int) -> int:
         for edit in self.edits:
             if offset <= edit.start:

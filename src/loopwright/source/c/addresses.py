@@ -1,0 +1,74 @@
+"""Which variables another build may take the address of, judged from tokens that this build never parses."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from loopwright.deploy.tokens import Token
+from loopwright.source.c.macros import Definition, Macros
+from loopwright.source.c.text import closing
+from loopwright.source.c.unit import COMMAND_LINE
+
+
+def possible_addresses(tokens: Sequence[Token], macros: Macros) -> dict[str, list[int]]:
+    """Each name whose address these tokens may take, with the offsets at which they may."""
+    takers = _address_takers(tokens, macros)
+    suspects = list(_operands(tokens, macros))
+    at = 0
+    while at < len(tokens):
+        use = _use(tokens, at) if macros.history(tokens[at].text) else tokens[at : at + 1]
+        if any(token.text in takers for token in use):
+            # A macro may end in the `&`, and leave the operand to the text after it.
+            suspects.append(tokens[at : at + len(use) + 1])
+        at += len(use)
+    found: dict[str, list[int]] = {}
+    for suspect in filter(None, suspects):
+        for name in macros.reach_in_any_build(token.text for token in suspect if token.kind == "name"):
+            found.setdefault(name, []).append(suspect[0].start)
+    return found
+
+
+def _address_takers(tokens: Sequence[Token], macros: Macros) -> set[str]:
+    """The macros behind these tokens that may take an address in some build."""
+    reached = [d for name in macros.reach_in_any_build(token.text for token in tokens) for d in macros.history(name)]
+    found = {d.name for d in reached if _is_replaceable(d) or list(_operands(d.body, macros))}
+    while more := {d.name for d in reached if not found.isdisjoint(d.names)} - found:
+        found |= more
+    return found
+
+
+def _is_replaceable(definition: Definition) -> bool:
+    """Whether the command line can decide what the macro does with its arguments."""
+    is_default = any(definition.name in branch.group.directives[0].words for branch in definition.chain)
+    return bool(definition.parameters) and (is_default or definition.text.file == COMMAND_LINE)
+
+
+def _use(tokens: Sequence[Token], start: int) -> Sequence[Token]:
+    """A token with the parentheses that it opens, and those that follow."""
+    end = closing(tokens, start) if tokens[start].text == "(" else start
+    while end + 1 < len(tokens) and tokens[end + 1].text == "(":
+        end = closing(tokens, end + 1)
+    return tokens[start : end + 1]
+
+
+def _operands(tokens: Sequence[Token], macros: Macros) -> Iterator[Sequence[Token]]:
+    """What follows each `&` that may be unary, unless it is an element or lies behind a pointer."""
+    for at, token in enumerate(tokens):
+        if token.text != "&" or (at and _ends_operand(tokens[at - 1], macros)):
+            continue
+        start = at + 1
+        while start < len(tokens) and tokens[start].text in ("__real__", "__imag__"):
+            start += 1
+        operand = _use(tokens, start) if start < len(tokens) else ()
+        following = [t.text for t in tokens[start + len(operand) : start + len(operand) + 1]]
+        inside = [t.text for t in operand if t.text not in "()"]
+        is_element = bool({"[", "->"} & {*following, *inside[1:2]})
+        if not is_element and (not operand or any(t.kind == "name" for t in operand)):
+            yield operand
+
+
+def _ends_operand(token: Token, macros: Macros) -> bool:
+    """A `)` or a macro may end a cast instead."""
+    if token.kind == "name":
+        return token.text not in ("return", "else", "do", "__extension__") and not macros.history(token.text)
+    return token.kind != "punctuation" or token.text in ("]", "++", "--")
