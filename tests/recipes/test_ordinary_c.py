@@ -239,6 +239,9 @@ CASES = {
         f"{JI} {{ unsigned lw_n = i; {{ unsigned i = LW_min + lw_i; lw_n += i; }} a[i*m + j] += lw_n + lw_done; }}",
         top="enum { LW_min = 2 }; static unsigned lw_i = 3, lw_done = 4;",
     ),
+    "several statements on the line of a declaration": Case(
+        f"unsigned u[2]; for (int k = 0; k < 2; k++) u[k] = b[k]; u[1] += 3;\n{JI} a[i*m + j] += u[0] * u[1];"
+    ),
     "C89": Case(
         "for (j = 0; j < m; j++) for (i = 0; i < n; i++) { t = a[i*m + j]; a[i*m + j] = t * t; }",
         before="int i, j; unsigned t;",

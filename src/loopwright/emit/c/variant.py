@@ -48,14 +48,16 @@ def wrap(
         *opening,
         f"if (!{done})",
         "#endif",
-        "{",
     ]
     tail = ["}", *([condition, *closing, "#endif"] if closing else [])]
 
     def laid_out(lines: list[str]) -> str:
         return "".join(f"{'' if line.startswith('#') else margin}{line}\n" for line in indented(lines))
 
-    return f"{{\n{laid_out(head)}{margin}{original}\n{laid_out(tail)}{margin}}}"
+    # gcc calls `for (...) a; b;` misleading only at the start of a line, so such a line starts with the brace.
+    shares_line = original.partition("\n")[0].count(";") > 2 and not original.startswith("#")
+    opened = f"{margin}{{ " if shares_line else f"{laid_out(['{'])}{margin}"
+    return f"{{\n{laid_out(head)}{opened}{original}\n{laid_out(tail)}{margin}}}"
 
 
 def _reads_sometimes(declaration: Declare) -> bool:
