@@ -7,12 +7,11 @@ import time
 from pathlib import Path
 from random import Random
 
-from loopwright.tuning.plan import plan
-
 from bench.harness import LOOPWRIGHT, PROGRAMS, BenchmarkError, Figure, call, tune
 from loopwright.measure.toolchain import find_toolchain
 from loopwright.search import sample
 from loopwright.source import read
+from loopwright.tuning.plan import plan
 
 EXAMPLE = Path(__file__).parent.parent / "examples" / "matmul.c"
 FLAGS = ("-O3", "-march=native")
