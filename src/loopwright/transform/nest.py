@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
+from typing import Protocol
 
 from loopwright.analysis.formula import TRUE, Formula
 from loopwright.analysis.model import Model, Statement
@@ -13,6 +14,7 @@ from loopwright.ir.affine import Affine
 from loopwright.ir.errors import Refusal
 from loopwright.ir.expr import Element
 from loopwright.ir.names import fresh
+from loopwright.ir.target import Target
 from loopwright.ir.walk import Tree, substitute
 
 
@@ -123,6 +125,33 @@ def band(loop: Loop) -> list[Loop]:
     return [loop, *(band(inner) if len(loop.body) == 1 and isinstance(inner, Loop) else [])]
 
 
+class Text(Protocol):
+    """The source that a nest was read from."""
+
+    @property
+    def code(self) -> str: ...
+
+    def edited(self, code: str, statement: Sequence[int] | None) -> Nest:
+        """The nest that is read when `code` replaces the statement at that path, or else the whole."""
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    """Where a nest stands, and what the user allows.
+
+    `label` names its region, `index` counts the file's earlier regions with that label, and `number` the region's
+    earlier nests. `short` holds the counters of the loops that the marker calls short.
+    """
+
+    target: Target = field(default_factory=Target)
+    reassociate: bool = False
+    label: str = ""
+    index: int = 0
+    number: int = 0
+    short: frozenset[str] = frozenset()
+    text: Text | None = None
+
+
 @dataclass(frozen=True)
 class Nest:
     """`assumed` is what the steps so far rely on, beyond the model; `steps` says what they were.
@@ -135,11 +164,20 @@ class Nest:
     assumed: Formula = TRUE
     least_work: int = 0
     steps: tuple[str, ...] = ()
+    context: Context = field(default_factory=Context)
 
     @staticmethod
     def of(model: Model, steps: tuple[str, ...] = ()) -> Nest:
         """The original order."""
         return Nest(model, _original(model.statements, 0), steps=steps)
+
+    def restarted(self, model: Model) -> Nest:
+        """`model` in its original order, in this nest's place."""
+        return replace(self, model=model, tree=_original(model.statements, 0))
+
+    @property
+    def is_in_original_order(self) -> bool:
+        return self.tree == _original(self.model.statements, 0)
 
     @cached_property
     def known(self) -> Formula:

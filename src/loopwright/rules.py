@@ -1,0 +1,1 @@
+"""The automatic recipe, its rules, and ready-made recipes."""
