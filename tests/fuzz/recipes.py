@@ -8,7 +8,7 @@ from loopwright.ir.target import Target
 from loopwright.recipes.automatic import automatic
 from loopwright.search import first_guess, sample
 from loopwright.transform import marks, reorder
-from loopwright.transform.nest import Nest, band, loops
+from loopwright.transform.nest import Context, Nest, band, loops
 from loopwright.transform.privatize import keep_in_destination, privatize
 from loopwright.transform.regroup import regroup
 from loopwright.transform.stamp import stamp
@@ -20,7 +20,7 @@ def random_nest(model, random):
     target = Target(random.choice([16, 32, 64]), random.choice([16, 32]), (256, 2048), threads=random.choice([1, 1, 3]))
 
     def space(choose):
-        return automatic(model, target, choose)
+        return automatic(replace(Nest.of(model), context=Context(target)), choose)
 
     nest, _ = first_guess(space) if random.random() < 0.4 else sample(space, random)
     return replace(nest, least_work=0) if nest.steps else _chain(model, random)

@@ -63,3 +63,16 @@ def test_sample_gives_up(size, runs):
     with pytest.raises(Invalid, match="never"):
         sample(space, Random(0), attempts=10)
     assert len(set(seen)) == len(seen) == runs
+
+
+def test_fixed_choices_take_the_nearest_value_and_are_not_recorded():
+    def rule(choose):
+        return [choose.one_of("size", [8, 16, 32]), choose.one_of("size", [8, 16, 32]), choose.within("i").flag("on")]
+
+    def space(choose):
+        own = choose.within("a")
+        return rule(own.fixing({"size": 30, "i.on": False})), rule(own.fixing({"size#2": 16}))
+
+    values, trace = first_guess(space)
+    assert values == ([32, 8, False], [8, 16, True])
+    assert list(trace.as_dict()) == ["a.size#2", "a.size#3", "a.i.on#2"]

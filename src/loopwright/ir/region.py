@@ -34,6 +34,8 @@ class Region:
     markers are comments and the passages are ready to be replaced.
     The passages mean what they say in any build where every one of `conditions` holds for the preprocessor, and each
     pair in `spellings` expands to the same tokens. `symbols` names the macros and enumerators whose value may change.
+    `is_block`: its marker says `block=`. The marker's hints are `short`, the counters of loops that run few times, and
+    `distinct`, sets of arrays that share no memory with each other.
     """
 
     name: str
@@ -44,6 +46,9 @@ class Region:
     conditions: tuple[str, ...] = ()
     spellings: tuple[tuple[str, str], ...] = ()
     symbols: frozenset[str] = frozenset()
+    is_block: bool = False
+    short: frozenset[str] = frozenset()
+    distinct: tuple[frozenset[str], ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from itertools import count
 from random import Random
 from typing import TypeVar, cast
 
@@ -19,6 +19,19 @@ class Invalid(Exception):
     """Raised by a space to reject the choices made so far."""
 
 
+def _numbered(name: str, uses: Counter[str]) -> str:
+    uses[name] += 1
+    return name if uses[name] == 1 else f"{name}#{uses[name]}"
+
+
+@dataclass(frozen=True, slots=True)
+class _Fixed:
+    """Answers given in advance. Repeated names are numbered from where they were given."""
+
+    values: Mapping[str, Hashable]
+    uses: Counter[str] = field(default_factory=Counter)
+
+
 @dataclass(frozen=True, slots=True)
 class Chooser:
     """Makes the choices of one run of a space, and records them."""
@@ -26,6 +39,8 @@ class Chooser:
     _pick: Pick
     _made: dict[str, Choice] = field(default_factory=dict)
     _prefix: str = ""
+    _uses: Counter[str] = field(default_factory=Counter)
+    _fixed: tuple[_Fixed, ...] = ()
 
     def one_of(self, name: str, values: Iterable[V], first: V | None = None) -> V:
         """Choose among `values`: numbers are ordered, anything else is a category.
@@ -34,13 +49,14 @@ class Chooser:
         invalid. A name that was used before in this run is a new choice, recorded as `name#2`, `name#3` and so on.
         """
         name = self._prefix + name
-        if name in self._made:
-            name = next(numbered for n in count(2) if (numbered := f"{name}#{n}") not in self._made)
-        offer = Offer(name, tuple(dict.fromkeys(values)), first)
+        offer = Offer(_numbered(name, self._uses), tuple(dict.fromkeys(values)), first)
         if not offer.values:
-            raise Invalid(f"no value is on offer for {name}")
-        self._made[name] = Choice(offer, self._pick(offer))
-        return cast(V, self._made[name].value)
+            raise Invalid(f"no value is on offer for {offer.name}")
+        given = [fixed.values[key] for fixed in self._fixed if (key := _numbered(name, fixed.uses)) in fixed.values]
+        if given:
+            return cast(V, offer.nearest(given[-1]))
+        self._made[offer.name] = Choice(offer, self._pick(offer))
+        return cast(V, self._made[offer.name].value)
 
     def flag(self, name: str, first: bool = True) -> bool:
         return self.one_of(name, (False, True), first)
@@ -48,6 +64,11 @@ class Chooser:
     def within(self, prefix: str) -> Chooser:
         """Return a chooser that records `name` as `prefix.name`, in the same trace."""
         return replace(self, _prefix=f"{self._prefix}{prefix}.")
+
+    def fixing(self, values: Mapping[str, Hashable]) -> Chooser:
+        """Return a chooser that answers these names with the nearest value on offer, and does not record them."""
+        fixed = _Fixed({self._prefix + name: value for name, value in values.items()})
+        return replace(self, _fixed=(*self._fixed, fixed))
 
     @property
     def trace(self) -> Trace:

@@ -21,7 +21,7 @@ from loopwright.recipes.automatic import automatic
 from loopwright.search import Chooser, Invalid
 from loopwright.transform.lowering.probes import probes
 from loopwright.transform.lowering.variant import lower
-from loopwright.transform.nest import Nest
+from loopwright.transform.nest import Context, Nest
 
 _DONE = Var(DONE, INT)
 _NOT_REWRITTEN = Const(-1, INT)
@@ -48,7 +48,8 @@ class Plan:
             own = choose.within(f"nest{number}") if len(self.excerpts) > 1 else choose
             try:
                 with limited_effort(excerpt.model.span):
-                    nests.append(automatic(excerpt.model, target, own, reassociate=self.reassociate))
+                    context = Context(target, self.reassociate, short=self.region.short)
+                    nests.append(automatic(replace(Nest.of(excerpt.model), context=context), own))
             except Refusal as refusal:
                 raise Invalid(str(refusal)) from refusal
         return self.rewrite(nests)

@@ -3,7 +3,6 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from loopwright.analysis.model import Model
 from loopwright.ir.errors import Refusal
 from loopwright.ir.target import Target
 from loopwright.recipes.automatic.blocks import is_contraction, register_blocks
@@ -20,8 +19,10 @@ WORK_FOR_BUFFERS = 2_000
 WORK_FOR_THREADS = 50_000
 
 
-def automatic(model: Model, target: Target, choose: Chooser, *, reassociate: bool = False) -> Nest:
-    nest = free_storage(model, target, choose, reassociate)
+def automatic(nest: Nest, choose: Chooser) -> Nest:
+    model, target = nest.model, nest.context.target
+    freed = free_storage(model, target, choose, nest.context.reassociate)
+    nest = replace(nest.restarted(freed.model), steps=(*nest.steps, *freed.steps))
     for node in nest.tree:
         if isinstance(node, Loop):
             nest = _improve(nest, node.name, target, choose)

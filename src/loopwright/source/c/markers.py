@@ -30,6 +30,7 @@ class Site:
     end: int
     code_start: int
     code_end: int
+    is_block: bool
 
 
 @dataclass(slots=True)
@@ -74,7 +75,7 @@ def survey(layout: Layout) -> Survey:
         except Refusal as refusal:
             found.refused.append((name, refusal))
         else:
-            _add(found, layout, name, start, end, [marker.pragma for marker in (opening, ending) if marker])
+            _add(found, layout, name, start, end, [marker for marker in (opening, ending) if marker])
     return found
 
 
@@ -167,15 +168,15 @@ def _outermost_nests(body: Statement) -> Iterator[Statement]:
             yield whole
 
 
-def _add(found: Survey, layout: Layout, name: str, start: int, end: int, markers: Sequence[Pragma]) -> None:
-    unit = layout.unit
+def _add(found: Survey, layout: Layout, name: str, start: int, end: int, markers: Sequence[_Marker]) -> None:
+    unit, pragmas = layout.unit, [marker.pragma for marker in markers]
     try:
         first = layout.stretch(start, end).statements[0].attached_start
     except Refusal as refusal:
         found.refused.append((name, refusal))
         return
-    whole = unit.main.balanced(min([first, *(m.start for m in markers)]), max([end, *(m.end for m in markers)]))
-    span = unit.main_span(markers[0].start if markers else start)
+    whole = unit.main.balanced(min([first, *(p.start for p in pragmas)]), max([end, *(p.end for p in pragmas)]))
+    span = unit.main_span(pragmas[0].start if markers else start)
     included = (d for d in between(unit.main.directives, *whole) if d.words[0] == "include")
     if found.sites and whole[0] < found.sites[-1].end:
         reason = f"this region overlaps the region {found.sites[-1].name}"
@@ -183,4 +184,4 @@ def _add(found: Survey, layout: Layout, name: str, start: int, end: int, markers
     elif any(unit.main.is_active(directive.start) for directive in included):
         found.refused.append((name, Refusal("the region holds an #include", span, "put that text in this file")))
     else:
-        found.sites.append(Site(name, *whole, start, end))
+        found.sites.append(Site(name, *whole, start, end, any(marker.kind == "block" for marker in markers)))

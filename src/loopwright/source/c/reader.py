@@ -66,4 +66,5 @@ def _region(layout: Layout, site: Site, prefix: str, functions: Functions) -> Re
         tuple(conditions.tests),
         tuple(conditions.spellings),
         frozenset(conditions.symbols),
+        site.is_block,
     )
