@@ -1,1 +1,29 @@
 """Recipes: functions that turn a nest and recorded choices into a variant."""
+
+from os import PathLike
+from pathlib import Path
+
+from loopwright.recipes import python
+from loopwright.recipes.blame import suggestion
+from loopwright.recipes.python import of_function
+from loopwright.recipes.recipe import Attempt, Recipe, RecipeError, Setup
+
+__all__ = ["Attempt", "Recipe", "RecipeError", "Setup", "load", "of_function"]
+
+
+def load(path: str | PathLike[str]) -> Recipe:
+    """Read a Locus or Python file. If there is no such file, `path` may name a recipe of the library."""
+    file = Path(path)
+    if not file.is_file():
+        return _from_library(str(path))
+    if file.suffix.lower() == ".py":
+        return python.read(file)
+    raise RecipeError(f"cannot tell the language of the recipe {file}", way_out="name it *.locus, *.ice or *.py")
+
+
+def _from_library(name: str) -> Recipe:
+    from loopwright.recipes.library import LIBRARY
+
+    if name not in LIBRARY:
+        raise RecipeError(f"there is no recipe file or library recipe {name}", way_out=suggestion(name, LIBRARY))
+    return python.PythonRecipe(LIBRARY[name])

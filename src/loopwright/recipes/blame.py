@@ -1,0 +1,26 @@
+"""Messages that point at a place in a recipe."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+from loopwright.ir.errors import Refusal, Span
+from loopwright.search import Invalid
+
+_MOST_LISTED = 12
+
+
+def rejected_at(place: Span, rejection: Refusal | Invalid) -> Refusal | Invalid:
+    """The same rejection, which also names the line of the recipe that asked for the step."""
+    if isinstance(rejection, Invalid):
+        return Invalid(f"{place}: {rejection}")
+    if rejection.span is None:
+        return Refusal(rejection.reason, place, rejection.way_out)
+    return Refusal(f"{rejection.reason}; asked for at {place}", rejection.span, rejection.way_out)
+
+
+def suggestion(name: str, known: Iterable[str]) -> str | None:
+    """The known name that is most like `name`, or else all of them if they are few."""
+    by_lower = {candidate.lower(): candidate for candidate in known}
+    if close := get_close_matches(name.lower(), by_lower, n=1):
+        return f"did you mean {by_lower[close[0]]}?"
+    return f"there are: {', '.join(by_lower.values())}" if 0 < len(by_lower) <= _MOST_LISTED else None
