@@ -13,7 +13,7 @@ from loopwright.analysis.formula import limited_effort, some
 from loopwright.analysis.layout import Layout
 from loopwright.analysis.local import local_subscripts
 from loopwright.analysis.model import Guard, Model, Statement, Storage
-from loopwright.analysis.overlap import is_private, overlap_guards, watch
+from loopwright.analysis.overlap import is_private, overlap_guards, relied_on, watch
 from loopwright.analysis.parameters import Point, fall_back_unless, split_at_exits
 from loopwright.analysis.places import Reference
 from loopwright.analysis.strides import as_grid
@@ -24,6 +24,7 @@ from loopwright.ir.build import NO, ZERO, all_of, compare
 from loopwright.ir.errors import Refusal, Span
 from loopwright.ir.expr import Element, Expr, Symbol, Var
 from loopwright.ir.names import fresh
+from loopwright.ir.region import Distinct
 from loopwright.ir.stmt import Assign, Body, While
 from loopwright.ir.types import INDEX, Scalar
 from loopwright.ir.walk import Node, Tree, children, find, rewrite, substitute
@@ -33,7 +34,7 @@ MAX_ASSIGNMENTS = 1000
 MAX_ACCESS_PAIRS = 50_000
 
 
-def build_model(body: Body, span: Span, wrapping: bool = False) -> Model:
+def build_model(body: Body, span: Span, wrapping: bool = False, distinct: Distinct = ()) -> Model:
     """Raises `Refusal` if the nest cannot be described exactly."""
     if _depth(body) > MAX_DEPTH:
         raise Refusal(f"the nest is more than {MAX_DEPTH} loops deep", span)
@@ -52,7 +53,7 @@ def build_model(body: Body, span: Span, wrapping: bool = False) -> Model:
                     refusal.span = refusal.span or found.values.span
                     raise
             if not variables.withdrawn:
-                return _assemble(found, body, span)
+                return _assemble(found, body, span, distinct)
 
 
 def _depth(tree: Node | Body) -> int:
@@ -77,7 +78,7 @@ def _withdraw_stale_loads(found: Extraction) -> None:
             values.variables.give_up(variable)
 
 
-def _assemble(found: Extraction, body: Body, span: Span) -> Model:
+def _assemble(found: Extraction, body: Body, span: Span, distinct: Distinct) -> Model:
     values, parameters = found.values, found.values.parameters
     live = [s for s in found.statements if (s.domain & parameters.assumed).possible]
     if not live:
@@ -105,7 +106,7 @@ def _assemble(found: Extraction, body: Body, span: Span) -> Model:
             tests += fall_back_unless(
                 all_of([layout.ascending(), layout.one_to_one()]), f"subscripts of {layout.name} stay in their rows"
             )
-    spans, overlaps = overlap_guards(layouts, hoisted, values.names)
+    spans, overlaps = overlap_guards(layouts, hoisted, values.names, distinct)
     written = [layout for layout in layouts if layout.written]
     watched = tuple(statement for layout in written if not is_private(layout) for statement in watch(layout))
     arrays = {name: Storage(_type_of(uses[0]), temporary=True) for name, uses in temporaries.items()}
@@ -134,6 +135,8 @@ def _assemble(found: Extraction, body: Body, span: Span) -> Model:
         watch=watched,
         results=tuple(root for layout in written if is_private(layout) and isinstance(root := layout.place.root, Var)),
         kept=tuple(found.kept),
+        counted_by=found.counted_by,
+        relied_on=relied_on(layouts, distinct),
     )
 
 

@@ -40,6 +40,7 @@ class Extraction:
         self.checks: list[Statement] = []
         self.updates: list[Update] = []
         self.loops: dict[str, Span] = {}
+        self.counted_by: dict[str, str] = {}
         self.scopes: dict[Var, tuple[str, ...]] = {}
         self.forwarded: list[tuple[Var, Element]] = []
         self.kept: list[Refusal] = []
@@ -157,7 +158,7 @@ class Extraction:
             self._unit(loop, point)
             return
         if values.recording:
-            self.loops[counter] = span
+            self.loops[counter], self.counted_by[counter] = span, label
             del self.updates[known:]
             values.state.update(count.induction.after(count.trip))
             self.run(loop.prelude, count.tested)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import accumulate
 
 from loopwright.analysis.bounds import Range, for_each
 from loopwright.analysis.places import Field, Place, Reference
@@ -17,7 +18,7 @@ from loopwright.ir.errors import Refusal
 from loopwright.ir.expr import AddressOf, Call, Const, Element, Expr, Index, SizeOf, Var
 from loopwright.ir.stmt import Body, Evaluate
 from loopwright.ir.types import ADDRESS, INDEX, INT, VOID, Array, Pointer
-from loopwright.ir.walk import find, names_in, substitute
+from loopwright.ir.walk import array_name, find, names_in, substitute
 
 Subscripts = tuple[Affine | None, ...]
 
@@ -210,7 +211,8 @@ class Layout:
 
     def cannot_tell(self, other: Layout) -> Refusal:
         reason = f"it cannot be known beforehand what part of {self.name} is used, so it may overlap {other.name}"
-        return Refusal(reason, self.references[0].span, "if they never overlap, declare both pointers restrict")
+        way_out = "if they never overlap, declare both pointers restrict, or list them in distinct(...) on the marker"
+        return Refusal(reason, self.references[0].span, way_out)
 
     def _loaded(self, subscript: Polynomial) -> Polynomial:
         return subscript.part(lambda monomial: self.values.is_data(Polynomial(((monomial, 1),))))
@@ -245,6 +247,14 @@ class Layout:
     @property
     def is_restricted(self) -> bool:
         return isinstance(self.place.root, Var) and self.place.through and self.place.root.restricted
+
+    @cached_property
+    def hint_names(self) -> frozenset[str]:
+        """What a hint may call it: the variable or pointer, or a member on the way. A member that is a pointer names
+        what it points at, not itself."""
+        whole = array_name(self.values.parameters.as_written(self.place.root))
+        members = [] if isinstance(self.origin.type, Pointer) else filter(None, self.place.shape)
+        return frozenset(accumulate(members, "{}.{}".format, initial=whole) if whole else ())
 
 
 def _blank(place: Place) -> Expr:

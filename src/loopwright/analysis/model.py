@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from loopwright.analysis.formula import TRUE, Formula
@@ -165,6 +165,7 @@ class Model:
     `finals` gives counters and running indices their last values. `watch` tells the probe what the nest may write,
     apart from the `results`, which are variables that no pointer reaches. `kept` says why code is taken as a unit.
     `reshaped` names the arrays whose accesses a rewrite has changed, relying on their being apart from all others.
+    `counted_by` gives each counter's name in the source. `relied_on` lists the user's promises that are not tested.
     """
 
     span: Span
@@ -185,6 +186,8 @@ class Model:
     kept: tuple[Refusal, ...]
     accumulators: tuple[Accumulator, ...] = ()
     reshaped: frozenset[str] = frozenset()
+    counted_by: Mapping[str, str] = field(default_factory=dict)
+    relied_on: tuple[str, ...] = ()
 
     @property
     def regroups_reals(self) -> bool:

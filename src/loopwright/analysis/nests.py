@@ -9,7 +9,7 @@ from itertools import groupby
 from loopwright.analysis.build import build_model
 from loopwright.analysis.model import Model
 from loopwright.ir.errors import Refusal
-from loopwright.ir.region import Dialect, Passage
+from loopwright.ir.region import Dialect, Distinct, Passage
 from loopwright.ir.stmt import Body, Opaque, While
 from loopwright.ir.walk import find
 
@@ -22,22 +22,22 @@ class Excerpt:
     threaded: bool
 
 
-def find_nests(run: Sequence[Passage], dialect: Dialect) -> Iterator[Excerpt | Refusal]:
+def find_nests(run: Sequence[Passage], dialect: Dialect, distinct: Distinct = ()) -> Iterator[Excerpt | Refusal]:
     """What cannot be taken whole is left in place, with the reason, and the loops inside it are tried."""
     for is_fixed, group in groupby(run, key=lambda passage: passage.fixed is not None):
         passages = list(group)
         loops = [position for position, passage in enumerate(passages) if _has_loop(passage)]
         if len(loops) > 1 and not is_fixed:
-            together = _attempt(passages[loops[0] : loops[-1] + 1], dialect)
+            together = _attempt(passages[loops[0] : loops[-1] + 1], dialect, distinct)
             if isinstance(together, Excerpt):
                 yield together
                 continue
         for passage in (passages[position] for position in loops):
-            whole = passage.fixed or _attempt([passage], dialect)
+            whole = passage.fixed or _attempt([passage], dialect, distinct)
             if isinstance(whole, Excerpt) and not whole.model.kept:
                 yield whole
                 continue
-            inside = [part for inner in passage.inner for part in find_nests(inner, dialect)]
+            inside = [part for inner in passage.inner for part in find_nests(inner, dialect, distinct)]
             if isinstance(whole, Refusal):
                 is_silent = any(
                     opaque.silent and opaque.reason == whole.reason for opaque in find(passage.code, Opaque)
@@ -63,10 +63,10 @@ def _depth(excerpt: Excerpt) -> int:
     return max(len(statement.counters) for statement in excerpt.model.statements)
 
 
-def _attempt(passages: Sequence[Passage], dialect: Dialect) -> Excerpt | Refusal:
+def _attempt(passages: Sequence[Passage], dialect: Dialect, distinct: Distinct) -> Excerpt | Refusal:
     code: Body = tuple(statement for passage in passages for statement in passage.code)
     try:
-        model = build_model(code, replace(passages[0].span, end=passages[-1].span.end), dialect.wrapping)
+        model = build_model(code, replace(passages[0].span, end=passages[-1].span.end), dialect.wrapping, distinct)
     except Refusal as refusal:
         return refusal
     excerpt = Excerpt(model, any(passage.threaded for passage in passages))

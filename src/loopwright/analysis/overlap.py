@@ -1,7 +1,7 @@
 """Tests that the arrays of a nest lie apart in memory, and the same ranges for the probe."""
 
 from collections.abc import Sequence
-from itertools import combinations
+from itertools import combinations, product
 
 from loopwright.analysis.layout import Layout
 from loopwright.analysis.model import Guard, Overlap
@@ -10,16 +10,18 @@ from loopwright.ir.affine import Affine
 from loopwright.ir.build import helper
 from loopwright.ir.expr import AddressOf, Const, Expr, Var
 from loopwright.ir.names import Names
+from loopwright.ir.region import Distinct
 from loopwright.ir.stmt import Block, Body, Declare, Evaluate
 from loopwright.ir.types import ADDRESS, INT, VOID, Kind, Record, Scalar
 
 _LEDGER = Record(".ledger")
 
 
-def overlap_guards(layouts: Sequence[Layout], hoisted: set[str], names: Names) -> tuple[list[Guard], list[Overlap]]:
+def overlap_guards(
+    layouts: Sequence[Layout], hoisted: set[str], names: Names, distinct: Distinct
+) -> tuple[list[Guard], list[Overlap]]:
     """The guards to run first, and the pairs that are then left to be tested one by one."""
-    pairs = [(a, b) if a.written else (b, a) for a, b in combinations(layouts, 2) if _may_overlap(a, b)]
-    pairs = [pair for pair in pairs if not _is_promised(*pair)]
+    pairs = [pair for pair in _pairs(layouts) if not _promise(*pair, distinct)]
     involved = [
         layout for layout in layouts if any(layout in pair for pair in pairs) or (layout.rows and layout.written)
     ]
@@ -46,6 +48,16 @@ def overlap_guards(layouts: Sequence[Layout], hoisted: set[str], names: Names) -
     return guards, overlaps
 
 
+def relied_on(layouts: Sequence[Layout], distinct: Distinct) -> tuple[str, ...]:
+    """In words, the user's promises that stand in for a test."""
+    promises = ((a, b, _promise(a, b, distinct)) for a, b in _pairs(layouts))
+    return tuple(f"{a.name} and {b.name} are apart ({promise})" for a, b, promise in promises if promise)
+
+
+def _pairs(layouts: Sequence[Layout]) -> list[tuple[Layout, Layout]]:
+    return [(a, b) if a.written else (b, a) for a, b in combinations(layouts, 2) if _may_overlap(a, b)]
+
+
 def _may_overlap(a: Layout, b: Layout) -> bool:
     if a.references[0].owner == b.references[0].owner or not (a.written or b.written):
         return False
@@ -57,10 +69,14 @@ def is_private(layout: Layout) -> bool:
     return layout.is_object and isinstance(root, Var) and not root.exposed and not root.per_thread
 
 
-def _is_promised(a: Layout, b: Layout) -> bool:
-    """`restrict` is relied on only where a test would need a pass over the data."""
-    untestable = a.extent is None or b.extent is None
-    return untestable and all(x.is_restricted or x.is_object for x in (a, b))
+def _promise(a: Layout, b: Layout, distinct: Distinct) -> str | None:
+    """`restrict` and the hint `distinct` are relied on only where a test would need a pass over the data."""
+    if a.extent is not None and b.extent is not None:
+        return None
+    if all(x.is_restricted or x.is_object for x in (a, b)):
+        return "restrict"
+    pairs = (pair for listed in distinct for pair in product(a.hint_names & listed, b.hint_names & listed))
+    return "distinct" if any(one != other for one, other in pairs) else None
 
 
 def _ledger(layouts: Sequence[Layout], names: Names) -> list[Guard]:

@@ -15,7 +15,7 @@ from loopwright.ir.expr import COMPARISONS, Binary, Const, Expr, Member, Select,
 from loopwright.ir.names import Names
 from loopwright.ir.stmt import Assign, Body, Declare, If
 from loopwright.ir.types import INDEX, INT, Kind, Scalar
-from loopwright.ir.walk import Node, find, names_in, walk
+from loopwright.ir.walk import Node, find, names_in, rewrite, walk
 
 # Far beyond any real size, and small enough that no generated bound overflows.
 LIMIT = 1 << 36
@@ -85,6 +85,15 @@ class Parameters:
                 self.guards += fall_back_unless(as_test(within), "a size is small enough for 64-bit bounds")
                 self.assumed &= within
         return name
+
+    def as_written(self, value: Expr) -> Expr:
+        """`value` with what was copied in place of the local copies."""
+
+        def copied(node: Node) -> Expr | None:
+            is_copy = isinstance(node, Var) and not node.serial and node.name in self._recipes
+            return self.as_written(self._recipes[node.name][1]) if isinstance(node, Var) and is_copy else None
+
+        return rewrite(value, copied)
 
     @property
     def facts(self) -> Formula:

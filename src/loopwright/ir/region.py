@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from loopwright.ir.errors import Refusal, Span
 from loopwright.ir.stmt import Body
 
+Distinct = tuple[frozenset[str], ...]
+
 
 @dataclass(frozen=True, slots=True)
 class Passage:
@@ -48,7 +50,7 @@ class Region:
     symbols: frozenset[str] = frozenset()
     is_block: bool = False
     short: frozenset[str] = frozenset()
-    distinct: tuple[frozenset[str], ...] = ()
+    distinct: Distinct = ()
 
 
 @dataclass(frozen=True, slots=True)

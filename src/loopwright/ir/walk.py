@@ -7,8 +7,9 @@ from operator import is_
 from typing import Any, TypeVar, cast, get_args
 
 from loopwright.ir.affine import Affine
-from loopwright.ir.expr import Element, Expr
+from loopwright.ir.expr import AddressOf, Binary, Cast, Element, Expr, Index, Member, Var
 from loopwright.ir.stmt import Body, Stmt
+from loopwright.ir.types import Array, Pointer
 
 Node = Expr | Stmt
 Tree = TypeVar("Tree", bound=Node | Body)
@@ -93,3 +94,17 @@ def names_in(tree: Node | Body) -> frozenset[str]:
         elif isinstance(node, Element):
             found.update(*(subscript.names for subscript in node.subscripts if subscript))
     return frozenset(found)
+
+
+def array_name(place: Expr) -> str | None:
+    """What a hint calls the array that a place or pointer lies in: `a` for `a[i][j]`, `g.cells` for `g->cells + 1`."""
+    match place:
+        case Var(name=name):
+            return name
+        case Member(base=base, name=member):
+            return (whole := array_name(base)) and f"{whole}.{member}"
+        case Index(base=inner) | Element(place=inner) | AddressOf(place=inner) | Cast(operand=inner):
+            return array_name(inner)
+        case Binary(op="+" | "-", left=pointer) if isinstance(pointer.type, Pointer | Array):
+            return array_name(pointer)
+    return None

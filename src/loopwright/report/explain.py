@@ -49,21 +49,23 @@ def _nest(nest: Nest, guess: Nest) -> Json:
     )
     return {
         "line": model.span.line,
-        "loops": [_loop(nest, loop.name, len(around)) for loop, around in loops(nest.tree)],
+        "loops": [_loop(nest, loop.name, len(around), guess.context.short) for loop, around in loops(nest.tree)],
         "dependences": list(dict.fromkeys(found)),
         "guards": list(dict.fromkeys(guard.purpose for guard in guards(guess) if guard.purpose)),
+        "relied_on": list(model.relied_on),
         "kept_in_order": [_refusal(note) for note in model.kept],
         "first_guess": list(guess.steps),
     }
 
 
-def _loop(nest: Nest, name: str, depth: int) -> Json:
+def _loop(nest: Nest, name: str, depth: int, short: frozenset[str]) -> Json:
     elements = dict.fromkeys(element for leaf, _ in nest.leaves_in(name) for element in leaf.statement.elements)
     return {
         "name": name,
         "line": nest.model.loops[name].line,
         "depth": depth,
         "carries_dependence": carries(nest, name),
+        "short": nest.model.counted_by[name] in short,
         "strides": {
             describe_element(e): _STRIDES[stride(e, name).name]
             for e in elements
@@ -92,6 +94,7 @@ def _lines(region: Json) -> Iterator[str]:
         yield f"  nest at line {nest['line']}"
         for loop in nest["loops"]:
             order = "carries a dependence" if loop["carries_dependence"] else "iterations are independent"
+            order += "; short, says the marker" if loop["short"] else ""
             yield f"    {'  ' * loop['depth']}loop {loop['name']} (line {loop['line']}): {order}"
             kinds = {kind: [e for e, k in loop["strides"].items() if k == kind] for kind in _STRIDES.values()}
             yield from (
@@ -99,6 +102,7 @@ def _lines(region: Json) -> Iterator[str]:
             )
         yield from _listed("dependences", nest["dependences"], "none")
         yield from _listed("the original runs unless", nest["guards"], "")
+        yield from _listed("relied on, without a test", nest["relied_on"], "")
         yield from _listed("kept in order", [_refusal_text(note) for note in nest["kept_in_order"]], "")
         yield f"    first guess: {', '.join(nest['first_guess']) or 'leave it as it is'}"
     if region["build_conditions"]:

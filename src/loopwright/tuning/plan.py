@@ -122,7 +122,7 @@ def _margin(text: str, start: int, column: int) -> str:
 
 
 def plan(source: SourceFile, region: Region, target: Target, *, reassociate: bool = False) -> Plan:
-    found = list(find_nests(region.passages, source.dialect))
+    found = list(find_nests(region.passages, source.dialect, region.distinct))
     excerpts = tuple(part for part in found if isinstance(part, Excerpt))
     refusals = tuple(part for part in found if isinstance(part, Refusal))
     if not found:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from difflib import get_close_matches
 
 from loopwright.ir.errors import Refusal
+from loopwright.source.c.hints import Hint, hints_start, parse
 from loopwright.source.c.layout import Layout, Statement, is_loop, pragmas_between
 from loopwright.source.c.pragmas import MARKER_TAGS, Pragma, Role
 from loopwright.source.c.text import between
@@ -31,6 +32,7 @@ class Site:
     code_start: int
     code_end: int
     is_block: bool
+    hints: tuple[Hint, ...]
 
 
 @dataclass(slots=True)
@@ -46,6 +48,7 @@ class _Marker:
     kind: str
     name: str
     pragma: Pragma
+    hints: tuple[Hint, ...]
 
 
 def survey(layout: Layout) -> Survey:
@@ -60,13 +63,18 @@ def survey(layout: Layout) -> Survey:
 
     markers = []
     for pragma in pragmas:
-        written = _written(pragma)
+        split, span = hints_start(pragma.words), unit.main_span(pragma.start)
+        written = _written(pragma.words[:split])
         if match := _MARKER.fullmatch(written):
             kind = (match["kind"] or match["end"] or match["scop"]).lower()
-            markers.append(_Marker(kind, _readable(match["name"] or ""), pragma))
+            hints, notes = parse(_readable(" ".join(pragma.words[split:])), span)
+            if hints and match["end"]:
+                hints, notes = [], [f"{span}: hints on {kind} are ignored; put them on the marker that it closes"]
+            found.notes += notes
+            markers.append(_Marker(kind, _readable(match["name"] or ""), pragma, tuple(hints)))
         else:
             note = f"'#pragma {_readable(written)}' is not a marker; did you mean '#pragma {_nearest(written)}'?"
-            found.notes.append(f"{unit.main_span(pragma.start)}: {note}")
+            found.notes.append(f"{span}: {note}")
     for opening, ending in _pairs(markers, found, layout):
         name = opening.name or "scop"
         try:
@@ -97,8 +105,8 @@ def _readable(name: str) -> str:
     return name.encode("latin-1").decode(errors="replace")
 
 
-def _written(pragma: Pragma) -> str:
-    return re.sub(r" ?([=.+-]) ?|(@) ", r"\1\2", pragma.line)
+def _written(words: Sequence[str]) -> str:
+    return re.sub(r" ?([=.+-]) ?|(@) ", r"\1\2", " ".join(words))
 
 
 def _nearest(written: str) -> str:
@@ -184,4 +192,5 @@ def _add(found: Survey, layout: Layout, name: str, start: int, end: int, markers
     elif any(unit.main.is_active(directive.start) for directive in included):
         found.refused.append((name, Refusal("the region holds an #include", span, "put that text in this file")))
     else:
-        found.sites.append(Site(name, *whole, start, end, any(marker.kind == "block" for marker in markers)))
+        is_block = any(marker.kind == "block" for marker in markers)
+        found.sites.append(Site(name, *whole, start, end, is_block, markers[0].hints if markers else ()))

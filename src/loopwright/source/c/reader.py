@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from loopwright.ir.errors import LoopwrightError, Refusal
 from loopwright.ir.region import Dialect, Region, SourceFile
 from loopwright.source.c.build import describe_build
 from loopwright.source.c.conditions import Conditions
+from loopwright.source.c.hints import confirmed
 from loopwright.source.c.layout import Layout
 from loopwright.source.c.markers import Site, survey, without_markers
 from loopwright.source.c.passages import Passages, offload_conditions
@@ -39,9 +41,15 @@ def read_c(path: Path, flags: Sequence[str], compiler: str) -> SourceFile:
     functions = Functions(layout.unit)
     for site in found.sites:
         try:
-            regions.append(_region(layout, site, dialect.prefix, functions))
+            region = _region(layout, site, dialect.prefix, functions)
         except Refusal as refusal:
             found.refused.append((site.name, refusal))
+        else:
+            hints, remarks = confirmed(site.hints, region.passages)
+            found.notes += remarks
+            short = frozenset(name for hint in hints if hint.kind == "short" for name in hint.names)
+            distinct = tuple(frozenset(hint.names) for hint in hints if hint.kind == "distinct")
+            regions.append(replace(region, short=short, distinct=distinct))
     refused, notes = tuple(found.refused), tuple(found.notes)
     return SourceFile(str(path), text, dialect, tuple(regions), found.marked, refused, notes, layout.unit.files)
 
