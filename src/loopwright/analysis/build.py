@@ -135,6 +135,7 @@ def _assemble(found: Extraction, body: Body, span: Span, distinct: Distinct) -> 
         watch=watched,
         results=tuple(root for layout in written if is_private(layout) and isinstance(root := layout.place.root, Var)),
         kept=tuple(found.kept),
+        sizes=parameters.sizes,
         counted_by=found.counted_by,
         relied_on=relied_on(layouts, distinct),
     )

@@ -52,6 +52,11 @@ class Dependence:
     elements: tuple[Element, Element]
     pairs: Formula
 
+    @property
+    def name(self) -> str:
+        """The same after its statements have been rewritten."""
+        return " ".join([self.kind, self.source.name, self.sink.name, *map(describe_element, self.elements)])
+
     def distance(self, assumed: Formula = TRUE) -> tuple[int | str, ...]:
         """For each shared loop a number, or `+`, `-`, `0+`, `0-` or `*` where it varies."""
         return tuple(_distance(self.pairs, assumed, c) for c in shared(self.source.counters, self.sink.counters))

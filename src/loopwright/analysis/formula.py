@@ -143,12 +143,22 @@ class Formula:
         limit = self.maximum(-value)
         return None if limit is None else -limit
 
+    def as_points(self, names: Sequence[str]) -> isl.Set:
+        """For the parts of isl that want `names` as dimensions."""
+        points = self._points.align_params(_space(tuple(names))).from_params()
+        return points.move_dims(isl.dim_type.set, 0, _PARAM, 0, len(names))
+
+    @staticmethod
+    def of_points(points: isl.Set, names: Sequence[str]) -> Formula:
+        for position, name in enumerate(names):
+            points = points.set_dim_id(isl.dim_type.set, position, isl.Id(name))
+        return Formula(points.move_dims(_PARAM, 0, isl.dim_type.set, 0, len(names)).params())
+
     def last(self, names: Sequence[str]) -> list[tuple[Formula, dict[str, Affine]]]:
         """The lexicographically greatest values of `names`, case by case, in terms of the other names."""
         if not names:
             return [(self, {})] if self.possible else []
-        points = self._points.align_params(_space(tuple(names))).from_params()
-        greatest = points.move_dims(isl.dim_type.set, 0, _PARAM, 0, len(names)).lexmax_pw_multi_aff().coalesce()
+        greatest = self.as_points(names).lexmax_pw_multi_aff().coalesce()
         cases: list[tuple[Formula, dict[str, Affine]]] = []
 
         def collect(where: isl.Set, values: isl.MultiAff) -> None:

@@ -64,6 +64,10 @@ class Statement:
         """The body, if it is a single assignment."""
         return self.body[0] if len(self.body) == 1 and isinstance(self.body[0], Assign) else None
 
+    @cached_property
+    def has_loop(self) -> bool:
+        return any(find(self.body, While))
+
     def is_exact(self, element: Element) -> bool:
         return all(subscript is not None and not subscript.names & self.hidden for subscript in element.subscripts)
 
@@ -155,6 +159,14 @@ class Accumulator:
     start: Expr
 
 
+@dataclass(frozen=True, slots=True)
+class Size:
+    """`name` stands for it in formulas. `value` is that of a macro or an enumerator in this build."""
+
+    name: str
+    value: int | None
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
     """The statements say what the nest does, provided that it gets through these, in this order:
@@ -164,6 +176,7 @@ class Model:
     `assumed` is what is then known of the parameters. `loops` gives the place of each counter's loop.
     `finals` gives counters and running indices their last values. `watch` tells the probe what the nest may write,
     apart from the `results`, which are variables that no pointer reaches. `kept` says why code is taken as a unit.
+    `sizes` holds the integer parameters, by the names that the source has for them.
     `reshaped` names the arrays whose accesses a rewrite has changed, relying on their being apart from all others.
     `counted_by` gives each counter's name in the source. `relied_on` lists the user's promises that are not tested.
     """
@@ -184,8 +197,15 @@ class Model:
     watch: Body
     results: tuple[Var, ...]
     kept: tuple[Refusal, ...]
+    sizes: Mapping[str, Size]
     accumulators: tuple[Accumulator, ...] = ()
     reshaped: frozenset[str] = frozenset()
+
+    @staticmethod
+    def of_nothing(span: Span, reason: Refusal) -> Model:
+        """What stands for code that cannot be modelled."""
+        return Model(span, (), {}, {}, frozenset(), (), (), (), (), (), (), TRUE, (), (), (), (reason,), {})
+
     counted_by: Mapping[str, str] = field(default_factory=dict)
     relied_on: tuple[str, ...] = ()
 

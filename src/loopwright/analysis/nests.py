@@ -20,6 +20,7 @@ class Excerpt:
 
     model: Model
     threaded: bool
+    passages: tuple[Passage, ...]
 
 
 def find_nests(run: Sequence[Passage], dialect: Dialect, distinct: Distinct = ()) -> Iterator[Excerpt | Refusal]:
@@ -50,6 +51,10 @@ def find_nests(run: Sequence[Passage], dialect: Dialect, distinct: Distinct = ()
                 yield whole
 
 
+def as_one_nest(run: Sequence[Passage], dialect: Dialect, distinct: Distinct = ()) -> Excerpt | Refusal:
+    return next((passage.fixed for passage in run if passage.fixed), None) or _attempt(run, dialect, distinct)
+
+
 def _has_loop(passage: Passage) -> bool:
     return any(find(passage.code, While)) or any(_has_loop(part) for inner in passage.inner for part in inner)
 
@@ -69,7 +74,7 @@ def _attempt(passages: Sequence[Passage], dialect: Dialect, distinct: Distinct) 
         model = build_model(code, replace(passages[0].span, end=passages[-1].span.end), dialect.wrapping, distinct)
     except Refusal as refusal:
         return refusal
-    excerpt = Excerpt(model, any(passage.threaded for passage in passages))
+    excerpt = Excerpt(model, any(passage.threaded for passage in passages), tuple(passages))
     if not _depth(excerpt) or (model.kept and len(passages) > 1):
         return model.kept[0] if model.kept else Refusal("the loops here do no work on memory", model.span)
     return excerpt

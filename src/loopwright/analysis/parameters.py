@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from loopwright.analysis.bounds import as_test
 from loopwright.analysis.formula import FALSE, TRUE, Formula, between, equal, every, some
-from loopwright.analysis.model import FALL_BACK, Guard, Statement
+from loopwright.analysis.model import FALL_BACK, Guard, Size, Statement
 from loopwright.ir.affine import Affine
 from loopwright.ir.build import YES, convert, negate
 from loopwright.ir.errors import Refusal
@@ -100,6 +100,12 @@ class Parameters:
         """What is assumed, less the limits of types: they decide no dependence, and slow every question down."""
         pieces = (every(c.formula for c in piece if abs(c.value.constant) < 1 << 14) for piece in self.assumed.pieces)
         return some(pieces).simplified()
+
+    @property
+    def sizes(self) -> dict[str, Size]:
+        values = ((name, self._recipes[name][1]) for name in sorted(self.integers & self._computed.keys()))
+        named = ((name, value) for name, value in values if isinstance(value, Var | Symbol))
+        return {_label(value): Size(name, self.hints.get(name)) for name, value in named}
 
     def has(self, names: Iterable[str]) -> bool:
         return all(name in self._computed for name in names)

@@ -44,6 +44,7 @@ class While:
     condition: Expr
     body: Body
     span: Span | None = field(default=None, compare=False)
+    pragmas: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,7 +94,7 @@ class Threads:
 class For:
     """A generated loop from `first` to `last`, both included. Without `first`, an existing counter carries on.
 
-    `unroll` is a request to the compiler.
+    `unroll` is a request to the compiler, and `pragmas` are the user's.
     """
 
     counter: str
@@ -103,6 +104,7 @@ class For:
     step: int = 1
     threads: Threads | None = None
     unroll: int = 1
+    pragmas: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -22,10 +22,23 @@ from loopwright.analysis.formula import TRUE, Formula, equal, every, less, some
 from loopwright.analysis.model import Statement
 from loopwright.ir.affine import Affine
 from loopwright.ir.errors import Refusal
-from loopwright.ir.expr import Var
+from loopwright.ir.expr import Element, Var
 from loopwright.ir.types import Scalar
 from loopwright.ir.walk import find, names_in
-from loopwright.transform.nest import Copy, Leaf, Loop, Nest, Parallel, Path, Vectorize, leaves, loops
+from loopwright.transform.nest import (
+    Copy,
+    Directive,
+    Hoist,
+    Leaf,
+    Loop,
+    Nest,
+    Parallel,
+    Path,
+    in_lockstep,
+    leaves,
+    loops,
+)
+from loopwright.transform.regroup import operator_of
 
 Joined = tuple[str, str] | None
 Placed = tuple[Leaf, Path]
@@ -47,18 +60,24 @@ def checked(nest: Nest, step: str, moved: Collection[Statement]) -> Nest:
 
 def check(nest: Nest, step: str, moved: Collection[Statement], joined: Joined = None) -> None:
     """Raises `Refusal` otherwise. With `joined`, checks what is added when those two arrays are the same one."""
-    unordered = frozenset(loop.name for loop, _ in loops(nest.tree) if loop.has(Parallel, Vectorize))
+    unordered = frozenset(loop.name for loop, _ in loops(nest.tree) if loop.has(Parallel) or in_lockstep(loop.marks))
+    sums = {(loop.name, element) for loop, _ in loops(nest.tree) for element in _summed(loop)}
     places: dict[Statement, list[tuple[int, Leaf, Path]]] = {}
     for position, (leaf, path) in enumerate(leaves(nest.tree)):
         if leaf.statement in moved:
             places.setdefault(leaf.statement, []).append((position, leaf, path))
     for dependence in dependences(nest.model.statements, joined):
+        if nest.waived and dependence.name in nest.waived:
+            continue
         for (before, source, path), (after, sink, other) in product(
             places.get(dependence.source, ()), places.get(dependence.sink, ())
         ):
             common = shared(path, other)
             pairs = _in_loops(dependence.pairs, _view(source), _view(sink), other)
-            if _is_broken(pairs, nest.known, common, unordered.intersection(common), before < after):
+            free = unordered.intersection(common)
+            if sums and (met := source.here(dependence.elements[0])) == sink.here(dependence.elements[1]):
+                free -= {name for name, element in sums if element == met}
+            if _is_broken(pairs, nest.known, common, free, before < after):
                 raise Violation(step, dependence, nest)
     for loop, around in loops(nest.tree):
         for mark in loop.marks:
@@ -66,6 +85,15 @@ def check(nest: Nest, step: str, moved: Collection[Statement], joined: Joined = 
                 _check_copy(nest, step, loop, around, mark, joined)
         if loop.has(Parallel):
             _check_threads(nest, step, loop)
+        if any(isinstance(mark, Directive) and not mark.harmless for mark in loop.marks):
+            _check_directive(nest, step, loop)
+        if joined and loop.has(Hoist) and set(joined) <= {a for s in nest.statements_in(loop.name) for a in s.arrays}:
+            raise nest.refusal(f"cannot {step}: a hoisted value may change")
+
+
+def _summed(loop: Loop) -> list[Element]:
+    marks = [mark for mark in loop.marks if isinstance(mark, Copy) and mark.op]
+    return [leaf.here(m.element) for m in marks for leaf, _ in leaves([loop]) if leaf.statement is m.statement]
 
 
 def is_legal(nest: Nest, joined: Joined = None) -> bool:
@@ -162,6 +190,10 @@ def _check_copy(nest: Nest, step: str, loop: Loop, around: Path, mark: Copy, joi
     for placed, access in own:
         if not any(p is placed and a.certain and a.written >= access.written for p, a in own):
             raise refuse("is used only if the data says so")
+    if mark.op and not names_in(copied).isdisjoint(inner.name for inner, _ in loops([loop])):
+        raise refuse(f"moves with the loop {loop.name} that sums into it")
+    if mark.op and any(operator_of(leaf.here(leaf.statement.body), copied) != mark.op for leaf, _ in sharing):
+        raise refuse("is used before its sum is complete")
     written = any(access.written for _, access in own)
     rivals = set(joined) - {copied.array} if joined and copied.array in joined else set() if joined else {copied.array}
     for (user, access), placed in product(own, leaves([loop], around)):
@@ -183,6 +215,18 @@ def _check_copy(nest: Nest, step: str, loop: Loop, around: Path, mark: Copy, joi
 @lru_cache(maxsize=4096)
 def _clashes(meet: Formula, around: Path, apart: Formula, known: Formula) -> bool:
     return (meet & same_iteration(around) & apart & known).possible
+
+
+def _check_directive(nest: Nest, step: str, loop: Loop) -> None:
+    """Regrouped results are outside the dependences, and a pragma would not know of them."""
+    results = {accumulator.variable for accumulator in nest.model.accumulators}
+    around = [nest.loop(name) for name in nest.around(loop.name)]
+    for leaf, _ in leaves([loop]):
+        is_summed = any(leaf.here(e) in _summed(each) for each in (*around, loop) for e in leaf.statement.elements)
+        if is_summed or not results.isdisjoint(find(leaf.statement.body, Var)):
+            raise Refusal(f"cannot {step}: all iterations update one result", leaf.statement.span, "vectorize it")
+    if any(inner.has(Parallel) for inner, _ in loops(loop.body)):
+        raise nest.refusal(f"cannot {step}: a pragma on {loop.name} would hold a parallel loop")
 
 
 def _check_threads(nest: Nest, step: str, loop: Loop) -> None:

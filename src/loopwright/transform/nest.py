@@ -12,9 +12,10 @@ from loopwright.analysis.formula import TRUE, Formula
 from loopwright.analysis.model import Model, Statement
 from loopwright.ir.affine import Affine
 from loopwright.ir.errors import Refusal
-from loopwright.ir.expr import Element
+from loopwright.ir.expr import Element, Expr
 from loopwright.ir.names import fresh
 from loopwright.ir.target import Target
+from loopwright.ir.types import is_integer
 from loopwright.ir.walk import Tree, substitute
 
 
@@ -42,11 +43,23 @@ class Parallel:
 
 @dataclass(frozen=True, slots=True)
 class Copy:
-    """While the loop runs, keep what one access of a statement uses in a buffer, or in `registers`."""
+    """While the loop runs, keep what one access of a statement uses in a buffer, or in `registers`.
+
+    With `op`, the register collects the loop's updates in any order, and that operator applies them afterwards.
+    """
 
     statement: Statement
     element: Element
     registers: bool
+    op: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    """These loops index the last dimensions of the array's buffers, in this order."""
+
+    array: str
+    loops: tuple[str, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +70,37 @@ class Prefetch:
     ahead: int
 
 
-Mark = Unroll | UnrollHint | Vectorize | Parallel | Copy | Prefetch
+@dataclass(frozen=True, slots=True)
+class Hoist:
+    """Compute before the loop what it does not change; with `branches`, choose there between copies of it."""
+
+    branches: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Directive:
+    """A pragma. Unless it is `harmless`, the compiler may take the iterations to be independent."""
+
+    text: str
+    harmless: bool
+
+
+Mark = Unroll | UnrollHint | Vectorize | Parallel | Copy | Layout | Prefetch | Hoist | Directive
+
+
+def in_lockstep(marks: Sequence[Mark]) -> bool:
+    """Several iterations may be under way at once in one thread."""
+    return any(isinstance(mark, Vectorize) or (isinstance(mark, Directive) and not mark.harmless) for mark in marks)
+
+
+@dataclass(frozen=True, slots=True)
+class Premise:
+    """A test that the variant runs behind, under which the generated code may say `meaning` for `value`."""
+
+    test: Expr
+    purpose: str
+    value: Expr
+    meaning: Expr
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,8 +171,8 @@ def band(loop: Loop) -> list[Loop]:
 class Text(Protocol):
     """The source that a nest was read from."""
 
-    @property
-    def code(self) -> str: ...
+    def code(self, statement: Sequence[int] | None) -> str:
+        """The text of the statement at that path, or else of the whole. One character is one byte."""
 
     def edited(self, code: str, statement: Sequence[int] | None) -> Nest:
         """The nest that is read when `code` replaces the statement at that path, or else the whole."""
@@ -141,6 +184,7 @@ class Context:
 
     `label` names its region, `index` counts the file's earlier regions with that label, and `number` the region's
     earlier nests. `short` holds the counters of the loops that the marker calls short.
+    `threaded`: the user's own OpenMP runs it. `as_read` is the model before its scalars were privatised.
     """
 
     target: Target = field(default_factory=Target)
@@ -149,14 +193,18 @@ class Context:
     index: int = 0
     number: int = 0
     short: frozenset[str] = frozenset()
+    threaded: bool = False
     text: Text | None = None
+    as_read: Model | None = None
 
 
 @dataclass(frozen=True)
 class Nest:
-    """`assumed` is what the steps so far rely on, beyond the model; `steps` says what they were.
+    """`assumed` and `premises` are what the steps so far rely on, beyond the model; `steps` says what they were.
 
     The original runs instead when the deepest statement has fewer than about `least_work` instances.
+    The `earlier` versions are tried before this one, and the `general` one after it.
+    `waived` names the dependences that the user has overruled, and `unproved` says what only a run can check.
     """
 
     model: Model
@@ -165,6 +213,11 @@ class Nest:
     least_work: int = 0
     steps: tuple[str, ...] = ()
     context: Context = field(default_factory=Context)
+    premises: tuple[Premise, ...] = ()
+    earlier: tuple[Nest, ...] = ()
+    general: Nest | None = None
+    waived: frozenset[str] = frozenset()
+    unproved: tuple[str, ...] = ()
 
     @staticmethod
     def of(model: Model, steps: tuple[str, ...] = ()) -> Nest:
@@ -174,6 +227,37 @@ class Nest:
     def restarted(self, model: Model) -> Nest:
         """`model` in its original order, in this nest's place."""
         return replace(self, model=model, tree=_original(model.statements, 0))
+
+    def remodelled(self, model: Model) -> Nest:
+        """The same order for a model with rewritten statements. A new one follows the statement that it ranks after."""
+        known = {statement.name for statement in self.model.statements}
+        named = {statement.name: statement for statement in model.statements}
+
+        def visit(nodes: Sequence[Node]) -> Iterator[Node]:
+            for node in nodes:
+                if isinstance(node, Loop):
+                    marks = (
+                        replace(m, statement=named[m.statement.name]) if isinstance(m, Copy) else m for m in node.marks
+                    )
+                    yield Loop(node.name, tuple(visit(node.body)), tuple(marks))
+                    continue
+                yield replace(node, statement=named[node.statement.name])
+                for new in model.statements:
+                    if new.name not in known and new.rank[:-1] == node.statement.rank:
+                        yield Leaf(new, node.domain & new.domain.substitute(node.binding), node.counters)
+
+        return replace(self, model=model, tree=tuple(visit(self.tree)))
+
+    @property
+    def versions(self) -> tuple[Nest, ...]:
+        """Those that differ from the original, in the order in which their guards are tried."""
+        rest = self.general.versions if self.general else ()
+        return (*self.earlier, *([replace(self, earlier=(), general=None)] if self.steps else []), *rest)
+
+    @property
+    def regroups_reals(self) -> bool:
+        sums = (mark for loop, _ in loops(self.tree) for mark in loop.marks if isinstance(mark, Copy) and mark.op)
+        return self.model.regroups_reals or any(not is_integer(mark.element.type) for mark in sums)
 
     @property
     def is_in_original_order(self) -> bool:

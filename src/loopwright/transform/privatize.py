@@ -21,12 +21,13 @@ Users = Sequence[Statement]
 
 
 @lru_cache(maxsize=256)
-def privatize(model: Model, array: str) -> Model:
+def privatize(model: Model, array: str, beside_writers: bool = False) -> Model:
     """Expand `array` along the loops in whose iterations it is written before it is read. It keeps its last values.
 
     for i: {t = a[i]; b[i] = t}   ->   for i: {t2[i] = a[i]; if last: t = t2[i]; b[i] = t2[i]}
 
     Gives `model` itself if there is nothing to gain. Lowering shrinks the copies to those that are live at once.
+    With `beside_writers`, each last value is stored as it is written, which suits any order of the loops.
     """
     users = [statement for statement in model.statements if array in statement.arrays]
     if not users or not all(s.is_exact(e) for s in users for e in s.elements if e.array == array):
@@ -40,13 +41,17 @@ def privatize(model: Model, array: str) -> Model:
         missing = [c for c in counters if not any(c in names_in(element) for element in elements)]
         if not missing or not (storage.temporary or _writes_surely(model, array, segment, depth)):
             continue
+        if beside_writers and not storage.temporary and _unsure_writes(array, segment):
+            continue
         name = names.new(f"{array}_private")
         arrays[name] = Storage(storage.type, temporary=True)
         copies = {e: Element(name, (*map(Affine.of, missing), *e.subscripts), Var(name, e.type)) for e in elements}
         for statement in segment:
             body = rewrite(statement.body, lambda node: copies.get(node) if isinstance(node, Element) else None)  # noqa: B023
             statements[statement] = replace(statement, body=body)
-        if not storage.temporary:
+        if beside_writers and not storage.temporary:
+            keepers += _keepers_beside_writers(model, users, segment, copies, names)
+        elif not storage.temporary:
             keepers += _keepers(model, users, segment, depth, copies, names)
     if len(arrays) == len(model.arrays):
         return model
@@ -98,8 +103,30 @@ def _is_self_contained(model: Model, array: str, users: Users, depth: int) -> bo
 
 def _writes_surely(model: Model, array: str, users: Users, depth: int) -> bool:
     """Otherwise only the data could tell which iteration's value is the last."""
+    return all(_is_covered(model, users, depth, write, earlier=False) for write in _unsure_writes(array, users))
+
+
+def _unsure_writes(array: str, users: Users) -> list[tuple[Statement, Element]]:
     writes = ((s, a.element) for s in users for a in s.accesses if a.written and a.element.array == array)
-    return all(e in s.surely_written or _is_covered(model, users, depth, (s, e), earlier=False) for s, e in writes)
+    return [(statement, element) for statement, element in writes if element not in statement.surely_written]
+
+
+def _keepers_beside_writers(
+    model: Model, users: Users, segment: Users, copies: dict[Element, Element], names: Names
+) -> Iterator[Statement]:
+    array = next(iter(copies)).array
+    for writer, target in _sure_writes(array, segment):
+        overwritten = some(
+            (
+                same_element(writer, target, other, element)
+                & precedes(shared(writer.counters, other.counters), writer.rank < other.rank)
+            ).exists(map(later, other.counters))
+            for other, element in _sure_writes(array, users)
+        )
+        if ((domain := (writer.domain - overwritten).simplified()) & model.assumed).possible:
+            name, rank = names.new(f"last_{array}"), (*writer.rank, len(names.taken))
+            copy = Assign(target, copies[target])
+            yield Statement(name, rank, writer.counters, domain, (copy,), writer.span, keeps_last_value=True)
 
 
 def _keepers(

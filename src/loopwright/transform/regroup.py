@@ -9,7 +9,7 @@ from loopwright.analysis.model import Accumulator, Model
 from loopwright.ir.build import compare, convert
 from loopwright.ir.expr import Binary, Cast, Const, Element, Expr, Var
 from loopwright.ir.names import fresh
-from loopwright.ir.stmt import Assign, If
+from loopwright.ir.stmt import Assign, Body, If
 from loopwright.ir.types import Kind, Scalar, integer, is_integer
 from loopwright.ir.walk import Node, find, names_in, rewrite
 
@@ -33,42 +33,60 @@ def regroup(model: Model, array: str) -> Model:
     if len(elements) != 1 or model.arrays[array].temporary:
         return model
     [total] = elements
-    of = model.arrays[array].type
     counters = {counter for statement in users for counter in statement.counters}
-    if not (is_integer(of) or of.kind is Kind.REAL) or names_in(total) & counters or any(find(total.place, Element)):
+    op = operator_of(tuple(line for statement in users for line in statement.body), total)
+    if not op or names_in(total) & counters or any(find(total.place, Element)):
         return model
-    code = tuple(line for statement in users for line in statement.body)
-    updates = {a: _terms(a.value, total, of) for a in find(code, Assign) if a.target == total}
-    families = {_FAMILIES[op] for terms in updates.values() for op, _ in terms or ()}
-    uses = sum(element == total for element in find(code, Element))
-    if (
-        not all(updates.values())
-        or len(families) != 1
-        or uses != 2 * sum(a.target == total for a in find(code, Assign))
-    ):
-        return model
-    [op] = families
-    wide = integer(max(of.size, 4), Kind.UNSIGNED) if is_integer(of) else of
-    variable = Var(fresh(f"{array}_sum", model.names), wide)
-    identity = Const(_IDENTITIES[op] % (1 << 8 * wide.size) if is_integer(of) else float(_IDENTITIES[op]), wide)
-
-    def accumulate(node: Node) -> Assign | None:
-        if not isinstance(node, Assign) or node.target != total:
-            return None
-        value: Expr = variable
-        for operator, term in updates[node] or ():
-            value = Binary(operator, value, convert(term, wide), wide)
-        return Assign(variable, value)
-
-    applied = Assign(total, convert(Binary(op, convert(total, wide), variable, wide), of))
+    partial = accumulator(fresh(f"{array}_sum", model.names), total, op)
     return replace(
         model,
-        statements=tuple(replace(s, body=rewrite(s.body, accumulate)) if s in users else s for s in model.statements),
-        names=model.names | {variable.name},
-        accumulators=(*model.accumulators, Accumulator(variable, op, identity)),
-        finals=(If(compare(variable, "!=", identity), (applied,)), *model.finals),
+        statements=tuple(
+            replace(s, body=accumulating(s.body, total, partial)) if s in users else s for s in model.statements
+        ),
+        names=model.names | {partial.variable.name},
+        accumulators=(*model.accumulators, partial),
+        finals=(If(compare(partial.variable, "!=", partial.start), (applied(total, partial),)), *model.finals),
         reshaped=model.reshaped | {array},
     )
+
+
+def operator_of(code: Body, total: Element) -> str | None:
+    """The operator that joins partial results, if all that `code` does with `total` is to update it by one."""
+    of = total.type
+    if not isinstance(of, Scalar) or not (is_integer(of) or of.kind is Kind.REAL):
+        return None
+    updates = [_terms(a.value, total, of) for a in find(code, Assign) if a.target == total]
+    families = {_FAMILIES[op] for terms in updates for op, _ in terms or ()}
+    uses = sum(element == total for element in find(code, Element))
+    return families.pop() if all(updates) and len(families) == 1 and uses == 2 * len(updates) else None
+
+
+def accumulator(name: str, total: Element, op: str) -> Accumulator:
+    of = total.type
+    assert isinstance(of, Scalar)
+    wide = integer(max(of.size, 4), Kind.UNSIGNED) if is_integer(of) else of
+    identity = Const(_IDENTITIES[op] % (1 << 8 * wide.size) if is_integer(of) else float(_IDENTITIES[op]), wide)
+    return Accumulator(Var(name, wide), op, identity)
+
+
+def accumulating(code: Body, total: Element, partial: Accumulator) -> Body:
+    """`code` with its updates of `total` made to the accumulator."""
+
+    def rule(node: Node) -> Assign | None:
+        if not isinstance(node, Assign) or node.target != total:
+            return None
+        assert isinstance(total.type, Scalar)
+        value: Expr = partial.variable
+        for operator, term in _terms(node.value, total, total.type) or ():
+            value = Binary(operator, value, convert(term, value.type), value.type)
+        return Assign(partial.variable, value)
+
+    return rewrite(code, rule)
+
+
+def applied(total: Element, partial: Accumulator) -> Assign:
+    wide = partial.variable.type
+    return Assign(total, convert(Binary(str(partial.op), convert(total, wide), partial.variable, wide), total.type))
 
 
 def _terms(value: Expr, total: Element, of: Scalar) -> _Terms | None:

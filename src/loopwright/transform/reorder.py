@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from loopwright.analysis.bounds import range_of, scan
-from loopwright.analysis.formula import at_least, between, equal, some
+from loopwright.analysis.formula import TRUE, Formula, at_least, between, equal, some
 from loopwright.ir.affine import Affine
 from loopwright.ir.build import ZERO
 from loopwright.ir.names import Names
@@ -82,11 +82,12 @@ def tile(nest: Nest, sizes: Mapping[str, int]) -> Nest:
 
 def reverse(nest: Nest, name: str) -> Nest:
     """Run a loop backwards."""
-    return checked(_substituted(nest, name, -Affine.of(name)), f"reverse({name})", nest.statements_in(name))
+    return checked(recounted(nest, name, -Affine.of(name)), f"reverse({name})", nest.statements_in(name))
 
 
-def _substituted(nest: Nest, name: str, old: Affine) -> Nest:
-    return nest.replacing(name, *map_leaves([nest.loop(name)], lambda leaf: leaf.substitute({name: old})))
+def recounted(nest: Nest, name: str, old: Affine, within: Formula = TRUE) -> Nest:
+    """Give a loop a new counter, in terms of which the `old` one is known. Each old value must have one new one."""
+    return nest.replacing(name, *map_leaves([nest.loop(name)], lambda leaf: leaf.substitute({name: old}, within)))
 
 
 def cuts(nest: Nest, name: str) -> list[int]:
@@ -126,6 +127,11 @@ def distributed(nest: Nest, name: str, at: Sequence[int]) -> Nest:
     return nest.replacing(name, *(copies[position] for position in sorted(copies)))
 
 
+def copied(node: Node, names: Names) -> Node:
+    """The same loops under new names."""
+    return renamed(node, {inner.name: names.new(inner.name.rstrip("0123456789")) for inner, _ in loops([node])})
+
+
 def renamed(node: Node, names: Mapping[str, str]) -> Node:
     if isinstance(node, Leaf):
         return node.substitute({old: Affine.of(new) for old, new in names.items()})
@@ -144,8 +150,14 @@ def sink(nest: Nest, name: str) -> Nest:
     if len(inner) > 1:
         raise nest.refusal(f"{loop.name} holds more than one loop")
     [target] = inner
-    inside = nest.leaves_in(target.name)
-    around = nest.around(target.name)
+    moved = checked(sunk(nest, target.name), f"sink({target.name})", nest.statements_in(name))
+    return sink(replace(moved, steps=nest.steps), target.name)
+
+
+def sunk(nest: Nest, name: str) -> Nest:
+    """Move all that stands beside a loop into its first and last iterations, without the check."""
+    target, inside, around = nest.loop(name), nest.leaves_in(name), nest.around(name)
+    loop = nest.loop(around[-1])
     values, _ = scan(some(leaf.domain.exists(path[len(around) + 1 :]) for leaf, path in inside), target.name)
     if not isinstance(values.first, Affine) or not isinstance(values.last, Affine):
         raise nest.refusal(f"the loop {target.name} has several bounds")
@@ -153,7 +165,7 @@ def sink(nest: Nest, name: str) -> Nest:
     before, after = loop.body[:position], loop.body[position + 1 :]
     runs = at_least(values.last, values.first)
     last = values.last
-    if after and runs.names.isdisjoint(around):
+    if after and runs.names.isdisjoint(around) and (runs & nest.known).possible:
         nest = replace(nest, assumed=nest.assumed & runs)
     elif after:
         last += 1
@@ -162,5 +174,4 @@ def sink(nest: Nest, name: str) -> Nest:
         return map_leaves(nodes, lambda leaf: replace(leaf, domain=leaf.domain & equal(target.name, value)))
 
     body = (*at(before, values.first), *target.body, *at(after, last))
-    sunk = nest.replacing(loop.name, replace(loop, body=(replace(target, body=body),)))
-    return sink(replace(checked(sunk, f"sink({target.name})", nest.statements_in(name)), steps=nest.steps), target.name)
+    return nest.replacing(loop.name, replace(loop, body=(replace(target, body=body),)))

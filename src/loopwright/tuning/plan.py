@@ -2,129 +2,157 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from loopwright.analysis.formula import limited_effort
-from loopwright.analysis.nests import Excerpt, find_nests
+from loopwright.analysis.model import Model
+from loopwright.analysis.nests import Excerpt, as_one_nest, find_nests
 from loopwright.emit.c.helpers import helpers_for
-from loopwright.emit.c.variant import DONE, build_tests, wrap
-from loopwright.ir.build import YES
 from loopwright.ir.errors import Refusal
-from loopwright.ir.expr import Const, Var
 from loopwright.ir.region import Dialect, Region, SourceFile
-from loopwright.ir.stmt import Assign, Body
 from loopwright.ir.target import Target
-from loopwright.ir.types import INT
 from loopwright.recipes.automatic import automatic
-from loopwright.search import Chooser, Invalid
-from loopwright.transform.lowering.probes import probes
-from loopwright.transform.lowering.variant import lower
+from loopwright.recipes.recipe import Recipe
+from loopwright.search import Chooser, Invalid, first_guess
+from loopwright.steps.naming import NotModelled
+from loopwright.steps.storage import with_private_scalars
 from loopwright.transform.nest import Context, Nest
+from loopwright.tuning.rewrite import Piece, Rewrite
+from loopwright.tuning.text import NestText, Reread
 
-_DONE = Var(DONE, INT)
-_NOT_REWRITTEN = Const(-1, INT)
+__all__ = ["Plan", "Rewrite", "plan"]
 
 
 @dataclass(frozen=True)
 class Plan:
+    """Without a `recipe`, the automatic one is used."""
+
+    source: SourceFile
     region: Region
-    dialect: Dialect
     target: Target
     reassociate: bool
     excerpts: tuple[Excerpt, ...]
     refusals: tuple[Refusal, ...]
+    recipe: Recipe | None = None
+    reread: Reread | None = None
+
+    @property
+    def dialect(self) -> Dialect:
+        return self.source.dialect
 
     @property
     def tunable(self) -> bool:
         return bool(self.excerpts)
 
-    def space(self, choose: Chooser) -> Rewrite:
-        """The automatic recipe on each nest."""
-        nests = []
-        for number, excerpt in enumerate(self.excerpts, start=1):
+    @property
+    def watched(self) -> bool:
+        """What the region writes is known, so that probes can compare it."""
+        return all(excerpt.model.statements for excerpt in self.excerpts)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        if not (self.recipe and self.refusals and self.excerpts and self.watched):
+            return ()
+        lines = ", ".join(str(excerpt.model.span.line) for excerpt in self.excerpts)
+        return (f"{self.refusals[0]}; so the recipe runs on each nest that is modelled (line {lines})",)
+
+    @cached_property
+    def _texts(self) -> tuple[NestText, ...]:
+        return tuple(NestText.of(self.source, self.region, excerpt, self.reread) for excerpt in self.excerpts)
+
+    @cached_property
+    def nests(self) -> tuple[Nest, ...]:
+        """In their original order, each with its context."""
+        region, found = self.region, []
+        index = sum(other.name == region.name and other.span.start < region.span.start for other in self.source.regions)
+        for number, (excerpt, text) in enumerate(zip(self.excerpts, self._texts, strict=True)):
             target = replace(self.target, threads=1) if excerpt.threaded else self.target
-            own = choose.within(f"nest{number}") if len(self.excerpts) > 1 else choose
-            try:
-                with limited_effort(excerpt.model.span):
-                    context = Context(target, self.reassociate, short=self.region.short)
-                    nests.append(automatic(replace(Nest.of(excerpt.model), context=context), own))
-            except Refusal as refusal:
-                raise Invalid(str(refusal)) from refusal
-        return self.rewrite(nests)
+            context = Context(
+                target, self.reassociate, region.name, index, number, region.short, excerpt.threaded, text
+            )
+            found.append(replace(Nest.of(excerpt.model), context=context))
+        return tuple(found)
+
+    def space(self, choose: Chooser) -> Rewrite:
+        """The recipe on each nest."""
+        if self.recipe is None:
+            return self.rewrite(self._applied(automatic, choose))
+        with _refusal_as_invalid():
+            attempt = self.recipe.start(choose)
+        nests = self._applied(lambda nest, own: attempt.apply(with_private_scalars(nest), own), choose)
+        return replace(self.rewrite(nests), setup=attempt.setup, direct=attempt.direct())
+
+    def _applied(self, apply: Callable[[Nest, Chooser], Nest], choose: Chooser) -> list[Nest]:
+        done = []
+        for number, nest in enumerate(self.nests, start=1):
+            with _refusal_as_invalid(), limited_effort(nest.model.span):
+                done.append(apply(nest, choose.within(f"nest{number}") if len(self.nests) > 1 else choose))
+        return done
 
     def rewrite(self, nests: Sequence[Nest]) -> Rewrite:
         """The region with one transformed nest for each excerpt."""
-        variants = []
-        for nest in nests:
-            tests = build_tests(self.region, nest.model.symbols)
-            try:
-                with limited_effort(nest.model.span):
-                    variants.append(lower(nest, tests, (Assign(_DONE, YES),)) if nest.steps else ())
-            except Refusal as refusal:
-                raise Invalid(str(refusal)) from refusal
-        return Rewrite(self, tuple(nests), tuple(variants))
+        with _refusal_as_invalid():
+            parts = zip(self.excerpts, self._texts, nests, strict=True)
+            pieces = tuple(Piece.of(excerpt.model, text, nest) for excerpt, text, nest in parts)
+        return Rewrite(self.region, self.dialect, pieces)
 
     def original(self, probe: int) -> str:
         """The region's text with probes, and nothing rewritten."""
-        return Rewrite(
-            self, tuple(Nest.of(excerpt.model) for excerpt in self.excerpts), ((),) * len(self.excerpts)
-        ).code(probe)
+        return self.rewrite(self.nests).code(probe)
 
     def helpers(self, code: str) -> tuple[str, ...]:
         """What a file needs for this code of the region."""
         return helpers_for(code, self.dialect.prefix)
 
 
-@dataclass(frozen=True)
-class Rewrite:
-    plan: Plan
-    nests: tuple[Nest, ...]
-    variants: tuple[Body, ...]
-
-    @property
-    def changed(self) -> bool:
-        return any(self.variants)
-
-    @property
-    def recipe(self) -> str:
-        return "; ".join(", ".join(nest.steps) for nest in self.nests if nest.steps)
-
-    @property
-    def regrouped(self) -> bool:
-        """Real numbers are summed in another order."""
-        return any(nest.model.regroups_reals for nest in self.nests)
-
-    @cached_property
-    def helpers(self) -> tuple[str, ...]:
-        return self.plan.helpers(self.code())
-
-    def code(self, probe: int | None = None) -> str:
-        """What replaces the region; with `probe`, timed and watched under that number."""
-        region, text = self.plan.region, self.plan.region.text
-        for excerpt, nest, variant in reversed(list(zip(self.plan.excerpts, self.nests, self.variants, strict=True))):
-            if variant or probe is not None:
-                start, end = excerpt.model.span.start, excerpt.model.span.end
-                before, after = (
-                    ((), ()) if probe is None else probes(excerpt.model, probe, _DONE if variant else _NOT_REWRITTEN)
-                )
-                comment = f"loopwright: {', '.join(nest.steps)}" if variant else ""
-                margin = _margin(text, start, excerpt.model.span.column)
-                block = wrap(text[start:end], margin, (*before, *variant), after, region, self.plan.dialect, comment)
-                text = text[:start] + block + text[end:]
-        return text
+@contextmanager
+def _refusal_as_invalid() -> Iterator[None]:
+    try:
+        yield
+    except Refusal as refusal:
+        raise Invalid(str(refusal)) from refusal
 
 
-def _margin(text: str, start: int, column: int) -> str:
-    line = text[text.rfind("\n", 0, start) + 1 : start]
-    return line if line.isspace() else " " * min(column - 1, 40)
-
-
-def plan(source: SourceFile, region: Region, target: Target, *, reassociate: bool = False) -> Plan:
+def plan(
+    source: SourceFile,
+    region: Region,
+    target: Target,
+    *,
+    reassociate: bool = False,
+    recipe: Recipe | None = None,
+    reread: Reread | None = None,
+) -> Plan:
     found = list(find_nests(region.passages, source.dialect, region.distinct))
     excerpts = tuple(part for part in found if isinstance(part, Excerpt))
     refusals = tuple(part for part in found if isinstance(part, Refusal))
     if not found:
         refusals = (Refusal("there is no loop in this region", region.span),)
-    return Plan(region, source.dialect, target, reassociate, excerpts, refusals)
+    by_nests = Plan(source, region, target, reassociate, excerpts, refusals, recipe, reread)
+    if recipe and region.passages and (region.is_block or not excerpts):
+        whole = _as_whole(by_nests)
+        return by_nests if excerpts and not whole.watched and _needs_loops(whole) else whole
+    return by_nests
+
+
+def _as_whole(by_nests: Plan) -> Plan:
+    """A user's recipe gets a block, or a region without a modelled nest, in one piece, so that it can replace it."""
+    region, passages = by_nests.region, by_nests.region.passages
+    found = as_one_nest(passages, by_nests.dialect, region.distinct)
+    if isinstance(found, Refusal):
+        span = replace(passages[0].span, end=passages[-1].span.end)
+        found = Excerpt(Model.of_nothing(span, found), any(passage.threaded for passage in passages), passages)
+    return replace(by_nests, excerpts=(found,), refusals=())
+
+
+def _needs_loops(whole: Plan) -> bool:
+    try:
+        first_guess(whole.space)
+    except Invalid as invalid:
+        cause: BaseException | None = invalid
+        while cause and not isinstance(cause, NotModelled):
+            cause = cause.__cause__ or cause.__context__
+        return cause is not None
+    return False

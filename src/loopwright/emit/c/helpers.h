@@ -38,6 +38,8 @@ LW_HELPER void LW_prefetch(const void *LW_near, long LW_bytes) {
     __builtin_prefetch((const void *)((unsigned long)LW_near + (unsigned long)LW_bytes));
 }
 
+#define LW_aligned(x, bytes) ((__typeof__(x))__builtin_assume_aligned((const void *)(x), bytes))
+
 /* Memory that starts on a cache line, or null. More than 4 GiB is never worth the risk of running out. */
 LW_HELPER void *LW_allocate(long LW_bytes) {
     char *LW_raw = LW_bytes >> 32 ? 0 : (char *)__builtin_malloc((unsigned long)LW_bytes + 64 + sizeof(void *));

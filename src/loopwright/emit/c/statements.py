@@ -1,6 +1,6 @@
 """C for statements."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from loopwright.emit.c.expressions import Expressions
 from loopwright.ir.build import negate
@@ -13,6 +13,16 @@ from loopwright.ir.walk import find
 INDENT = "    "
 _COMPOUND = frozenset({"+", "-", "*", "/", "%", "&", "|", "^", "<<", ">>"})
 _OPPOSITES = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
+_INTEL = "#if defined __INTEL_COMPILER || defined __INTEL_LLVM_COMPILER"
+_SPELLINGS = {
+    "ivdep": [
+        _INTEL, "#pragma ivdep",
+        "#elif defined __clang__", "#pragma clang loop vectorize(assume_safety)",
+        "#else", "#pragma GCC ivdep",
+        "#endif",
+    ],
+    "vector always": [_INTEL, "#pragma vector always", "#endif"],
+}  # fmt: skip
 
 
 def indented(lines: Iterator[str] | list[str]) -> Iterator[str]:
@@ -62,6 +72,7 @@ class Statements:
             case For():
                 yield from self._for(statement)
             case While(prelude=()):
+                yield from _pragmas(statement.pragmas)
                 yield from self._braced(f"while ({show(statement.condition)})", statement.body)
             case While():
                 stop = If(negate(statement.condition), (Leave(""),))
@@ -112,15 +123,14 @@ class Statements:
         start = "" if loop.first is None else f"{'' if declared_before else 'long '}{name} = {self.show(loop.first)}"
         step = f"{name}++" if loop.step == 1 else f"{name} += {loop.step}"
         lines = list(self._braced(f"for ({start}; {name} <= {self.show(loop.last, 11)}; {step})", loop.body))
-        if loop.unroll > 1:
-            lines.insert(0, f"#pragma GCC unroll {loop.unroll}")
+        # OpenMP allows nothing between its directive and the loop.
+        hints = _pragmas(loop.pragmas or ([f"GCC unroll {loop.unroll}"] if loop.unroll > 1 else []))
         if loop.threads:
             sums = "".join(f" reduction({op} : {self.show(variable)})" for op, variable in loop.threads.sums)
-            lines[:0] = [
-                "#ifdef _OPENMP",
-                f"#pragma omp parallel for schedule({loop.threads.schedule}){sums}",
-                "#endif",
-            ]
+            simd = " simd" if any(text.startswith("omp simd") for text in loop.pragmas) else ""
+            shared = f"#pragma omp parallel for{simd} schedule({loop.threads.schedule}){sums}"
+            hints = ["#ifdef _OPENMP", shared, *(["#else", *hints] if hints else []), "#endif"]
+        lines[:0] = hints
         yield from ["{", *indented([f"long {name};", *lines]), "}"] if declared_before else lines
 
     def _escape(self, escape: Escape) -> Iterator[str]:
@@ -133,6 +143,10 @@ class Statements:
 
     def _label(self, label: str) -> str:
         return self.dialect.prefix + "".join(c if c.isascii() and c.isalnum() else "_" for c in label)
+
+
+def _pragmas(texts: Sequence[str]) -> list[str]:
+    return [line for text in texts for line in _SPELLINGS.get(text, [f"#pragma {text}"])]
 
 
 def _tidy(test: Expr) -> Expr:

@@ -42,7 +42,7 @@ def wrap(
     if dialect.c89:
         opening, closing = ["__extension__ ({", *opening], [*closing, "});"]
     head = [
-        *([f"/* {comment} */"] if comment else []),
+        *([f"/* {comment.replace('*/', '* /')} */"] if comment else []),
         condition,
         f"int {done} = 0;",
         *opening,
@@ -58,6 +58,11 @@ def wrap(
     shares_line = original.partition("\n")[0].count(";") > 2 and not original.startswith("#")
     opened = f"{margin}{{ " if shares_line else f"{laid_out(['{'])}{margin}"
     return f"{{\n{laid_out(head)}{opened}{original}\n{laid_out(tail)}{margin}}}"
+
+
+def between(before: Body, text: str, after: Body, dialect: Dialect) -> str:
+    """`text` with statements on either side, in the same scope, since it may declare names."""
+    return "\n".join([*Statements(dialect).program(before), text, *Statements(dialect).program(after)])
 
 
 def _reads_sometimes(declaration: Declare) -> bool:

@@ -19,8 +19,8 @@ from loopwright.source.c.sharing import share_out
 from loopwright.source.c.unit import Edit, load, read_text
 
 
-def read_c(path: Path, flags: Sequence[str], compiler: str) -> SourceFile:
-    text = read_text(str(path))
+def read_c(path: Path, flags: Sequence[str], compiler: str, text: str | None = None) -> SourceFile:
+    text = read_text(str(path)) if text is None else text
     build = describe_build(flags, compiler)
     layout = Layout(load(str(path), text, build))
     dialect = Dialect(layout.unit.prefix(), build.c89, build.wrapping)

@@ -13,7 +13,7 @@ from loopwright.ir.types import Scalar
 from loopwright.ir.walk import find, names_in, substitute
 from loopwright.transform.lowering.buffers import Memory, values_of
 from loopwright.transform.lowering.tree import Part, Repeat, Scope, Unit, relocate, repeats, short_loops, units, within
-from loopwright.transform.nest import Mark, Parallel, Path, Unroll, Vectorize
+from loopwright.transform.nest import Layout, Mark, Parallel, Path, Unroll, Vectorize
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,7 +41,9 @@ def stage(
 ) -> Staged:
     users = [(unit, path) for unit, path in units([loop]) if element in find(unit.body, Element)]
     writers = [(unit, path) for unit, path in users if any(a.target == element for a in find(unit.body, Assign))]
-    indices = tuple(name for name in users[0][1] if name in names_in(element))
+    last = next((m.loops for m in loop.marks if isinstance(m, Layout) and m.array == element.array), ())
+    used = [name for name in users[0][1] if name in names_in(element)]
+    indices = tuple(sorted(used, key=lambda name: last.index(name) if name in last else -1))
 
     def cells(among: Sequence[tuple[Unit, Path]]) -> Formula:
         return some(unit.domain.exists(set(path) - set(indices)) for unit, path in among).simplified()

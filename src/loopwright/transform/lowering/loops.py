@@ -11,12 +11,14 @@ from loopwright.analysis.formula import Formula, every, some
 from loopwright.analysis.model import Accumulator
 from loopwright.ir.affine import Affine
 from loopwright.ir.build import NO, YES, helper
+from loopwright.ir.errors import Refusal
 from loopwright.ir.expr import AddressOf, Element, Expr
-from loopwright.ir.stmt import Assign, Block, Body, Evaluate, For, If, Threads
-from loopwright.ir.types import VOID, Scalar
-from loopwright.ir.walk import Tree, find, names_in, rewrite, substitute, walk
+from loopwright.ir.stmt import Assign, Block, Body, Declare, Evaluate, For, If, Threads
+from loopwright.ir.types import VOID, Array, Scalar
+from loopwright.ir.walk import Tree, find, names_in, rewrite, substitute
 from loopwright.transform.lowering.buffers import Memory
 from loopwright.transform.lowering.copies import can_pad, stage
+from loopwright.transform.lowering.hoisting import unswitched
 from loopwright.transform.lowering.tidy import is_index_test
 from loopwright.transform.lowering.tree import (
     MAX_SHORT,
@@ -31,8 +33,8 @@ from loopwright.transform.lowering.tree import (
     units,
     within,
 )  # fmt: skip
-from loopwright.transform.lowering.vectors import trip_count, vector_loop
-from loopwright.transform.nest import Parallel, Path, Prefetch, Unroll, UnrollHint, Vectorize
+from loopwright.transform.lowering.vectors import fills_own_buffer, shared_sums, trip_count, vector_loop
+from loopwright.transform.nest import Directive, Hoist, Parallel, Path, Prefetch, Unroll, UnrollHint, Vectorize
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,9 @@ class Generator:
         at = replace(at, prefetches=at.prefetches + wanted)
         if part.packed:
             return self._packed(part, at)
+        if part.promoted:
+            used = {element for unit, _ in units([part]) for found in unit.elements.values() for element in found}
+            part = replace(part, promoted=tuple(element for element in part.promoted if element in used))
         if part.promoted or (not at.settled and part.has(Unroll, Vectorize) and part.name in short_loops([part])):
             return self._block(part, at)
         return self._loop(part, at)
@@ -159,10 +164,13 @@ class Generator:
                     self._carried_out(replace(plain, body=side), loop) for side in (branch.then, branch.otherwise)
                 )
                 return (If(test, then, otherwise),)
+        if Hoist(branches=True) in loop.marks:
+            others = replace(loop, marks=tuple(mark for mark in loop.marks if mark != Hoist(branches=True)))
+            return unswitched(plain, lambda version: self._carried_out(version, others))
         for mark in loop.marks:
             if isinstance(mark, Parallel):
-                sums = tuple((a.op, a.variable) for a in self.accumulators if a.op and a.variable in walk(plain.body))
-                return (replace(plain, threads=Threads(mark.schedule, sums)),)
+                sums = tuple((str(a.op), a.variable) for a in shared_sums(plain, self.accumulators))
+                return (replace(_with_pragmas(plain, loop), threads=Threads(mark.schedule, sums)),)
         for mark in loop.marks:
             if isinstance(mark, Vectorize):
                 return vector_loop(plain, mark.lanes, self.accumulators, self.memory.names)
@@ -170,7 +178,16 @@ class Generator:
         if loop.has(Unroll) and isinstance(first, Affine) and trips is not None and trips <= MAX_SHORT:
             return tuple(s for offset in range(trips) for s in substitute(plain.body, {loop.name: first + offset}))
         hints = (mark.factor for mark in loop.marks if isinstance(mark, UnrollHint))
-        return (replace(plain, unroll=max(hints, default=1)),)
+        return (replace(_with_pragmas(plain, loop), unroll=max(hints, default=1)),)
+
+
+def _with_pragmas(plain: For, loop: Repeat) -> For:
+    directives = [mark for mark in loop.marks if isinstance(mark, Directive)]
+    if not all(directive.harmless for directive in directives):
+        has_array = any(isinstance(declaration.variable.type, Array) for declaration in find(plain.body, Declare))
+        if has_array or fills_own_buffer(plain):
+            raise Refusal(f"the iterations of {loop.name} reuse a buffer, which its pragma would deny")
+    return replace(plain, pragmas=tuple(directive.text for directive in directives))
 
 
 @lru_cache(maxsize=1024)

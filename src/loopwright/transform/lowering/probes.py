@@ -61,6 +61,13 @@ def probes(model: Model, number: int, variant_ran: Expr) -> tuple[Body, Body]:
     )
 
 
+def timers(number: int, variant_ran: Expr) -> tuple[Body, Body]:
+    """Code for before and after a stretch of which nothing is known."""
+    region = Const(number, INT)
+    end = Call("loopwright_end", (region, variant_ran, Const(0.0, DOUBLE)), INT)
+    return (Evaluate(Call("loopwright_begin", (region,), INT)),), (Evaluate(end),)
+
+
 def _flops(model: Model) -> Expr:
     """0 unless every statement that computes with real numbers runs, unconditionally, over a box."""
     counts = []

@@ -16,7 +16,7 @@ from loopwright.ir.types import Scalar
 from loopwright.transform.legality import same_iteration
 from loopwright.transform.lowering.buffers import Memory, values_of
 from loopwright.transform.lowering.tree import Part, Repeat, Scope, relocate, units
-from loopwright.transform.nest import Parallel, Path, Vectorize
+from loopwright.transform.nest import Parallel, Path, in_lockstep
 
 MAX_CELLS_IN_LANE = 64
 
@@ -57,14 +57,16 @@ def _local_subscripts(uses: Sequence[_Use], around: Path) -> list[list[Affine]]:
     """For each dimension that varies within the scope, every use's subscript without what the outer loops add."""
     columns = []
     for column in zip(*(use.element.subscripts for use in uses), strict=True):
-        own = [
-            Affine(tuple(term for term in subscript.terms if term[0] in use.path[len(around) :]), subscript.constant)
-            for subscript, use in zip(column, uses, strict=True)
-        ]
+        own = [_part_in(subscript, use.path[len(around) :]) for subscript, use in zip(column, uses, strict=True)]
         local = own if len({whole - part for whole, part in zip(column, own, strict=True)}) == 1 else list(column)
         if (len(set(local)) > 1 or local[0].terms) and local not in columns:
             columns.append(local)
     return columns
+
+
+def _part_in(subscript: Affine, loops: Path) -> Affine:
+    terms = (term for term in subscript.terms if not Affine.of(term[0]).names.isdisjoint(loops))
+    return Affine(tuple(terms), subscript.constant)
 
 
 def _dimensions(columns: Sequence[Sequence[Affine]], uses: Sequence[_Use]) -> list[Range]:
@@ -77,7 +79,7 @@ def _fits_inside(loop: Repeat, uses: Sequence[_Use], around: Path) -> bool:
     if any(element.array == uses[0].element.array for element in (*loop.packed, *loop.promoted)):
         return False
     inside, distinct = (*around, loop.name), set(uses)
-    if loop.has(Vectorize):
+    if in_lockstep(loop.marks):
         cells = constant(volume(values.length for values in _dimensions(_local_subscripts(uses, inside), uses)))
         if cells is None or cells > MAX_CELLS_IN_LANE:
             return False

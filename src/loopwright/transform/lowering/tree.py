@@ -33,13 +33,17 @@ class Unit:
 
 @dataclass(frozen=True, slots=True)
 class Repeat:
-    """A loop. Its `packed` and `promoted` elements are still to be moved to buffers and to registers."""
+    """A loop. Its `packed` and `promoted` elements are still to be moved to buffers and to registers.
+
+    `summed` pairs the elements whose updates are to be regrouped with their operators.
+    """
 
     name: str
     body: tuple[Part, ...]
     marks: tuple[Mark, ...] = ()
     packed: tuple[Element, ...] = ()
     promoted: tuple[Element, ...] = ()
+    summed: tuple[tuple[Element, str], ...] = ()
 
     def has(self, *kinds: type) -> bool:
         return any(isinstance(mark, kinds) for mark in self.marks)
@@ -58,15 +62,19 @@ def instantiate(node: Node) -> Part:
     if isinstance(node, Leaf):
         return Unit(node.domain, node.here(node.statement.body))
     copies = [
-        (mark.registers, leaf.here(mark.element))
+        (mark, leaf.here(mark.element))
         for mark in node.marks
         if isinstance(mark, Copy)
         for leaf, _ in leaves([node])
         if leaf.statement is mark.statement
     ]
-    packed, promoted = (tuple(dict.fromkeys(e for kind, e in copies if kind == wanted)) for wanted in (False, True))
+    packed, promoted = (
+        tuple(dict.fromkeys(element for mark, element in copies if mark.registers == wanted and not mark.op))
+        for wanted in (False, True)
+    )
+    summed = tuple(dict.fromkeys((element, mark.op) for mark, element in copies if mark.op))
     marks = tuple(mark for mark in node.marks if not isinstance(mark, Copy))
-    return Repeat(node.name, tuple(map(instantiate, node.body)), marks, packed, promoted)
+    return Repeat(node.name, tuple(map(instantiate, node.body)), marks, packed, promoted, summed)
 
 
 def units(parts: Sequence[Part], around: Path = ()) -> Iterator[tuple[Unit, Path]]:

@@ -4,30 +4,38 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from math import prod
 
 from loopwright.analysis.bounds import as_test, range_of
 from loopwright.analysis.model import FALL_BACK, Guard, Model, Overlap, Statement
 from loopwright.analysis.parameters import fall_back_unless
 from loopwright.ir.affine import Affine
 from loopwright.ir.build import ZERO, all_of, any_of, compare, greatest, helper, volume
-from loopwright.ir.expr import Cast, Expr
+from loopwright.ir.expr import Cast, Expr, Var
 from loopwright.ir.names import Names
 from loopwright.ir.stmt import Block, Body, Declare, Escape, Evaluate, If
 from loopwright.ir.types import VOID
+from loopwright.ir.walk import Node, rewrite
 from loopwright.transform.legality import is_legal
 from loopwright.transform.lowering.buffers import Memory
+from loopwright.transform.lowering.hoisting import hoisted
 from loopwright.transform.lowering.loops import Generator, Position
+from loopwright.transform.lowering.sums import with_partial_sums
 from loopwright.transform.lowering.temporaries import place_temporary
 from loopwright.transform.lowering.tidy import folded, tidied, without_unused
-from loopwright.transform.lowering.tree import instantiate
-from loopwright.transform.nest import Nest
+from loopwright.transform.lowering.tree import Part, instantiate, repeats, short_loops, units
+from loopwright.transform.nest import Nest, Vectorize
+
+MAX_COPIES = 2048
 
 
 def lower(nest: Nest, build_tests: Sequence[Expr], finish: Body) -> Body:
-    """Code that runs the nest and then `finish`, or else changes nothing."""
+    """Code that runs one version of the nest and then `finish`, or else changes nothing."""
     model, memory = nest.model, Memory(Names(nest.names))
+    meanings: dict[Node, Expr] = {premise.value: premise.meaning for premise in nest.premises}
+    code = rewrite(_loops(nest, memory), lambda node: meanings.get(node) if isinstance(node, Var) else None)
     sums = tuple(Declare(accumulator.variable, accumulator.start) for accumulator in model.accumulators)
-    work: Body = (Block((*sums, *_loops(nest, memory), *model.finals, *finish)),)
+    work: Body = (Block((*sums, *code, *model.finals, *finish)),)
     if memory.blocks:
         pointers = [pointer for pointer, _ in memory.blocks]
         work = (
@@ -58,7 +66,9 @@ def parameter_guards(model: Model) -> Iterator[Guard]:
 def guards(nest: Nest) -> Iterator[Guard]:
     model = nest.model
     yield from parameter_guards(model)
-    yield from fall_back_unless(as_test(nest.assumed.given(model.assumed)), "the inner loops run")
+    yield from fall_back_unless(as_test(nest.assumed.given(model.assumed)), "the sizes suit the steps")
+    for premise in nest.premises:
+        yield from fall_back_unless(premise.test, premise.purpose)
     if nest.least_work:
         deepest = max(model.statements, key=lambda statement: len(statement.counters))
         enough = compare(instances(deepest), ">=", Affine.of(nest.least_work))
@@ -86,8 +96,17 @@ def _works_in_place(nest: Nest, overlap: Overlap) -> bool:
 
 
 def _loops(nest: Nest, memory: Memory) -> Body:
-    parts = tuple(map(instantiate, nest.tree))
+    parts, sums = with_partial_sums(tuple(map(instantiate, nest.tree)), memory.names)
+    _refuse_past_limit(nest, parts)
+    parts = hoisted(parts, memory.names)
     for name, storage in nest.model.arrays.items():
         if storage.temporary:
             parts = place_temporary(parts, name, memory)
-    return Generator(memory, nest.model.accumulators).parts(parts, Position(nest.known.hull()))
+    return Generator(memory, (*nest.model.accumulators, *sums)).parts(parts, Position(nest.known.hull()))
+
+
+def _refuse_past_limit(nest: Nest, parts: Sequence[Part]) -> None:
+    lanes = {loop.name: mark.lanes for loop in repeats(parts) for mark in loop.marks if isinstance(mark, Vectorize)}
+    copies = lanes | {name: len(values) for name, values in short_loops(parts).items()}
+    if any(prod(copies.get(name, 1) for name in path) > MAX_COPIES for _, path in units(parts)):
+        raise nest.refusal(f"unrolling and vectors would write a statement out more than {MAX_COPIES} times")

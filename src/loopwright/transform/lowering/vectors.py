@@ -26,15 +26,19 @@ def has_vector_form(of: Type) -> bool:
     return is_integer(of) or (isinstance(of, Scalar) and of.name in ("float", "double"))
 
 
+def shared_sums(loop: For, accumulators: Sequence[Accumulator]) -> list[Accumulator]:
+    """Those that all iterations of the loop add to."""
+    return [a for a in accumulators if a.op and a.variable in walk(loop.body) and Declare(a.variable) not in walk(loop)]
+
+
 def vector_loop(loop: For, lanes: int, accumulators: Sequence[Accumulator], names: Names) -> Body:
     """Whole vectors first, then the iterations that are left, one by one."""
-    if _fills_own_buffer(loop):
+    if fills_own_buffer(loop):
         return (loop,)
     lane = f"_lane_{loop.counter}"
     sums = {
         a: Var(names.new(f"{a.variable.name}_lanes"), Array(a.variable.type, Affine.of(lanes)))
-        for a in accumulators
-        if a.op and a.variable in walk(loop.body)
+        for a in shared_sums(loop, accumulators)
     }
     own = {d.variable: _widened(d.variable, lanes, names) for d in find(loop.body, Declare)}
     in_lanes = _per_lane(
@@ -64,7 +68,7 @@ def vector_loop(loop: For, lanes: int, accumulators: Sequence[Accumulator], name
     return code
 
 
-def _fills_own_buffer(loop: For) -> bool:
+def fills_own_buffer(loop: For) -> bool:
     """Each iteration fills an allocated buffer anew, and there is only one for all lanes."""
     targets = (a.target.first if isinstance(a.target, Slice) else a.target for a in find(loop.body, Assign))
     buffers = (

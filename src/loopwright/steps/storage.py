@@ -1,0 +1,137 @@
+"""Steps that change where values are kept, and when they are computed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from loopwright.analysis.model import Statement
+from loopwright.ir.errors import Refusal
+from loopwright.ir.expr import Element
+from loopwright.ir.walk import names_in
+from loopwright.steps import queries
+from loopwright.steps.attempts import proved
+from loopwright.steps.naming import LoopRef, in_range, name_of, one_of, require_model
+from loopwright.transform import marks
+from loopwright.transform.nest import Hoist, Layout, Nest, loops
+from loopwright.transform.privatize import privatize
+
+
+def with_private_scalars(nest: Nest) -> Nest:
+    """A nest in its original order, in which reusing a scalar orders nothing."""
+    model = nest.model
+    elements = [element for statement in model.statements for element in statement.elements]
+    for array, storage in nest.model.arrays.items():
+        if storage.temporary or not any(element.subscripts for element in elements if element.array == array):
+            model = privatize(model, array)
+    return replace(nest.restarted(model), context=replace(nest.context, as_read=nest.model))
+
+
+def expand(nest: Nest, variable: str) -> Nest:
+    """Give each iteration its own copy of a scratch array or scalar, which keeps its last values.
+
+    for i: {for j: t[j] = ...; for j: ... = t[j]}   ->   for i: {for j: t2[i][j] = ...; for j: ... = t2[i][j]}
+    """
+    require_model(nest)
+    one_of(
+        nest,
+        "variable",
+        variable,
+        [a for a in nest.model.arrays if a.rpartition("_private")[0] not in nest.model.arrays],
+    )
+    if (wider := expanded(nest, variable)) is not None:
+        return wider
+    if nest.model.arrays[variable].temporary or f"{variable}_private" in nest.model.arrays:
+        return nest
+    raise nest.refusal(f"cannot expand {variable}: no loop writes it anew, for certain, before each use")
+
+
+def expanded(nest: Nest, array: str) -> Nest | None:
+    in_order = nest.is_in_original_order
+    model = privatize(nest.model, array, beside_writers=not in_order)
+    if model is nest.model:
+        return None
+    return proved(nest.restarted(model) if in_order else nest.remodelled(model), f"expand({array})")
+
+
+def scalar_replace(nest: Nest, loop: LoopRef | None = None, array: str | None = None) -> Nest:
+    """Keep in registers the elements that do not move with a loop; by default, with each innermost one.
+
+    for k: c[i] += a[k]   ->   t = c[i]; for k: t += a[k]; c[i] = t
+
+    Elements that cannot be kept are passed over, unless their `array` is named.
+    """
+    require_model(nest)
+    wanted = nest.model.arrays if array is None else [one_of(nest, "array", array, nest.model.arrays)]
+    before = nest
+    for name in queries.inner_loops(nest) if loop is None else [name_of(nest, loop)]:
+        moving = {name, *queries.loops(replace(nest, tree=(nest.loop(name),)))}
+        for placed, (statement, element) in dict(_accesses(nest, name)).items():
+            is_in_memory = element.array == array or not nest.model.arrays[element.array].temporary
+            if element.array in wanted and is_in_memory and moving.isdisjoint(names_in(placed)):
+                with suppress(*([] if array else [Refusal])):
+                    nest = marks.promote(nest, name, statement, element)
+    if array and nest is before:
+        raise nest.refusal(f"cannot keep {array} in registers: each of its elements moves with the loop")
+    return nest
+
+
+def pack(nest: Nest, array: str, loop: LoopRef, layout: Sequence[LoopRef] = ()) -> Nest:
+    """Before a loop, copy what it uses of an array to a buffer; copy it back if it was written.
+
+    for j: for k: ... b[k][j]   ->   copy;  for j: for k: ... buffer[j][k]
+
+    The buffer is indexed by the loops that move the access: in the order of use, or with those in `layout` last.
+    """
+    name = name_of(nest, loop)
+    accesses = dict(_accesses(nest, name))
+    one_of(nest, f"array in the loop {name} called", array, {element.array for element in accesses})
+    inside = [inner.name for inner, _ in loops([nest.loop(name)])]
+    order = tuple(one_of(nest, f"loop in {name} called", name_of(nest, each), inside) for each in layout)
+    nest = marks.marked(nest, name, Layout(array, order)) if order else nest
+    for statement, element in accesses.values():
+        if element.array == array:
+            nest = marks.pack(nest, name, statement, element)
+    return nest
+
+
+def _accesses(nest: Nest, name: str) -> Iterator[tuple[Element, tuple[Statement, Element]]]:
+    for leaf, _ in nest.leaves_in(name):
+        yield from ((leaf.here(element), (leaf.statement, element)) for element in leaf.statement.elements)
+
+
+def prefetch(nest: Nest, array: str, loop: LoopRef, ahead: int) -> Nest:
+    """With each read of an array in a loop, ask for the memory that lies `ahead` elements further on.
+
+    for i: s += a[i]   ->   for i: {prefetch(&a[i] + ahead); s += a[i]}
+    """
+    name = name_of(nest, loop)
+    one_of(nest, f"array in the loop {name} called", array, {element.array for element, _ in _accesses(nest, name)})
+    return marks.prefetch(nest, name, array, in_range(nest, "the distance", ahead, -(1 << 24)))
+
+
+def hoist_invariants(nest: Nest, loop: LoopRef | None = None) -> Nest:
+    """Compute values before the loops that do not change them: a loop and those in it, or by default all.
+
+    for j: b[j] = a[j] * sqrt(x[i])   ->   t = sqrt(x[i]); for j: b[j] = a[j] * t
+    """
+    require_model(nest)
+    within = nest if loop is None else replace(nest, tree=(nest.loop(name_of(nest, loop)),))
+    return _hoisting(nest, queries.loops(within), Hoist(branches=False), "hoist_invariants")
+
+
+def hoist_branches(nest: Nest, loop: LoopRef | None = None) -> Nest:
+    """Test once, before a loop, up to three conditions that it does not change; by default, for each innermost one.
+
+    for j: if x[i] > 0: S else: T   ->   if x[i] > 0: {for j: S} else: {for j: T}
+    """
+    require_model(nest)
+    names = queries.inner_loops(nest) if loop is None else [name_of(nest, loop)]
+    return _hoisting(nest, names, Hoist(branches=True), "hoist_branches")
+
+
+def _hoisting(nest: Nest, names: Sequence[str], mark: Hoist, step: str) -> Nest:
+    for name in names:
+        nest = marks.marked(nest, name, mark)
+    return proved(nest, f"{step}({', '.join(names)})")

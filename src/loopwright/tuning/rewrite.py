@@ -1,0 +1,115 @@
+"""One point of a region's space: its transformed nests, and the text that they come to."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from loopwright.analysis.formula import limited_effort
+from loopwright.analysis.model import Model
+from loopwright.emit.c.helpers import helpers_for
+from loopwright.emit.c.variant import DONE, between, build_tests, wrap
+from loopwright.ir.build import YES, negate
+from loopwright.ir.expr import Const, Var
+from loopwright.ir.region import Dialect, Region
+from loopwright.ir.stmt import Assign, Body, If
+from loopwright.ir.types import INT
+from loopwright.recipes.recipe import Setup
+from loopwright.transform.lowering.probes import probes, timers
+from loopwright.transform.lowering.variant import lower
+from loopwright.transform.nest import Nest
+from loopwright.tuning.text import NestText
+
+_DONE = Var(DONE, INT)
+_NOT_REWRITTEN = Const(-1, INT)
+
+
+@dataclass(frozen=True)
+class Piece:
+    """What becomes of one nest. `original` is its model as it was read."""
+
+    original: Model
+    text: NestText
+    nest: Nest
+    variant: Body
+
+    @staticmethod
+    def of(original: Model, text: NestText, nest: Nest) -> Piece:
+        text = nest.context.text if isinstance(nest.context.text, NestText) else text
+        variant: Body = ()
+        for version in nest.versions:
+            with limited_effort(original.span):
+                code = lower(version, build_tests(text.region, version.model.symbols), (Assign(_DONE, YES),))
+            variant += (If(negate(_DONE), code),) if variant else code
+        return Piece(original, text, nest, variant)
+
+    @property
+    def recipe(self) -> str:
+        versions = " else ".join(", ".join(version.steps) for version in self.nest.versions)
+        return ", ".join(filter(None, ["replace()" if self.text.is_replaced else "", versions]))
+
+    def code(self, region: Region, margin: str, probe: int | None) -> str:
+        text, dialect, variant = self.text.text, self.text.dialect, self.variant
+        comment = f"loopwright: {self.recipe}" if variant else ""
+        ran = _DONE if variant else _NOT_REWRITTEN
+        if self.text.is_replaced:
+            text = wrap(text, margin, variant, (), self.text.region, dialect, comment) if variant else text
+            variant, comment, ran = (), "", YES
+        if probe is not None and not self.original.statements:
+            start, end = timers(probe, ran)
+            timed = between(start, text, end, dialect)
+            return timed if self.text.declares else f"{{ {timed} }}"
+        before, after = ((), ()) if probe is None else probes(self.original, probe, ran)
+        return wrap(text, margin, (*before, *variant), after, region, dialect, comment) if before or variant else text
+
+
+@dataclass(frozen=True)
+class Rewrite:
+    """`direct` is a Locus program that makes this rewrite again, if one made it."""
+
+    region: Region
+    dialect: Dialect
+    pieces: tuple[Piece, ...]
+    setup: Setup = field(default_factory=Setup)
+    direct: str | None = None
+
+    @property
+    def nests(self) -> tuple[Nest, ...]:
+        return tuple(piece.nest for piece in self.pieces)
+
+    @property
+    def changed(self) -> bool:
+        return any(piece.variant or piece.text.is_replaced for piece in self.pieces)
+
+    @property
+    def recipe(self) -> str:
+        return "; ".join(filter(None, (piece.recipe for piece in self.pieces)))
+
+    @property
+    def regrouped(self) -> bool:
+        """Real numbers are summed in another order."""
+        return any(version.regroups_reals for nest in self.nests for version in nest.versions)
+
+    @property
+    def unproved(self) -> tuple[str, ...]:
+        """What only a run can check."""
+        notes = (note for nest in self.nests for version in (nest, *nest.versions) for note in version.unproved)
+        return tuple(dict.fromkeys(notes))
+
+    @cached_property
+    def helpers(self) -> tuple[str, ...]:
+        return helpers_for(self.code(), self.dialect.prefix)
+
+    def code(self, probe: int | None = None) -> str:
+        """What replaces the region; with `probe`, timed and watched under that number."""
+        text = self.region.text
+        for piece in reversed(self.pieces):
+            span = piece.original.span
+            margin = _margin(text, span.start, span.column)
+            text = text[: span.start] + piece.code(self.region, margin, probe) + text[span.end :]
+        return text
+
+
+def _margin(text: str, start: int, column: int) -> str:
+    line = text[text.rfind("\n", 0, start) + 1 : start]
+    return line if line.isspace() else " " * min(column - 1, 40)

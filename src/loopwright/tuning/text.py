@@ -1,0 +1,91 @@
+"""A nest's source text, and what is read when a recipe puts other code in its place."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+from loopwright.analysis.model import Model
+from loopwright.analysis.nests import Excerpt, as_one_nest
+from loopwright.ir.errors import LoopwrightError, Refusal, Span
+from loopwright.ir.region import Dialect, Passage, Region, SourceFile
+from loopwright.ir.stmt import Declare
+from loopwright.transform.nest import Context, Nest
+
+Reread = Callable[[str], SourceFile]
+"""Reads the same file with other text."""
+
+_LABEL = "loopwright-replacement"
+
+
+@dataclass(frozen=True, eq=False)
+class NestText:
+    """The file is `before + text + after`. The `passages` are those of `text`, and belong to `region`."""
+
+    before: str
+    text: str
+    after: str
+    span: Span
+    region: Region
+    passages: tuple[Passage, ...]
+    dialect: Dialect
+    reread: Reread | None
+    declares: bool
+    is_replaced: bool = False
+    _edits: dict[str, Nest] = field(default_factory=dict)
+
+    @staticmethod
+    def of(source: SourceFile, region: Region, excerpt: Excerpt, reread: Reread | None) -> NestText:
+        span, passages = excerpt.model.span, excerpt.passages
+        before = source.text[: region.span.start] + region.text[: span.start]
+        after = region.text[span.end :] + source.text[region.span.end :]
+        declares = any(isinstance(s, Declare) for passage in passages if passage.fixed for s in passage.code)
+        text = region.text[span.start : span.end]
+        return NestText(before, text, after, span, region, passages, source.dialect, reread, declares)
+
+    def code(self, statement: Sequence[int] | None) -> str:
+        start, end, _ = self._place(statement)
+        return self.text[start:end]
+
+    def edited(self, code: str, statement: Sequence[int] | None) -> Nest:
+        start, end, needs_braces = self._place(statement)
+        piece = f"\n{code.strip()}\n"
+        text = self.text[:start] + (f"{{{piece}}}" if needs_braces else piece) + self.text[end:]
+        if text not in self._edits:
+            self._edits[text] = self._read(text)
+        return self._edits[text]
+
+    def _place(self, statement: Sequence[int] | None) -> tuple[int, int, bool]:
+        """Code gets braces, to stay one statement, unless later statements may need what it declares."""
+        if statement is None:
+            return 0, len(self.text), not self.declares
+        runs: Sequence[Sequence[Passage]] = [self.passages]
+        if self.is_replaced and len(self.passages) == 1 and self.text.startswith("{"):
+            runs = self.passages[0].inner
+        for depth, position in enumerate(statement):
+            items = [(passage, len(run) == 1) for run in runs for passage in run]
+            if position >= len(items):
+                path, parent = (".".join(map(str, steps)) for steps in (statement, statement[:depth]))
+                holder = f'"{parent}"' if parent else "the top"
+                raise Refusal(f'there is no statement "{path}"; {holder} holds {len(items)}', self.span)
+            found, is_alone = items[position]
+            runs = found.inner
+        origin = self.passages[0].span.start
+        return found.span.start - origin, found.span.end - origin, is_alone and not found.fixed
+
+    def _read(self, text: str) -> Nest:
+        assert self.reread
+        marked = f"\n#pragma loopwright block={_LABEL}\n{text}\n#pragma loopwright endblock\n"
+        try:
+            source = self.reread(self.before + marked + self.after)
+        except LoopwrightError as error:
+            raise Refusal(f"the code that replaces this does not compile: {error.reason}", self.span) from error
+        new = replace(self, text=text, passages=(), is_replaced=True)
+        found: Excerpt | Refusal = dict(source.refused).get(_LABEL) or Refusal("it uses generated names", self.span)
+        for region in source.regions:
+            if region.name == _LABEL and region.passages and source.dialect == self.dialect:
+                found = as_one_nest(region.passages, source.dialect, self.region.distinct)
+                text = region.text[region.passages[0].span.start : region.passages[-1].span.end]
+                new = replace(new, text=text, region=region, passages=region.passages)
+        model = found.model if isinstance(found, Excerpt) else Model.of_nothing(self.span, found)
+        return replace(Nest.of(model), context=Context(text=new))
