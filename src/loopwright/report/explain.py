@@ -7,7 +7,7 @@ from typing import Any
 
 from loopwright.analysis.dependences import dependences, describe_element
 from loopwright.ir.errors import Refusal
-from loopwright.recipes.automatic.reuse import stride
+from loopwright.recipes.automatic.reuse import is_short, stride
 from loopwright.search import Invalid, first_guess
 from loopwright.transform.legality import carries
 from loopwright.transform.lowering.variant import guards
@@ -28,12 +28,12 @@ def _region(plan: Plan) -> Json:
         rewrite, trace = first_guess(plan.space)
         guesses, choices = rewrite.nests, trace.to_json()
     except Invalid:
-        guesses, choices = tuple(Nest.of(excerpt.model) for excerpt in plan.excerpts), []
+        guesses, choices = plan.nests, []
     return {
         "region": plan.region.name,
         "file": plan.region.span.path,
         "line": plan.region.span.line,
-        "nests": [_nest(Nest.of(excerpt.model), guess) for excerpt, guess in zip(plan.excerpts, guesses, strict=True)],
+        "nests": [_nest(nest, guess) for nest, guess in zip(plan.nests, guesses, strict=True)],
         "build_conditions": list(plan.region.conditions),
         "choices": choices,
         "refusals": [_refusal(refusal) for refusal in plan.refusals],
@@ -49,7 +49,7 @@ def _nest(nest: Nest, guess: Nest) -> Json:
     )
     return {
         "line": model.span.line,
-        "loops": [_loop(nest, loop.name, len(around), guess.context.short) for loop, around in loops(nest.tree)],
+        "loops": [_loop(nest, loop.name, len(around)) for loop, around in loops(nest.tree)],
         "dependences": list(dict.fromkeys(found)),
         "guards": list(dict.fromkeys(guard.purpose for guard in guards(guess) if guard.purpose)),
         "relied_on": list(model.relied_on),
@@ -58,14 +58,14 @@ def _nest(nest: Nest, guess: Nest) -> Json:
     }
 
 
-def _loop(nest: Nest, name: str, depth: int, short: frozenset[str]) -> Json:
+def _loop(nest: Nest, name: str, depth: int) -> Json:
     elements = dict.fromkeys(element for leaf, _ in nest.leaves_in(name) for element in leaf.statement.elements)
     return {
         "name": name,
         "line": nest.model.loops[name].line,
         "depth": depth,
         "carries_dependence": carries(nest, name),
-        "short": nest.model.counted_by[name] in short,
+        "short": is_short(nest, name),
         "strides": {
             describe_element(e): _STRIDES[stride(e, name).name]
             for e in elements

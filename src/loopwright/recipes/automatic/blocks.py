@@ -13,7 +13,7 @@ from loopwright.ir.expr import Element
 from loopwright.ir.target import Target
 from loopwright.ir.types import Kind, Scalar
 from loopwright.ir.walk import names_in
-from loopwright.recipes.automatic.reuse import Stride, stride, widest
+from loopwright.recipes.automatic.reuse import Stride, is_short, stride, widest
 from loopwright.search import Chooser
 from loopwright.transform.legality import Placed, checked
 from loopwright.transform.lowering.vectors import has_vector_form
@@ -38,8 +38,8 @@ class Roles:
     others: tuple[str, ...]
 
 
-def _roles(name: str, placed: Placed) -> list[Roles]:
-    """Every way to cast the loops from `name` inwards, the best first."""
+def _roles(nest: Nest, name: str, placed: Placed) -> list[Roles]:
+    """Every way to cast the loops from `name` inwards, the best first. Short loops are never tiled."""
     leaf, path = placed
     assignment = leaf.statement.assignment
     if not assignment or not isinstance(assignment.target, Element) or not has_vector_form(assignment.target.type):
@@ -56,6 +56,9 @@ def _roles(name: str, placed: Placed) -> list[Roles]:
     def is_reused(along: str, across: str) -> bool:
         return any(along in names and across not in names and names & set(sums) for names in map(names_in, operands))
 
+    if all(is_short(nest, loop) for loop in sums):
+        return []
+    free = [loop for loop in free if not is_short(nest, loop)]
     columns = sorted(free, key=lambda loop: (stride(result, loop) is not Stride.UNIT, -free.index(loop)))
     return [
         Roles(result, operands, row, column, sums, tuple(loop for loop in loops if loop not in (row, column, *sums)))
@@ -65,20 +68,22 @@ def _roles(name: str, placed: Placed) -> list[Roles]:
     ]
 
 
-def is_contraction(name: str, placed: Placed) -> bool:
-    return bool(_roles(name, placed))
+def is_contraction(nest: Nest, name: str, placed: Placed) -> bool:
+    return bool(_roles(nest, name, placed))
 
 
-def register_blocks(nest: Nest, name: str, statement: Statement, target: Target, choose: Chooser) -> Nest:
+def in_blocks(nest: Nest, name: str, statement: Statement, choose: Chooser) -> Nest:
     """Raises `Refusal` if the loops cannot be tiled."""
-    [placed] = [placed for placed in nest.leaves_in(name) if placed[0].statement is statement]
-    ways = {f"{roles.row},{roles.column}": roles for roles in _roles(name, placed)}
+    target = nest.context.target
+    placed = max((p for p in nest.leaves_in(name) if p[0].statement is statement), key=lambda p: len(p[1]))
+    ways = {f"{roles.row},{roles.column}": roles for roles in _roles(nest, name, placed)}
     roles = ways[choose.one_of("block_loops", list(ways)[:6], first=next(iter(ways)))]
     size = widest([placed])
     lanes = max(2, target.vector_bytes // size)
     rows, vectors = _block_shape(roles.result, target, choose)
     columns = vectors * lanes
-    deep = choose.one_of("tiled_sum", list(roles.sums), first=roles.sums[-1])
+    long_sums = [loop for loop in roles.sums if not is_short(nest, loop)]
+    deep = choose.one_of("tiled_sum", long_sums, first=long_sums[-1])
     # A strip of one operand stays in the nearest cache while a tile of the other streams past from the second.
     near, second = target.caches[0], target.caches[min(1, len(target.caches) - 1)]
     depth = choose.one_of("depth", DEPTHS, first=min(near // (2 * rows * size), 384))

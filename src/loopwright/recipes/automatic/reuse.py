@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from enum import Enum
-from itertools import dropwhile
+from itertools import dropwhile, pairwise
 
 from loopwright.ir.expr import Element, Member
 from loopwright.ir.types import Scalar
@@ -11,6 +11,8 @@ from loopwright.transform.legality import Placed
 from loopwright.transform.nest import Leaf, Nest
 
 SHORT_STRIDE = 4
+# Starting a short inner loop over and over costs more than a short stride, and less than a long one.
+COST_OF_FEW_TRIPS = 4
 
 
 class Stride(Enum):
@@ -52,9 +54,32 @@ def memory_accesses(nest: Nest, inside: Sequence[Placed]) -> list[tuple[Element,
     return list(dict.fromkeys(found))
 
 
-def cost(accesses: Sequence[tuple[Element, bool]], loop: str) -> int:
+def is_short(nest: Nest, loop: str) -> bool:
+    """The marker calls all the source's loops short that this one was made from."""
+    if not nest.context.short:
+        return False
+    moved = (c for leaf, _ in nest.leaves_in(loop) for c, value in leaf.binding.items() if loop in value.names)
+    names = {nest.model.counted_by[counter] for counter in moved if counter in nest.model.counted_by}
+    return bool(names) and names <= nest.context.short
+
+
+def is_rearranged(nest: Nest, name: str) -> bool:
+    """Earlier steps have tiled the loops from `name` inwards, or taken them out of the source's order."""
+    inside = nest.leaves_in(name)
+    working = busiest(inside)
+    for leaf, path in ((leaf, path) for leaf, path in inside if leaf in working):
+        moved = (
+            [d for d, value in enumerate(leaf.counters) if loop in value.names] for loop in path[path.index(name) :]
+        )
+        if any(outer >= inner for outer, inner in pairwise(depths[0] for depths in moved if depths)):
+            return True
+    return False
+
+
+def cost(nest: Nest, accesses: Sequence[tuple[Element, bool]], loop: str) -> int:
     """What it costs to have `loop` innermost. Updating one element over and over waits for each result."""
-    return sum(3 if written and stride(e, loop) is Stride.NONE else stride(e, loop).value for e, written in accesses)
+    each = (3 if written and stride(e, loop) is Stride.NONE else stride(e, loop).value for e, written in accesses)
+    return sum(each) + COST_OF_FEW_TRIPS * is_short(nest, loop)
 
 
 def best_innermost(nest: Nest, name: str, inside: Sequence[Placed]) -> str:
@@ -62,7 +87,7 @@ def best_innermost(nest: Nest, name: str, inside: Sequence[Placed]) -> str:
     path = inside[0][1]
     accesses = memory_accesses(nest, inside)
     moving = [loop for loop in path[path.index(name) :] if any(loop in names_in(element) for element, _ in accesses)]
-    return min(reversed(moving), key=lambda loop: cost(accesses, loop), default=path[-1])
+    return min(reversed(moving), key=lambda loop: cost(nest, accesses, loop), default=path[-1])
 
 
 def widest(inside: Sequence[Placed]) -> int:

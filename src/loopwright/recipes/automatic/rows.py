@@ -4,14 +4,27 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import product
 
+from loopwright.analysis.formula import some
+from loopwright.ir.affine import Affine
 from loopwright.ir.errors import Refusal
 from loopwright.ir.expr import Call, Element
 from loopwright.ir.stmt import Assign
-from loopwright.ir.target import Target
 from loopwright.ir.walk import find, names_in, walk
-from loopwright.recipes.automatic.reuse import Stride, best_innermost, busiest, cost, memory_accesses, stride, widest
+from loopwright.recipes.automatic.reuse import (
+    Stride,
+    best_innermost,
+    busiest,
+    cost,
+    is_rearranged,
+    is_short,
+    memory_accesses,
+    stride,
+    widest,
+)
 from loopwright.search import Chooser
+from loopwright.steps import unroll_fully
 from loopwright.transform.legality import carries
+from loopwright.transform.lowering.tree import constant_range
 from loopwright.transform.lowering.vectors import has_vector_form
 from loopwright.transform.marks import prefetch, promote, unroll, unroll_and_jam, vectorize
 from loopwright.transform.nest import Nest, Unroll, band
@@ -21,15 +34,19 @@ Accesses = Sequence[tuple[Element, bool]]
 MAX_NODES_WRITTEN_OUT = 4000
 
 
-def along_rows(nest: Nest, name: str, target: Target, choose: Chooser) -> Nest:
-    nest, order = _reordered(nest, name, choose)
+def in_rows(nest: Nest, name: str, choose: Chooser) -> Nest:
+    is_settled = is_rearranged(nest, name)
+    nest, order = _reordered(nest, name, is_settled, choose)
     inside = nest.leaves_in(order[0])
     accesses, inner = memory_accesses(nest, inside), order[-1]
-    if len(order) > 1:
-        nest = _tiled(nest, order, accesses, choose)
+    long = [loop for loop in order if not is_short(nest, loop)]
+    if len(long) > 1 and inner in long:
+        nest = _tiled(nest, long, accesses, is_settled, choose)
     nest, inner = _apart_from_single_trips(nest, inner)
     is_serial = carries(nest, inner)
     room = MAX_NODES_WRITTEN_OUT // sum(1 for leaf, _ in inside for _ in walk(leaf.statement.body))
+    if inner not in long:
+        return _written_out(nest, inner, room, choose)
     jammed = None
     if len(order) > 1 and len(nest.loop(nest.around(inner)[-1]).body) == 1:
         outer = nest.around(inner)[-1]
@@ -37,12 +54,12 @@ def along_rows(nest: Nest, name: str, target: Target, choose: Chooser) -> Nest:
     beats_compiler = bool(jammed) or nest.model.regroups_reals
     if not is_serial and _suits_vectors(nest, inner, accesses) and choose.flag("vectorize", first=beats_compiler):
         with suppress(Refusal):
-            nest = vectorize(nest, inner, max(2, target.vector_bytes // widest(inside)))
+            nest = vectorize(nest, inner, max(2, nest.context.target.vector_bytes // widest(inside)))
     elif (
         not jammed and (factor := choose.one_of("unroll", [f for f in (1, 2, 4, 8) if f <= max(room, 1)], first=1)) > 1
     ):
-        return _prefetched(unroll(nest, inner, factor), inner, accesses, target, choose)
-    return _prefetched(_promoted(nest, inner), inner, accesses, target, choose)
+        return _prefetched(unroll(nest, inner, factor), inner, accesses, choose)
+    return _prefetched(_promoted(nest, inner), inner, accesses, choose)
 
 
 def _attempt(step: Callable[[], Nest]) -> Nest | None:
@@ -52,8 +69,8 @@ def _attempt(step: Callable[[], Nest]) -> Nest | None:
         return None
 
 
-def _reordered(nest: Nest, name: str, choose: Chooser) -> tuple[Nest, tuple[str, ...]]:
-    """Offer each loop that can be the innermost, if need be with one loop reversed."""
+def _reordered(nest: Nest, name: str, is_settled: bool, choose: Chooser) -> tuple[Nest, tuple[str, ...]]:
+    """Offer each loop that can be the innermost, if need be with one loop reversed. A settled order comes first."""
     names = tuple(loop.name for loop in band(nest.loop(name)))
     inside = nest.leaves_in(name)
     accesses = memory_accesses(nest, inside)
@@ -66,7 +83,7 @@ def _reordered(nest: Nest, name: str, choose: Chooser) -> tuple[Nest, tuple[str,
         return sum(places) / len(places) if places else -99.0
 
     options: dict[str, tuple[Nest, tuple[str, ...]]] = {}
-    for inner in sorted(names, key=lambda loop: (loop != best, cost(accesses, loop), -names.index(loop)))[:4]:
+    for inner in sorted(names, key=lambda loop: (loop != best, cost(nest, accesses, loop), -names.index(loop)))[:4]:
         others = [loop for loop in names if loop != inner]
         reversible = (None, *names) if inner == best else (None,)
         for flipped, outer in product(reversible, (sorted(others, key=dimension), others)):
@@ -76,16 +93,17 @@ def _reordered(nest: Nest, name: str, choose: Chooser) -> tuple[Nest, tuple[str,
                 break
     options.setdefault(",".join(names), (nest, names))
     useful = [key for key, (_, order) in options.items() if order[-1] == best or order == names]
-    return options[choose.one_of("order", list(options), first=useful[0])]
+    return options[choose.one_of("order", list(options), first=",".join(names) if is_settled else useful[0])]
 
 
-def _tiled(nest: Nest, order: Sequence[str], accesses: Accesses, choose: Chooser) -> Nest:
+def _tiled(nest: Nest, order: Sequence[str], accesses: Accesses, is_settled: bool, choose: Chooser) -> Nest:
     """Tiles pay where some access still crosses rows, since its cache lines then serve the next row too."""
     inner = order[-1]
     crossing = [element for element, _ in accesses if stride(element, inner) is Stride.LONG]
     partner = next((loop for loop in order[:-1] if any(stride(e, loop) is Stride.UNIT for e in crossing)), None)
     outer = partner or order[-2]
-    if not _attempt(lambda: tile(nest, {outer: 2, inner: 2})) or not choose.flag("tile", first=partner is not None):
+    pays = partner is not None and not is_settled
+    if not _attempt(lambda: tile(nest, {outer: 2, inner: 2})) or not choose.flag("tile", first=pays):
         return nest
     sizes = [8, 16, 32, 64, 128, 256, 512, 1024]
     rows = choose.one_of("tile_rows", sizes[:6], first=32)
@@ -104,6 +122,16 @@ def _apart_from_single_trips(nest: Nest, inner: str) -> tuple[Nest, str]:
         if depths[k - 1] != depths[k] and not (has_temporary[k - 1] and has_temporary[k])
     ]
     return (distribute(nest, inner, [k for k in cuts(nest, inner) if k in wanted]) if wanted else nest), inner
+
+
+def _written_out(nest: Nest, inner: str, room: int, choose: Chooser) -> Nest:
+    """A short loop is unrolled: all of it, if its length is a constant."""
+    if whole := _attempt(lambda: unroll_fully(nest, inner)):
+        trips = constant_range(Affine.of(inner), some(leaf.domain for leaf, _ in whole.leaves_in(inner)))
+        if trips and len(trips) <= room:
+            return whole
+    factors = [factor for factor in (2, 3, 4, 8) if factor <= room]
+    return unroll(nest, inner, choose.one_of("unroll", factors, first=2)) if factors else nest
 
 
 def _jammed(
@@ -148,9 +176,11 @@ def _promoted(nest: Nest, inner: str) -> Nest:
     return nest
 
 
-def _prefetched(nest: Nest, inner: str, accesses: Accesses, target: Target, choose: Chooser) -> Nest:
+def _prefetched(nest: Nest, inner: str, accesses: Accesses, choose: Chooser) -> Nest:
     streams = [element for element, written in accesses if not written and stride(element, inner) is Stride.UNIT]
     lines = choose.one_of("prefetch_lines", [0, 4, 16], first=0) if streams and nest.loop(inner).marks else 0
     for array in dict.fromkeys(element.array for element in streams) if lines else ():
-        nest = prefetch(nest, inner, array, lines * target.cache_line // nest.model.arrays[array].type.size)
+        nest = prefetch(
+            nest, inner, array, lines * nest.context.target.cache_line // nest.model.arrays[array].type.size
+        )
     return nest

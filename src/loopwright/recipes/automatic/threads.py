@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 
 from loopwright.ir.errors import Refusal
+from loopwright.recipes.automatic.reuse import is_short
 from loopwright.search import Chooser
 from loopwright.transform.marks import parallelize
-from loopwright.transform.nest import Copy, Loop, Nest, Node, Unroll, Vectorize, loops
+from loopwright.transform.nest import Copy, Loop, Nest, Node, Parallel, Unroll, Vectorize, loops
 
 
-def share_out(nest: Nest, choose: Chooser) -> Nest:
+def on_threads(nest: Nest, choose: Chooser) -> Nest:
     for node in nest.tree:
         nest = _share(nest, node, choose)
     return nest
@@ -18,6 +19,8 @@ def _share(nest: Nest, node: Node, choose: Chooser) -> Nest:
     if not isinstance(node, Loop):
         return nest
     chain = list(_chain(node))
+    if any(loop.has(Parallel) for loop in chain):
+        return nest
     legal = [loop.name for loop in chain if _may_share(nest, loop)]
     if not legal:
         for inner in chain[-1].body:
@@ -45,7 +48,7 @@ def _may_share(nest: Nest, loop: Loop) -> bool:
     in_registers = any(isinstance(mark, Copy) and mark.registers for each in (*outer, loop) for mark in each.marks)
     in_block = any(each.has(Unroll, Vectorize) for each in (*outer, loop))
     is_innermost = not any(not inner.has(Unroll) for inner, _ in loops(loop.body))
-    if in_registers or in_block or (is_innermost and outer):
+    if in_registers or in_block or (is_innermost and outer) or is_short(nest, loop.name):
         return False
     try:
         parallelize(nest, loop.name)
