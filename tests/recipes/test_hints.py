@@ -28,7 +28,7 @@ def program(folder, hints, body, calls="f(30, 3, U[0], U[1], U[2]);", head=HEAD,
 @pytest.mark.parametrize(
     ("body", "plain", "hinted"),
     [
-        (FILTER, "promote(x)", "permute(k, i)"),
+        (FILTER, "promote(x)", "reverse(k), permute(k, i), jam(k=4), vectorize(i)"),
         (POINTS % "m", "", "unroll(k=2)"),
         (POINTS % "3", "", "unroll(k)"),
     ],
@@ -84,7 +84,7 @@ def test_distinct_stands_in_only_for_the_test_that_is_impossible(tmp_path):
 @pytest.mark.parametrize(("hints", "is_tunable"), [("distinct(g->y, h -> x)", True), ("distinct(g, h, h->x)", False)])
 def test_distinct_on_a_structure_does_not_cover_what_its_members_point_at(hints, is_tunable, tmp_path):
     head = "struct S { unsigned *x, *y; };\nvoid f(int n, int m, struct S *g, struct S *h, unsigned *w)"
-    body = GATHER.replace("y[", "g->y[").replace("x[", "h->x[").replace("w[i] & 1", "g->x[0] < h->y[0]")
+    body = GATHER.replace("y[", "g->y[").replace("x[", "h->x[").replace("w[i] & 1", "g->y[i*m + k] < h->x[0]")
     assert program(tmp_path, hints, body, "", head).plan.tunable == is_tunable
 
 

@@ -9,6 +9,7 @@ from contextlib import suppress
 from loopwright import steps
 from loopwright.ir.errors import Refusal
 from loopwright.search import Chooser, first_guess
+from loopwright.transform.legality import Violation
 from loopwright.transform.nest import Nest
 
 _Shape = Callable[[Nest, str, Chooser], Nest]
@@ -126,7 +127,7 @@ def _wherever(nest: Nest, choose: Chooser, loop: str | int | None, shape: _Shape
         else:
             nest, is_shaped = shape(nest, name, choose.within(name)), True
     if not is_shaped:
-        raise refusals[0]
+        raise max(refusals, key=lambda refusal: isinstance(refusal, Violation))
     return nest
 
 
