@@ -1,17 +1,35 @@
 """An autotuner for the hot loops of numerical programs."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from loopwright.ir.errors import LoopwrightError, Refusal
+    from loopwright.recipes.recipe import Setup
     from loopwright.search import Chooser, Invalid, minimize
+    from loopwright.transform.nest import Nest
+    from loopwright.tuning.request import tune
+    from loopwright.tuning.results import TuneResult
 
-__all__ = ["Chooser", "Invalid", "minimize"]
+__all__ = ["Chooser", "Invalid", "LoopwrightError", "Nest", "Refusal", "Setup", "TuneResult", "minimize", "tune"]
+
+_HOMES = {
+    "Chooser": "search",
+    "Invalid": "search",
+    "LoopwrightError": "ir.errors",
+    "Nest": "transform.nest",
+    "Refusal": "ir.errors",
+    "Setup": "recipes.recipe",
+    "TuneResult": "tuning.results",
+    "minimize": "search",
+    "tune": "tuning.request",
+}
 
 
 def __getattr__(name: str) -> object:
     # Imported on first use, because `loopwright.deploy` must start at once, and on an older Python.
-    if name not in __all__:
+    if name in ("rules", "steps"):
+        return import_module(f"{__name__}.{name}")
+    if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    import loopwright.search
-
-    return getattr(loopwright.search, name)
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -4,6 +4,7 @@ import pytest
 from support.probed import LOOP, eventually, judge, processes_within, refereeing, started, version
 from support.programs import need
 
+from loopwright.measure.metric import Metric
 from loopwright.measure.outcome import Cause, Timed
 from loopwright.measure.referee import vacuity
 
@@ -142,7 +143,7 @@ def test_confirmation_reads_the_metric_from_builds_without_probes():
     def costing(cost):
         return version(after=f'printf("cost: {cost}\\n");')
 
-    with refereeing(costing(8), metric=re.compile(r"cost: (\S+)")) as referee:
+    with refereeing(costing(8), metric=Metric(re.compile(r"cost: (\S+)"))) as referee:
         assert judge(referee, costing(2)).cost == 2
         better = referee.confirm(costing(8), costing(2))
         assert better.comparison.faster and better.comparison.gain == 4 and better.counts is None

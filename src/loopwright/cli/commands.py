@@ -8,13 +8,12 @@ import typer
 from typer import Argument, Option
 
 from loopwright import tuning
-from loopwright.cli import values
-from loopwright.cli.output import deliver, destination, print_json, print_notes, print_text, refuse_input
+from loopwright.cli.output import deliver, destination, print_json, print_notes, print_text, refuse_input, write_file
+from loopwright.tuning import values
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 DEFAULT_STORE = Path(".loopwright")
-DEFAULT_CFLAGS = "-O3 -march=native"
 
 File = Annotated[str, Argument(metavar="FILE", help="A C source file.")]
 Output = Annotated[
@@ -25,7 +24,12 @@ Region = Annotated[str | None, Option(metavar="NAME", help="Only the region with
 Threads = Annotated[int, Option(min=1, max=4096, metavar="N", help="Threads that a variant may use, through OpenMP.")]
 Reassociate = Annotated[bool, Option("--reassociate", help="Allow floating-point sums to be regrouped.")]
 Compiler = Annotated[str | None, Option("--cc", metavar="CC", help="The compiler (default: $CC, else gcc).")]
-Flags = Annotated[str, Option(metavar="FLAGS", help="Flags for compiling and linking.")]
+Flags = Annotated[
+    str | None, Option(metavar="FLAGS", help="Flags for compiling and linking (default: -O3 -march=native).")
+]
+Recipe = Annotated[
+    str | None, Option(metavar="FILE", help="A Locus or Python recipe, or the name of a library recipe.")
+]
 Tags = Annotated[list[str] | None, Option("--tag", metavar="KEY=VALUE", help="Tell apart variants of one region.")]
 Store = Annotated[Path, Option(metavar="DIR", help="The folder of stored variants.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
@@ -52,23 +56,31 @@ def loopwright(
 def tune(
     context: typer.Context,
     files: Annotated[list[str], Argument(metavar="FILE", help="The program's C files.")],
+    recipe: Recipe = None,
     region: Region = None,
     budget: Annotated[
         str | None, Option(metavar="TIME", help="Time for the whole search (default: 60s, or no limit with --trials).")
     ] = None,
     trials: Annotated[int | None, Option(min=1, metavar="N", help="Try at most N variants of each region.")] = None,
     goal: Annotated[str | None, Option(metavar="VALUE", help="Stop at this time for a region, or this metric.")] = None,
-    strategy: Annotated[str | None, Option(metavar="NAME", help="model (default), random or exhaustive.")] = None,
+    strategy: Annotated[
+        str | None, Option(metavar="NAME", help="model (default), random, exhaustive or a plug-in.")
+    ] = None,
     seed: Annotated[int | None, Option(metavar="N", help="Seed for the search.")] = None,
     threads: Threads = 1,
     reassociate: Reassociate = False,
     cc: Compiler = None,
-    cflags: Flags = DEFAULT_CFLAGS,
+    cflags: Flags = None,
     build: Annotated[str | None, Option(metavar="CMD", help="Shell command that builds the program.")] = None,
     run: Annotated[str | None, Option(metavar="CMD", help="Shell command that runs the program.")] = None,
     metric: Annotated[
-        str | None, Option(metavar="REGEX", help="Minimise the number that its first group finds in the output.")
+        str | None,
+        Option(
+            metavar="REGEX",
+            help="Judge by the number that its first group finds in the output, or that FILE.py:NAME computes.",
+        ),
     ] = None,
+    maximize: Annotated[bool | None, Option("--maximize/--minimize", help="Which way the metric is better.")] = None,
     tags: Tags = None,
     store: Store = DEFAULT_STORE,
     json: Json = False,
@@ -83,19 +95,21 @@ def tune(
         result = tuning.tune(
             files,
             context.obj,
+            recipe=recipe,
             region=region,
-            budget=values.amount("--budget", budget),
+            budget=budget,
             trials=trials,
-            goal=values.amount("--goal", goal),
+            goal=goal,
             strategy=strategy,
             seed=seed,
             threads=threads,
             reassociate=reassociate,
             cc=cc,
-            cflags=values.words("--cflags", cflags),
+            cflags=cflags,
             build=build,
             run=run,
-            metric=values.pattern("--metric", metric),
+            metric=metric,
+            maximize=maximize,
             tags=tag_values,
             store=store,
             stdin=sys.stdin.fileno() if sys.stdin else None,
@@ -111,29 +125,31 @@ def tune(
 def transform(
     file: File,
     output: Output = None,
+    recipe: Recipe = None,
     region: Region = None,
     settings: Annotated[list[str] | None, Option("--set", metavar="NAME=VALUE", help="Fix one choice.")] = None,
     sample: Annotated[int | None, Option(metavar="SEED", help="Take a random valid point.")] = None,
     threads: Threads = 1,
     reassociate: Reassociate = False,
     cc: Compiler = None,
-    cflags: Flags = DEFAULT_CFLAGS,
+    cflags: Flags = None,
     json: Json = False,
 ) -> None:
     """Write one rewrite of FILE, with nothing timed."""
     from loopwright.report.documents import transform_document
     from loopwright.report.summary import rewrite_notes
 
-    refuse_input(output, [file])
+    refuse_input(output, filter(None, [file, recipe]))
     result = tuning.transform(
         file,
+        recipe=recipe,
         region=region,
         settings=values.pairs("--set", settings),
         sample=sample,
         threads=threads,
         reassociate=reassociate,
         cc=cc,
-        cflags=values.words("--cflags", cflags),
+        cflags=cflags,
     )
     refuse_input(output, result.inputs)
     print_notes(rewrite_notes(result))
@@ -163,11 +179,15 @@ def apply(
 @app.command()
 def explain(
     file: File,
+    recipe: Recipe = None,
+    write_recipe: Annotated[
+        Path | None, Option(metavar="FILE", help="Write the automatic recipe's space there, as a Locus file to edit.")
+    ] = None,
     region: Region = None,
     threads: Threads = 1,
     reassociate: Reassociate = False,
     cc: Compiler = None,
-    cflags: Flags = DEFAULT_CFLAGS,
+    cflags: Flags = None,
     json: Json = False,
 ) -> None:
     """Show the loops of FILE, their dependences and guards, and what is refused and why."""
@@ -175,9 +195,20 @@ def explain(
     from loopwright.report.explain import explanation, explanation_text
     from loopwright.report.summary import unread_text
 
-    flags = values.words("--cflags", cflags)
-    reading = tuning.explain(file, region=region, threads=threads, reassociate=reassociate, cc=cc, cflags=flags)
+    refuse_input(write_recipe, filter(None, [file, recipe]), "--write-recipe")
+    reading = tuning.explain(
+        file, recipe=recipe, region=region, threads=threads, reassociate=reassociate, cc=cc, cflags=cflags
+    )
     print_notes(reading.notes)
+    if write_recipe:
+        from loopwright.report.recipe_file import recipe_file
+
+        refuse_input(write_recipe, reading.source.inputs, "--write-recipe")
+        text = recipe_file(reading.plans)
+        if not destination(write_recipe):
+            print_text(text)
+            return
+        write_file(write_recipe, text.encode(errors="surrogateescape"))
     if json:
         print_json({"regions": explanation(reading.plans), **unread_document(reading)})
     else:

@@ -18,9 +18,9 @@ def destination(output: Path | None) -> Path | None:
     return None if output == Path("-") else output
 
 
-def refuse_input(output: Path | None, inputs: Iterable[str]) -> None:
+def refuse_input(output: Path | None, inputs: Iterable[str], flag: str = "-o") -> None:
     if output and output.exists() and any(os.path.exists(file) and output.samefile(file) for file in inputs):
-        reason = f"-o {output} names the input or a file that it includes, and those are never changed"
+        reason = f"{flag} {output} names the input, a file that it includes or the recipe, and those are never changed"
         raise UsageError(reason, way_out="choose another file")
 
 
@@ -35,22 +35,26 @@ def print_text(text: str) -> None:
 
 
 def print_json(document: object) -> None:
-    print_text(json.dumps(document, indent=2) + "\n")
+    print_text(json.dumps(document, indent=2, default=str) + "\n")
 
 
 def deliver(text: str, output: Path | None, document: Mapping[str, Any] | None) -> None:
     """Write source, given as Latin-1 text. With a JSON `document` and no file, the source goes inside that."""
     source = text.encode("latin-1")
     if output:
-        try:
-            _replace(output, source)
-        except OSError as error:
-            raise LoopwrightError(f"cannot write {output}: {error.strerror}") from error
+        write_file(output, source)
     if document is not None:
         inline = None if output else source.decode(errors="surrogateescape")
         print_json({**document, "output": output and str(output), "text": inline})
     elif not output:
         _print_bytes(source)
+
+
+def write_file(path: Path, data: bytes) -> None:
+    try:
+        _replace(path, data)
+    except OSError as error:
+        raise LoopwrightError(f"cannot write {path}: {error.strerror}") from error
 
 
 def _print_bytes(data: bytes) -> None:

@@ -14,7 +14,15 @@ from loopwright.deploy.machine import Machine, this_machine
 from loopwright.deploy.splicing import Edit, splice
 from loopwright.deploy.staleness import Source, changes
 from loopwright.deploy.unit import Unit, read_source
-from loopwright.deploy.variant import Variant, folder_for, project_root, read_variant, relative_to_project
+from loopwright.deploy.variant import (
+    Variant,
+    build_text,
+    folder_for,
+    project_root,
+    read_variant,
+    relative_to_project,
+    unproved_text,
+)
 
 _CAUSES_SHOWN = 3
 
@@ -120,7 +128,10 @@ def _first_usable(
             reasons.append(str(reason))
             continue
         nearest = f"no usable variant has {_spelt(tags)}; using the nearest, which has {_spelt(variant.key.tags)}"
-        return _Placed(variant, edit), [] if variant.key.tags == tags else [nearest]
+        remarks = [] if variant.key.tags == tags else [nearest]
+        remarks += [f"its variant is {unproved_text(variant.unproved)}"] if variant.unproved else []
+        remarks += [f"for the gain of its variant, {build_text(variant.build)}"] if variant.build else []
+        return _Placed(variant, edit), remarks
     return None, [f"{reason}; the original stays" for reason in dict.fromkeys(reasons)]
 
 

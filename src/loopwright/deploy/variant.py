@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, Mapping, Sequence
@@ -41,7 +41,8 @@ class Variant:
 
     `twin` counts the earlier stretches of the file that have the same tokens and the same fingerprint.
     `include_dirs` and `forced_includes` are relative to the folder that holds the store. `created` is an ISO 8601
-    time in UTC.
+    time in UTC. `unproved` says what was checked by running only. `build` holds the `cc`, `cflags`, `prebuild`, `build`
+    and `run` that it won with, and is empty if those were the user's own.
     """
 
     key: Key
@@ -59,10 +60,27 @@ class Variant:
     symbols: tuple[str, ...]
     fingerprint: Mapping[str, str]
     trace: Sequence[Mapping[str, Any]]
+    unproved: tuple[str, ...] = ()
+    build: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def generated(self) -> str:
         return "\n".join([*self.helpers, self.code])
+
+
+def unproved_text(unproved: Sequence[str]) -> str:
+    return f"not proved, checked by running only: {'; '.join(unproved)}"
+
+
+def build_text(build: Mapping[str, str]) -> str:
+    """How to build and run a variant, in words."""
+    compiler = " ".join(build[name] for name in ("cc", "cflags") if build.get(name))
+    parts = {
+        "first run": build.get("prebuild"),
+        "build with": build.get("build", compiler),
+        "run with": build.get("run"),
+    }
+    return ", ".join(f"{verb} `{command}`" for verb, command in parts.items() if command)
 
 
 def project_root(store: Path) -> Path:
@@ -140,6 +158,8 @@ def _from_json(document: Any) -> Variant:
         symbols=_texts(document["symbols"]),
         fingerprint=_texts_by_name(document["fingerprint"]),
         trace=_checked(document["trace"], list),
+        unproved=_texts(document.get("unproved", [])),
+        build=_texts_by_name(document.get("build", {})),
     )
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from loopwright.ir.errors import LoopwrightError
 from loopwright.measure import folder, stdin
-from loopwright.measure.build import Binary, Mode, Texts
+from loopwright.measure.build import Binary, Commands, Mode, Texts
 from loopwright.measure.outcome import Failed
 from loopwright.measure.probe import Orders
 from loopwright.measure.program import Limits, Program, Run
@@ -18,12 +18,16 @@ SAMPLE_BYTES = 256 << 20
 class Version:
     """A state of the program's files: with probes around one region, and as they would be deployed.
 
-    Few versions get as far as needing `bare`, so it is made on demand.
+    Few versions get as far as needing `bare`, so it is made on demand. `commands` are None for the user's own
+    build. A version that is not `rewritten` differs only in those. `regrouped`: its sums may be rounded differently.
     """
 
     probed: Texts
     bare: Callable[[], Texts]
     regrouped: bool = False
+    unproved: bool = False
+    rewritten: bool = True
+    commands: Commands | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,9 +55,6 @@ def run_original(program: Program, probed: Texts, regions: Sequence[int]) -> Bas
     run = program.run(binary, dict.fromkeys(regions, Orders(SAMPLE_BYTES // len(regions))), Limits())
     if run.failure:
         raise LoopwrightError("\n".join([f"before any change, {run.failure.detail}", *caveats(program)]))
-    if program.workload.metric and run.metric is None:
-        pattern = program.workload.metric.pattern
-        raise LoopwrightError(f"--metric {pattern} finds no positive number in the program's output:\n{run.output}")
     return Baseline(binary, run, build_seconds)
 
 

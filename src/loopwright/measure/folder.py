@@ -1,11 +1,12 @@
 """A copy of the working folder, in which a program finds its inputs and may write what it likes."""
 
 import os
+import re
 import shutil
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 MOST_BYTES = 256 << 20
@@ -14,12 +15,19 @@ MOST_ENTRIES = 5000
 
 @dataclass(frozen=True, slots=True)
 class Selection:
-    """The absolute paths that get copied. `left_out` is the first one that did not fit, if any."""
+    """The absolute paths that get copied. `left_out` is the first one that did not fit, if any.
+
+    With `root`, they are taken from an earlier copy that lies there.
+    """
 
     home: Path
     folders: tuple[Path, ...]
     files: tuple[Path, ...]
     left_out: Path | None
+    root: Path | None = None
+
+    def origin(self, path: Path) -> Path:
+        return self.root / path.relative_to(path.anchor) if self.root else path
 
 
 def select(home: Path, mentioned: Iterable[str], scratch: Path) -> Selection:
@@ -51,6 +59,11 @@ def select(home: Path, mentioned: Iterable[str], scratch: Path) -> Selection:
     return Selection(home, tuple(folders), tuple(files), left_out)
 
 
+def words_of(command: str) -> list[str]:
+    """The parts of a shell command that might be paths."""
+    return re.split(r"""[\s<>|;&'"]+""", command)
+
+
 def lies_in(home: Path, word: str) -> bool:
     """Whether the word is an absolute path into `home`."""
     return Path(os.path.normpath(word)).is_relative_to(home)
@@ -77,13 +90,14 @@ class Folder:
 
     def __init__(self, selection: Selection, root: Path) -> None:
         self._root = root
-        self._origins = {str(self.place(path)): path for path in selection.files}
+        self._selection = selection
+        self._origins = {str(self.place(path)): selection.origin(path) for path in selection.files}
         self.home = self.place(selection.home)
         for folder in selection.folders:
             self.place(folder).mkdir(parents=True, exist_ok=True)
-        for copy, origin in self._origins.items():
+        for copy in self._origins:
             with suppress(FileNotFoundError):
-                shutil.copy2(origin, copy)
+                self._copy(copy)
         self.seal()
 
     def place(self, path: Path) -> Path:
@@ -106,8 +120,23 @@ class Folder:
                 os.makedirs(path, exist_ok=True)
             elif found.get(path) != stamp and path in self._origins:
                 Path(path).unlink(missing_ok=True)
-                shutil.copy2(self._origins[path], path)
+                self._copy(path)
         self.seal()
+
+    def written(self) -> dict[str, Path]:
+        """The plain files that were made or changed since the last seal, by their path from `home`."""
+        changed = (Path(path) for path, stamp in _stamps(str(self._root)) if stamp != self._sealed.get(path))
+        return {os.path.relpath(path, self.home): path for path in changed if path.is_file() and not path.is_symlink()}
+
+    def as_selection(self) -> Selection:
+        """For making copies of this copy, as it is now."""
+        found = {Path("/", os.path.relpath(path, self._root)): stamp for path, stamp in _stamps(str(self._root))}
+        folders, files = (tuple(path for path in found if bool(found[path]) is kind) for kind in (False, True))
+        return replace(self._selection, folders=folders, files=files, root=self._root)
+
+    def _copy(self, path: str) -> None:
+        # A link in an earlier copy was made there by a command, and stays a link.
+        shutil.copy2(self._origins[path], path, follow_symlinks=self._selection.root is None)
 
 
 def _stamps(folder: str) -> Iterator[tuple[str, tuple[int, int, int] | None]]:

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 _CHUNK = 1 << 20
 _BITS = {0: "u1", 4: "u4", 8: "u8"}
 _VALUES = {0: "u1", 4: "f4", 8: "f8"}
-_ROUNDING = {4: 1e-3, 8: 1e-9}
+ROUNDING = {4: 1e-3, 8: 1e-9}
 
 _Array = NDArray[Any]
 
@@ -107,4 +107,4 @@ def _compare(ours: Iterable[tuple[_Array, _Array]], theirs: Iterable[tuple[_Arra
     if not distance:
         return Difference(identical)
     largest = distance / magnitude if magnitude else math.inf
-    return Difference(False, largest, largest / _ROUNDING[kind])
+    return Difference(False, largest, largest / ROUNDING[kind])

@@ -31,7 +31,7 @@ class Failed:
 
 @dataclass(frozen=True, slots=True)
 class Timed:
-    """`cost` is the region's time in seconds over the whole program, or the user's metric.
+    """`cost` is the region's time in seconds over the whole program, or that by the user's metric.
 
     `difference` is the largest one from the original under the user's flags, relative to the size of the data.
     `seconds` is how long the whole run took.

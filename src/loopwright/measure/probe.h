@@ -3,7 +3,22 @@
    This is the first thing in a probed file, so the link needs no change and no macro of the user's can reach it. It
    includes no header, since one would fix the feature macros too early and could collide with the user's names.
    The entry points are weak: probed files share one copy, and the optimiser cannot look inside. */
+#ifndef LOOPWRIGHT_PROBE
+#define LOOPWRIGHT_PROBE
 #pragma GCC system_header
+
+#if defined LOOPWRIGHT_EXACT && (defined __FAST_MATH__ || defined __ASSOCIATIVE_MATH__ || \
+    defined __RECIPROCAL_MATH__ || defined __NO_SIGNED_ZEROS__ || __FINITE_MATH_ONLY__)
+#error "these flags change the arithmetic"
+#endif
+
+#ifdef LOOPWRIGHT_UNFUSED
+#ifdef __clang__
+#pragma clang fp contract(off)
+#else
+#pragma GCC optimize("fp-contract=off")
+#endif
+#endif
 
 #ifdef LOOPWRIGHT_STRICT
 #ifdef __clang__
@@ -38,7 +53,7 @@ enum {
 };
 
 struct loopwright_region {
-    long sample_bytes, watched_call, last_call;
+    long sample_bytes, watched_call, last_call, delay;
     long begun, ended, variant_calls, fallback_calls, first_variant_call, flops, nanoseconds, inside_since;
     long bytes_taken, open_ranges;
     long nanoseconds_by_power[51];
@@ -132,6 +147,10 @@ __attribute__((weak)) void loopwright_begin(int id)
         return;
     loopwright_board->region[id].begun++;
     loopwright_board->region[id].inside_since = loopwright_now();
+    /* Spinning shows on clocks of processor time too. */
+    if (loopwright_board->region[id].delay && loopwright_board->region[id].begun == 1)
+        while (loopwright_now() - loopwright_board->region[id].inside_since < loopwright_board->region[id].delay)
+            continue;
 }
 
 static void loopwright_close_ranges(int id, int variant_ran)
@@ -174,3 +193,5 @@ __attribute__((weak)) void loopwright_end(int id, int variant_ran, double flops)
     if (ended == region->last_call)
         loopwright_exit(0);
 }
+
+#endif

@@ -15,7 +15,8 @@ MOST_REGIONS = 4096
 
 _REGION = np.dtype(
     [
-        *((name, "i8") for name in ("sample_bytes", "watched_call", "last_call", "begun", "ended", "variant_calls")),
+        *((name, "i8") for name in ("sample_bytes", "watched_call", "last_call", "delay")),
+        *((name, "i8") for name in ("begun", "ended", "variant_calls")),
         *((name, "i8") for name in ("fallback_calls", "first_variant_call", "flops", "nanoseconds", "inside_since")),
         *((name, "i8") for name in ("bytes_taken", "open_ranges")),
         ("nanoseconds_by_power", "i8", 51),
@@ -35,11 +36,13 @@ class Orders:
 
     `sample_bytes`: record visits 1, 2, 4, ... of each nest until the images are this large.
     `watched_call`: record this call. `last_call`: end the program after this one.
+    `delay`: make the first call this many seconds longer.
     """
 
     sample_bytes: int = 0
     watched_call: int = 0
     last_call: int = 0
+    delay: float = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +75,7 @@ class Board:
             self._regions["sample_bytes"][region] = order.sample_bytes
             self._regions["watched_call"][region] = order.watched_call
             self._regions["last_call"][region] = order.last_call
+            self._regions["delay"][region] = int(order.delay * 1e9)
 
     def seconds_so_far(self, region: int) -> float:
         """Includes the call in progress. The order of the reads makes a race count too little, never too much."""

@@ -6,7 +6,7 @@ import subprocess
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -41,10 +41,14 @@ def run(
     folder: Path,
     environment: Mapping[str, str],
     log: Path,
+    errors: Path | None = None,
     stdin: int = subprocess.DEVNULL,
     give_up: GiveUp = never,
 ) -> Ending:
-    """Run until the command ends or `give_up` says so, then kill its process group. All output goes to `log`."""
+    """Run until the command ends or `give_up` says so, then kill its process group.
+
+    All output goes to `log`, unless standard error has a file of its own.
+    """
     started = time.perf_counter()
     ended: list[float] = []
 
@@ -54,9 +58,9 @@ def run(
             os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
         ended.append(time.perf_counter())
 
-    with log.open("wb") as output:
+    with log.open("wb") as output, errors.open("wb") if errors else nullcontext(output) as stderr:
         process = subprocess.Popen(
-            command, cwd=folder, env=environment, stdin=stdin, stdout=output, stderr=output, start_new_session=True
+            command, cwd=folder, env=environment, stdin=stdin, stdout=output, stderr=stderr, start_new_session=True
         )
         try:
             waiter = threading.Thread(target=wait, daemon=True)

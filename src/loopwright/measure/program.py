@@ -15,30 +15,32 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from loopwright.ir.errors import LoopwrightError
 from loopwright.measure import process
-from loopwright.measure.build import Binary, Builder, CommandBuilder, CompilerBuilder, Mode, Texts
-from loopwright.measure.folder import lies_in, select
+from loopwright.measure.build import Binary, Builder, Commands, CompilerBuilder, Mode, Texts
+from loopwright.measure.command import CommandBuilder, prepared
+from loopwright.measure.folder import Folder, Selection, lies_in, select, words_of
 from loopwright.measure.images import Images
+from loopwright.measure.metric import Metric
 from loopwright.measure.outcome import Abandoned, Cause, Failed
+from loopwright.measure.output import STDOUT, Output, contents
 from loopwright.measure.probe import Board, Counts, Orders
 from loopwright.measure.process import Ending, GiveUp, never
 from loopwright.measure.stdin import Input
-from loopwright.measure.toolchain import Toolchain
+from loopwright.measure.toolchain import Toolchain, find_toolchain
 
 
 @dataclass(frozen=True, slots=True)
 class Workload:
-    """What to build and how to run it. `build` and `run` are shell commands; `stdin` is a file descriptor.
-
-    The first group of `metric`, found in the program's output, replaces the region's time as the cost.
-    """
+    """What to build and how to run it. `prebuild`, `build` and `run` are shell commands; `stdin` is a descriptor."""
 
     files: tuple[str, ...]
     arguments: tuple[str, ...] = ()
     stdin: int | None = None
     build: str | None = None
     run: str | None = None
-    metric: re.Pattern[str] | None = None
+    metric: Metric | None = None
+    prebuild: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,14 +53,19 @@ class Limits:
 
 @dataclass(frozen=True, slots=True)
 class Run:
-    """`too_slow`: a region passed its limit. The images last until the run's `with` block ends."""
+    """`too_slow`: a region passed its limit. The images last until the run's `with` block ends.
+
+    `metric` is the cost by the user's metric, if there is one, or why the output gives none. `output` is the last of
+    what was printed; `written` is all that was printed and written, if that was asked for.
+    """
 
     ending: Ending
     too_slow: bool
     counts: Mapping[int, Counts]
     images: Mapping[int, Images]
-    metric: float | None
+    metric: float | str | None
     output: str
+    written: Output | None
     directory: Path
 
     def __enter__(self) -> Self:
@@ -67,14 +74,22 @@ class Run:
     def __exit__(self, *_: object) -> None:
         shutil.rmtree(self.directory, ignore_errors=True)
 
+    def cost(self, seconds: float) -> float:
+        """The metric's if there is one, for a run with no failure."""
+        return self.metric if isinstance(self.metric, float) else max(seconds, 1e-9)
+
     @property
     def failure(self) -> Failed | None:
         if self.ending.status == 0:
-            return None
+            return Failed(Cause.CRASHED, self.metric + self._last_words) if isinstance(self.metric, str) else None
         if self.too_slow:
             return Failed(Cause.CUT_SHORT)
         cause = Cause.HUNG if self.ending.status is None else Cause.CRASHED
-        return Failed(cause, f"the program {self.ending}" + (f":\n{self.output}" if self.output else ""))
+        return Failed(cause, f"the program {self.ending}{self._last_words}")
+
+    @property
+    def _last_words(self) -> str:
+        return f":\n{self.output}" if self.output else ""
 
 
 class Program:
@@ -84,29 +99,46 @@ class Program:
         self.selection = select(Path.cwd(), _possible_paths(workload), scratch)
         self.input = Input(workload.stdin, scratch / "stdin")
         self._scratch = scratch
-        self._builder: Builder = (
-            CommandBuilder(workload.build, self.selection, scratch)
-            if workload.build
-            else CompilerBuilder(workload.files, toolchain, self.selection, scratch)
-        )
+        self._selections: dict[str | None, Selection] = {None: self.selection}
+        self._folders: dict[str | None, Folder] = {}
+        self._lock = threading.Lock()
+        own = Commands(prebuild=workload.prebuild, build=workload.build, run=workload.run)
+        self._builders: dict[Commands | None, Builder | Failed] = {None: self._new_builder(own, toolchain)}
 
-    def build(self, texts: Texts, mode: Mode, give_up: GiveUp = never, limit: float = math.inf) -> Binary | Failed:
+    def sources(self) -> Texts:
+        return {path: Path(path).read_bytes().decode("latin-1") for path in self.workload.files}
+
+    def build(
+        self,
+        texts: Texts,
+        mode: Mode,
+        give_up: GiveUp = never,
+        limit: float = math.inf,
+        commands: Commands | None = None,
+    ) -> Binary | Failed:
+        """`commands` replace the workload's and the toolchain."""
+        if isinstance(builder := self._builder(commands), Failed):
+            return builder
         deadline = time.monotonic() + limit
         try:
-            return self._builder.build(texts, mode, lambda: give_up() or time.monotonic() > deadline)
+            return builder.build(texts, mode, lambda: give_up() or time.monotonic() > deadline)
         except Abandoned:
             if give_up():
                 raise
             return Failed(Cause.DID_NOT_COMPILE, f"the build took more than {limit:.0f} s")
 
     def build_all(
-        self, batch: Iterable[Texts], mode: Mode, give_up: GiveUp = never, limit: float = math.inf
+        self,
+        batch: Iterable[tuple[Texts, Commands | None]],
+        mode: Mode,
+        give_up: GiveUp = never,
+        limit: float = math.inf,
     ) -> list[Binary | Failed]:
         """Build side by side, and return only when all have ended."""
         leaving = threading.Event()
 
-        def build(texts: Texts) -> Binary | Failed:
-            return self.build(texts, mode, lambda: leaving.is_set() or give_up(), limit)
+        def build(job: tuple[Texts, Commands | None]) -> Binary | Failed:
+            return self.build(job[0], mode, lambda: leaving.is_set() or give_up(), limit, job[1])
 
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
             try:
@@ -121,12 +153,13 @@ class Program:
         limits: Limits,
         *,
         serial: bool = False,
+        keep_output: bool = False,
         give_up: GiveUp = never,
     ) -> Run:
         """Run once, with the probes in `orders`. `serial` keeps OpenMP to one thread, whatever the source asks for."""
         binary.folder.restore()
         directory = Path(tempfile.mkdtemp(dir=self._scratch, prefix="run-"))
-        board, log = Board(directory, orders), directory / "output"
+        board, log, errors = Board(directory, orders), directory / "output", directory / "errors"
         environment = self._environment(serial) | board.environment | {"PWD": str(binary.folder.home)}
         deadline = time.monotonic() + limits.wall
 
@@ -139,6 +172,7 @@ class Program:
                 folder=binary.folder.home,
                 environment=environment,
                 log=log,
+                errors=errors,
                 stdin=stdin,
                 give_up=lambda: give_up() or too_slow() or time.monotonic() > deadline,
             )
@@ -147,34 +181,54 @@ class Program:
         counts = {region: board.counts(region) for region in orders}
         images = {region: board.images(region) for region in orders}
         cut = ending.status is None and too_slow()
-        return Run(ending, cut, counts, images, self._metric(log), process.tail(log), directory)
+        metric = self.workload.metric
+        cost = metric.cost(_text(log), _text(errors)) if metric and ending.status == 0 else None
+        last = "\n".join(filter(None, map(process.tail, (log, errors))))
+        written = _output(binary, log, errors) if keep_output else None
+        return Run(ending, cut, counts, images, cost, last, written, directory)
+
+    def _builder(self, commands: Commands | None) -> Builder | Failed:
+        with self._lock:
+            if commands and commands.build and not commands.run:
+                return Failed(Cause.DID_NOT_COMPILE, "a build command needs a run command")
+            if commands and commands not in self._builders:
+                try:
+                    flags, threads = shlex.split(commands.cflags or ""), self.toolchain.target.threads
+                    toolchain = self.toolchain if commands.build else find_toolchain(commands.cc, flags, threads)
+                    self._builders[commands] = self._new_builder(commands, toolchain)
+                except LoopwrightError as error:
+                    self._builders[commands] = Failed(Cause.DID_NOT_COMPILE, error.reason)
+            return self._builders[commands]
+
+    def _new_builder(self, commands: Commands, toolchain: Toolchain) -> Builder:
+        prebuild, files = commands.prebuild, self.workload.files
+        if prebuild and prebuild not in self._selections:
+            self._selections[prebuild] = prepared(prebuild, self.selection, self._scratch)
+        scratch = Path(tempfile.mkdtemp(dir=self._scratch, prefix="builder-"))
+        if commands.build:
+            return CommandBuilder(commands.build, commands.run, files, self._selections[prebuild], scratch)
+        if prebuild not in self._folders:
+            self._folders[prebuild] = Folder(self._selections[prebuild], scratch / "folder")
+        return CompilerBuilder(files, toolchain, commands.run, self._folders[prebuild], scratch)
 
     def _command(self, binary: Binary) -> list[str]:
         arguments = [
             str(binary.folder.place(Path(word))) if lies_in(self.selection.home, word) else word
             for word in self.workload.arguments
         ]
-        if self.workload.run is None:
+        if binary.run is None:
             return [str(binary.executable), *arguments]
         if binary.executable:
             link = binary.folder.home / "a.out"
             link.unlink(missing_ok=True)
             link.symlink_to(binary.executable)
-        return ["/bin/sh", "-c", f"{self.workload.run} {shlex.join(arguments)}"]
+        return ["/bin/sh", "-c", f"{binary.run} {shlex.join(arguments)}"]
 
     def _environment(self, serial: bool) -> dict[str, str]:
         threads = self.toolchain.target.threads
         binding = {"OMP_PROC_BIND": "close", "OMP_PLACES": "cores"} if threads > 1 else {}
         limit = {"OMP_THREAD_LIMIT": "1"} if serial else {}
         return {**binding, **os.environ, "OMP_NUM_THREADS": str(threads), **limit}
-
-    def _metric(self, log: Path) -> float | None:
-        found = self.workload.metric and self.workload.metric.search(log.read_text(errors="replace"))
-        try:
-            value = float(found[1] or "") if found else math.nan
-        except ValueError:
-            return None
-        return value if 0 < value < math.inf else None
 
 
 @contextmanager
@@ -183,9 +237,21 @@ def open_program(workload: Workload, toolchain: Toolchain) -> Iterator[Program]:
         yield Program(workload, toolchain, Path(scratch).resolve())
 
 
+def _text(log: Path) -> str:
+    return log.read_text(errors="replace")
+
+
+def _output(binary: Binary, log: Path, errors: Path) -> Output:
+    paths = {f"the file {name}": path for name, path in binary.folder.written().items()} | {STDOUT: log}
+    return Output({name: contents(path, binary.directory) for name, path in paths.items()}, _text(errors))
+
+
 def _possible_paths(workload: Workload) -> Iterator[str]:
     """The files, the words of the command line, and the strings in the source."""
-    for word in (*workload.arguments, *re.split(r"""[\s<>|;&'"]+""", f"{workload.build or ''} {workload.run or ''}")):
+    for word in (
+        *workload.arguments,
+        *words_of(" ".join(filter(None, (workload.prebuild, workload.build, workload.run)))),
+    ):
         yield from (word, word.partition("=")[2])
     for path in workload.files:
         yield os.path.relpath(path)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from loopwright.measure.baseline import Baseline, Version
-from loopwright.measure.build import Binary, Mode
+from loopwright.measure.build import Binary, Mode, Texts
 from loopwright.measure.confirm import Comparison, confirm
 from loopwright.measure.images import Difference, Images, compare
 from loopwright.measure.outcome import Cause, Failed, Outcome, Timed
@@ -33,11 +33,13 @@ class _RunFailed(Exception):
         self.failed = failed
 
 
-def vacuity(baseline: Baseline, region: int) -> str | None:
+def vacuity(baseline: Baseline, region: int, watched: bool = True) -> str | None:
     """Why comparing what the region writes would prove nothing, if that is so."""
     counts, images = baseline.run.counts[region], baseline.run.images[region]
     if not counts.calls:
         return "the region never ran to its end" if counts.unfinished_calls else "the region never ran"
+    if not watched:
+        return None
     if not images.calls:
         return "the region wrote no memory that could be watched"
     if not any(map(images.evidence, images.calls)):
@@ -46,37 +48,49 @@ def vacuity(baseline: Baseline, region: int) -> str | None:
 
 
 class Referee:
-    """`threaded`: the region runs inside the user's own threads, so answers are compared in runs on one thread."""
+    """`threaded`: the region runs inside the user's own threads, so answers are compared in runs on one thread.
 
-    def __init__(self, program: Program, baseline: Baseline, original: Version, region: int, threaded: bool) -> None:
+    `blank` is given for a region whose memory cannot be watched: the files with that region left out.
+    """
+
+    def __init__(
+        self,
+        program: Program,
+        baseline: Baseline,
+        original: Version,
+        region: int,
+        threaded: bool,
+        blank: Texts | None = None,
+    ) -> None:
         self._program = program
         self._baseline = baseline
         self._region = region
         self._counts = baseline.run.counts[region]
         self._serial = threaded
         self._tolerance = 1.0
-        self.check_strictly = StrictCheck(program, baseline, original, region, threaded)
+        self.check_strictly = StrictCheck(program, baseline, original, region, threaded, blank)
+        self.by_metric = program.workload.metric is not None
 
         # A shell command may go on after the program, and a metric is printed at its end.
         self._may_stop = not (program.workload.run or program.workload.metric)
         images = baseline.run.images[region]
         useful = [call for call in images.calls if images.evidence(call)]
-        calls, seconds = _prefix(self._counts, useful[0]) if self._may_stop else (0, self._counts.seconds)
+        calls, seconds = _prefix(self._counts, min(useful, default=1)) if self._may_stop else (0, self._counts.seconds)
         self._scale = self._counts.seconds / seconds if seconds else 1.0
-        self._screened = max((call for call in useful if call <= (calls or math.inf)), key=images.evidence)
+        self._screened = max((call for call in useful if call <= (calls or math.inf)), key=images.evidence, default=0)
         self._orders = Orders(watched_call=self._screened, last_call=calls)
         self._reference: Images | None = None if threaded else images
 
     def original_cost(self, give_up: GiveUp = never) -> float:
         """The first run may have been cold or unlucky, so a quick program gets two more."""
-        costs = [self._baseline.run.metric or self._counts.seconds]
+        costs = [self._baseline.run.cost(self._counts.seconds)]
         if self._baseline.run.ending.seconds < 3 * _QUICK_RUN_SECONDS:
             outcomes = [self.time(self._baseline.binary, math.inf, give_up) for _ in range(2)]
             costs += [outcome.cost for outcome in outcomes if isinstance(outcome, Timed)]
         return min(costs)
 
     def build(self, variants: Sequence[Version], give_up: GiveUp = never) -> list[Binary | Failed]:
-        batch = [variant.probed for variant in variants]
+        batch = [(variant.probed, variant.commands) for variant in variants]
         return self._program.build_all(batch, Mode.WATCHED, give_up, self._baseline.build_limit)
 
     def judge(self, variant: Version, binary: Binary, best: float, give_up: GiveUp = never) -> Outcome:
@@ -85,14 +99,16 @@ class Referee:
             outcome = self._outcome(run, best)
             if isinstance(outcome, Failed):
                 return outcome
-            if not outcome.counts.variant_calls:
+            if variant.rewritten and not outcome.counts.variant_calls:
                 return Failed(Cause.GUARDS_NEVER_PASSED, "every call ran the original loop")
-            difference = self._screen(binary, run, give_up)
-        if difference.excess > self._tolerance:
-            # An ill-conditioned kernel magnifies the effect of fused operations, so only strict arithmetic can tell.
+            difference = self._screen(binary, run, give_up) if self._screened else Difference()
+        # Wrong code is often fast, and as the leader it would get right variants cut short.
+        doubtful = variant.unproved or (variant.commands is not None and outcome.cost < best)
+        # An ill-conditioned kernel magnifies the effect of fused operations, so only strict arithmetic can tell.
+        if doubtful or difference.excess > self._tolerance:
             if failed := self.check_strictly(variant, outcome.counts.first_variant_call, give_up):
                 return failed
-            self._tolerance = 4 * difference.excess
+            self._tolerance = max(self._tolerance, 4 * difference.excess)
         return replace(outcome, difference=difference.largest)
 
     def time(self, binary: Binary, best: float, give_up: GiveUp = never) -> Outcome:
@@ -100,19 +116,17 @@ class Referee:
         with self._run(binary, best, give_up) as run:
             return self._outcome(run, best)
 
-    def confirm(self, old: Version, new: Version) -> Confirmation | Failed:
+    def confirm(self, old: Version, new: Version, *, whole: bool = False) -> Confirmation | Failed:
         """Race fresh builds over all calls of the region.
 
         Probes would distort very short calls and miss those that never end, so then the whole program is timed.
         """
         counts = self._counts
-        whole = (
-            self._program.workload.metric or counts.unfinished_calls or counts.seconds < counts.calls * _SHORTEST_CALL
-        )
+        whole = whole or self.by_metric or counts.unfinished_calls > 0 or counts.seconds < counts.calls * _SHORTEST_CALL
         if whole:
-            built = self._program.build_all([old.bare(), new.bare()], Mode.BARE)
+            built = self._program.build_all([(each.bare(), each.commands) for each in (old, new)], Mode.BARE)
         else:
-            built = self._program.build_all([old.probed, new.probed], Mode.TIME_ONLY)
+            built = self._program.build_all([(each.probed, each.commands) for each in (old, new)], Mode.TIME_ONLY)
         binaries = [binary for binary in built if isinstance(binary, Binary)]
         orders = {} if whole else {self._region: Orders(last_call=counts.calls if self._may_stop else 0)}
         repeats = 3 if self._baseline.run.ending.seconds < _QUICK_RUN_SECONDS else 1
@@ -120,12 +134,12 @@ class Referee:
 
         def once(binary: Binary) -> float:
             with self._program.run(binary, orders, Limits(self._baseline.wall_limit())) as run:
-                if failed := run.failure or self._lacks_metric(run):
+                if failed := run.failure:
                     raise _RunFailed(failed)
                 if whole:
-                    return run.metric or run.ending.seconds
+                    return run.cost(run.ending.seconds)
                 seen[binary] = run.counts[self._region]
-                return max(seen[binary].seconds, 1e-9)
+                return run.cost(seen[binary].seconds)
 
         try:
             if failed := next((binary for binary in built if isinstance(binary, Failed)), None):
@@ -134,6 +148,7 @@ class Referee:
             comparison = confirm(
                 lambda: min(once(old_binary) for _ in range(repeats)),
                 lambda: min(once(new_binary) for _ in range(repeats)),
+                may_be_exact=self.by_metric,
             )
             return Confirmation(comparison, seen.get(new_binary))
         except _RunFailed as error:
@@ -143,7 +158,7 @@ class Referee:
                 binary.discard()
 
     def _limit(self, best: float) -> float:
-        if self._program.workload.metric or self._counts.unfinished_calls:
+        if self.by_metric or self._counts.unfinished_calls:
             return math.inf
         return min(_CLEARLY_SLOWER * best, 1.5 * max(best, self._counts.seconds)) / self._scale + 0.01
 
@@ -155,12 +170,7 @@ class Referee:
         if run.too_slow:
             return Failed(Cause.CUT_SHORT, at_least=self._limit(best) * self._scale)
         counts = run.counts[self._region]
-        cost = run.metric or max(counts.seconds * self._scale, 1e-9)
-        return run.failure or self._lacks_metric(run) or Timed(cost, counts, run.ending.seconds)
-
-    def _lacks_metric(self, run: Run) -> Failed | None:
-        lacking = self._program.workload.metric and run.metric is None
-        return Failed(Cause.CRASHED, "the program printed no metric") if lacking else None
+        return run.failure or Timed(run.cost(counts.seconds * self._scale), counts, run.ending.seconds)
 
     def _screen(self, binary: Binary, timed: Run, give_up: GiveUp) -> Difference:
         def serially(binary: Binary) -> Run:

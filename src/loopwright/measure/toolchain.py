@@ -21,6 +21,13 @@ _VECTOR_UNITS = {
     "__ARM_NEON": (16, 32),
     "__VSX__": (16, 64),
 }
+_LOOSE_MACROS = (
+    "__FAST_MATH__",
+    "__ASSOCIATIVE_MATH__",
+    "__RECIPROCAL_MATH__",
+    "__NO_SIGNED_ZEROS__",
+    "__FINITE_MATH_ONLY__",
+)
 _VERSION_MACROS = {
     "clang": ("__clang_major__", "__clang_minor__", "__clang_patchlevel__"),
     "gcc": ("__GNUC__", "__GNUC_MINOR__", "__GNUC_PATCHLEVEL__"),
@@ -29,18 +36,26 @@ _VERSION_MACROS = {
 
 @dataclass(frozen=True, slots=True)
 class Toolchain:
-    """`command` ends in the compiler itself, after any launcher such as ccache."""
+    """`command` ends in the compiler itself, after any launcher such as ccache.
+
+    `loose`: the flags allow other arithmetic than what is written, as -ffast-math does.
+    """
 
     command: tuple[str, ...]
     flags: tuple[str, ...]
     family: str
     version: str
     target: Target
+    loose: bool
+
+
+def default_compiler() -> str:
+    return os.environ.get("CC") or "gcc"
 
 
 def find_toolchain(cc: str | None, flags: Sequence[str], threads: int = 1) -> Toolchain:
     """The compiler is `cc`, else $CC, else gcc. More than one thread adds -fopenmp."""
-    words = _words(cc or os.environ.get("CC") or "gcc")
+    words = _words(cc or default_compiler())
     command = (words[0], *takewhile(lambda word: not word.startswith("-"), words[1:]))
     flags = [*words[len(command) :], *flags]
     if threads > 1 and not any(flag.partition("=")[0] == "-fopenmp" for flag in flags):
@@ -55,7 +70,8 @@ def find_toolchain(cc: str | None, flags: Sequence[str], threads: int = 1) -> To
     target = replace(_with_caches(Target()), threads=threads)
     if unit := next((unit for macro, unit in _VECTOR_UNITS.items() if macro in macros), None):
         target = replace(target, vector_bytes=unit[0], vector_registers=unit[1])
-    return Toolchain(command, tuple(flags), family, version, target)
+    loose = any(macros.get(name, "0") != "0" for name in _LOOSE_MACROS)
+    return Toolchain(command, tuple(flags), family, version, target, loose)
 
 
 def _words(cc: str) -> tuple[str, ...]:

@@ -19,6 +19,7 @@ def tuning_document(result: TuneResult) -> Document:
         "flags": toolchain.flags,
         "threads": toolchain.target.threads,
         "basis": result.basis,
+        "maximize": result.maximize,
         "interrupted": result.interrupted,
         "regions": [_region(region) for region in result.regions],
     }
@@ -31,6 +32,9 @@ def transform_document(result: Transformed) -> Document:
             **_place(region.span),
             "changed": region.recipe is not None,
             "recipe": region.recipe,
+            "reason": region.reason or None,
+            "unproved": region.unproved,
+            "build": region.build or None,
             "choices": region.trace.to_json(),
             "refusals": [_refusal(refusal) for refusal in region.refusals],
         }
@@ -62,22 +66,27 @@ def _region(region: RegionResult) -> Document:
         "original_cost": region.original_cost,
         "trials": len(region.trials),
         "outcomes": tally(region.trials),
+        "refused_points": region.refused_points,
+        "commonest_refusal": region.commonest_refusal or None,
         "search_seconds": region.seconds,
         "winner": region.winner and _winner(region.winner),
         "stored_at": region.stored_at and str(region.stored_at),
+        "direct_program": region.direct_program and str(region.direct_program),
     }
 
 
 def _winner(winner: Winner) -> Document:
     return {
         "recipe": winner.recipe,
-        "choices": winner.trace.as_dict(),
+        "choices": winner.choices,
         "basis": winner.basis,
-        "original_costs": winner.comparison.old,
-        "costs": winner.comparison.new,
-        "speedup": winner.comparison.gain,
+        "original_costs": winner.original_costs,
+        "costs": winner.costs,
+        "speedup": winner.speedup,
         "gflops": winner.gflops,
         "regrouped": winner.regrouped,
+        "unproved": winner.unproved,
+        "build": winner.build or None,
         "largest_difference": winner.difference if math.isfinite(winner.difference) else None,
         "calls": winner.counts.calls,
         "guards_passed": winner.counts.variant_calls,

@@ -1,5 +1,6 @@
 """Showing a search as it goes: a live display on a terminal, plain lines elsewhere."""
 
+import math
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -43,10 +44,10 @@ class _LiveDisplay:
                 self._step = text
             case TrialEnded():
                 best, original = cost(event.best_cost, event.basis), cost(event.original_cost, event.basis)
-                gain = rounded(event.original_cost / event.best_cost)
+                gain = f": {rounded(event.gain)}x" if 0 < event.gain < math.inf else ""
                 rows = [
                     Group(ProgressBar(1.0, event.fraction, width=40), ""),
-                    _line(f"best {best}, original {original}: {gain}x", "green"),
+                    _line(f"best {best}, original {original}{gain}", "green"),
                     _line(_trial(event), "dim"),
                 ]
         self._live.update(Group(_line(self._step, "bold"), *rows), refresh=True)
@@ -61,5 +62,5 @@ def _trial(event: TrialEnded) -> str:
     if isinstance(outcome, Failed):
         ending = str(outcome).splitlines()[0]
     else:
-        ending = cost(outcome.cost, event.basis) + (" (best)" if outcome.cost <= event.best_cost else "")
+        ending = cost(outcome.cost, event.basis) + (" (best)" if outcome.cost == event.best_cost else "")
     return f"#{event.number}: {ending}  {event.trial.recipe}"

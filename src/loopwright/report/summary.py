@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from loopwright.deploy.variant import build_text, unproved_text
 from loopwright.measure.outcome import Failed
 from loopwright.report.units import cost, counted, rounded
 from loopwright.tuning.reading import Reading
@@ -22,6 +23,8 @@ def summary(result: TuneResult, store: Path | None, tags: Mapping[str, str]) -> 
     for file in files:
         output = str(Path(file).with_stem(Path(file).stem + "_tuned"))
         lines.append(f"Use it with: {shlex.join(['loopwright', 'apply', file, '-o', output, *options])}")
+    if len({build_text(region.winner.build) for region in result.regions if region.winner}) > 1:
+        lines.append("The regions won with different builds, and each gain holds only for its own.")
     if files and result.toolchain.target.threads > 1:
         lines.append("Compile the result with -fopenmp.")
     return "".join(f"{line}\n" for line in lines)
@@ -30,8 +33,13 @@ def summary(result: TuneResult, store: Path | None, tags: Mapping[str, str]) -> 
 def rewrite_notes(result: Transformed) -> Iterator[str]:
     yield from result.notes
     for region in result.regions:
-        unexplained = "" if region.refusals else ": the chosen point is the original"
+        reason = region.reason or ("" if region.refusals else "the chosen point is the original")
+        unexplained = reason and f": {reason}"
         yield f"{region.span.path}:{region.span.line}: {region.name}: {region.recipe or 'left alone' + unexplained}"
+        if region.unproved:
+            yield f"  not proved, and transform runs nothing, so check it by running: {'; '.join(region.unproved)}"
+        if region.build:
+            yield f"  {build_text(region.build)}"
         yield from (f"  {refusal}" for refusal in region.refusals)
 
 
@@ -55,27 +63,17 @@ def _region(region: RegionResult, result: TuneResult) -> Iterator[str]:
     if region.trials:
         endings = ", ".join(f"{count} {ending}" for ending, count in tally(region.trials).items())
         yield f"  {counted(len(region.trials), 'variant')} in {region.seconds:.0f} s: {endings}"
+    if region.refused_points:
+        yield f"  {counted(region.refused_points, 'point')} refused; the commonest reason: {region.commonest_refusal}"
 
 
 def _rows(region: RegionResult, result: TuneResult) -> Iterator[tuple[str, str]]:
     if winner := region.winner:
-        comparison, counts = winner.comparison, winner.counts
-        scope = " for the whole program" if winner.basis is Basis.PROGRAM else ""
-        spread = statistics.median(abs(each - comparison.new_cost) for each in comparison.new)
-        tuned = cost(comparison.new_cost, winner.basis, spread)
-        gain = f"{rounded(comparison.gain)}x {'lower' if winner.basis is Basis.METRIC else 'faster'}"
-        yield "original", cost(comparison.old_cost, winner.basis) + scope
-        yield "tuned", f"{tuned}    {gain}" + (f", {rounded(winner.gflops)} GFLOP/s" if winner.gflops else "")
-        yield "result", _agreement(winner)
-        if result.own_build:
-            yield "", "strict arithmetic for the check was set by a pragma, which your build's flags may override"
-        yield (
-            "guards",
-            f"passed in {counts.variant_calls} of {counted(counts.variant_calls + counts.fallback_calls, 'call')}",
-        )
-        yield "recipe", winner.recipe
+        yield from _winner_rows(winner, result.own_build)
     elif region.original_cost is not None:
         yield "original", cost(region.original_cost, result.basis)
+    if region.direct_program:
+        yield "direct", str(region.direct_program)
     if region.status is Status.KEPT:
         yield "kept", f"the stored variant stays: {region.reason}"
     elif region.status is Status.LEFT_ALONE:
@@ -84,7 +82,30 @@ def _rows(region: RegionResult, result: TuneResult) -> Iterator[tuple[str, str]]
         yield "refused", str(refusal)
 
 
+def _winner_rows(winner: Winner, own_build: bool) -> Iterator[tuple[str, str]]:
+    scope = " for the whole program" if winner.basis is Basis.PROGRAM else ""
+    spread = statistics.median(abs(each - winner.cost) for each in winner.costs)
+    better = "faster" if winner.basis is not Basis.METRIC else "higher" if winner.maximize else "lower"
+    gain = f"{rounded(winner.speedup)}x {better}" if winner.speedup and winner.cost > 0 else better
+    rate = f", {rounded(winner.gflops)} GFLOP/s" if winner.gflops else ""
+    yield "original", cost(winner.original_cost, winner.basis) + scope
+    yield "tuned", f"{cost(winner.cost, winner.basis, spread)}    {gain}{rate}"
+    yield "result", _agreement(winner)
+    if own_build:
+        yield "", "strict arithmetic for the check was set by a pragma, which your build's flags may override"
+    if calls := winner.counts.variant_calls + winner.counts.fallback_calls:
+        yield "guards", f"passed in {winner.counts.variant_calls} of {counted(calls, 'call')}"
+    yield "recipe", winner.recipe
+    if winner.build:
+        yield "build", build_text(winner.build)
+
+
 def _agreement(winner: Winner) -> str:
+    if winner.unproved:
+        how = "within rounding" if winner.regrouped else "exactly"
+        return (
+            f"{unproved_text(winner.unproved)}\nwith strict arithmetic it agreed {how} on this input; others may differ"
+        )
     what = "sums regrouped" if winner.regrouped else "same operations in the same order"
     if not winner.difference:
         return f"{what}; no difference seen"

@@ -1,9 +1,10 @@
 """Searching a space that is written as a function of recorded choices. Knows nothing of loops."""
 
-from loopwright.search.engine import STRATEGIES, Point, Search
+from loopwright.search.engine import Point, Search
 from loopwright.search.objective import Result, Trial, minimize
 from loopwright.search.space import Chooser, Invalid, Space, first_guess, replay, sample
-from loopwright.search.trace import Choice, Offer, Trace
+from loopwright.search.strategies import STRATEGIES, strategy_named
+from loopwright.search.trace import Choice, Offer, Trace, following
 
 __all__ = [
     "STRATEGIES",
@@ -18,7 +19,9 @@ __all__ = [
     "Trace",
     "Trial",
     "first_guess",
+    "following",
     "minimize",
     "replay",
     "sample",
+    "strategy_named",
 ]

@@ -1,6 +1,5 @@
 """The ask-and-tell interface that every strategy sits behind."""
 
-from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain
 from math import inf, isfinite
@@ -8,18 +7,12 @@ from random import Random
 from time import monotonic
 from typing import Generic, TypeVar
 
-from loopwright.search.blind import at_random, exhaustive
-from loopwright.search.guided import model_guided
 from loopwright.search.ledger import Ledger, Observation
 from loopwright.search.space import Chooser, Invalid, Space
+from loopwright.search.strategies import strategy_named
 from loopwright.search.trace import Pick, Trace, following
 
 T = TypeVar("T")
-
-Strategy = Callable[[Ledger, Random], Iterator[Pick]]
-"""Yields one pick for each run of the space. The ledger is up to date whenever it resumes."""
-
-STRATEGIES: Mapping[str, Strategy] = {"model": model_guided, "random": at_random, "exhaustive": exhaustive}
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,13 +25,11 @@ class Search(Generic[T]):
     """Hands out the valid points of a space, the first guess first and none twice."""
 
     def __init__(self, space: Space[T], strategy: str | None = None, seed: int | None = None) -> None:
-        strategy = "model" if strategy is None else strategy
-        if strategy not in STRATEGIES:
-            raise ValueError(f"unknown strategy {strategy!r}: choose from {', '.join(STRATEGIES)}")
         self._space = space
         self._ledger = Ledger()
-        self._picks = chain([following({})], STRATEGIES[strategy](self._ledger, Random(seed)))
+        self._picks = chain([following({})], strategy_named(strategy)(self._ledger, Random(seed)))
         self._last_run_seconds = 0.0
+        self._given_up = False
 
     def ask(self, count: int = 1, deadline: float | None = None) -> list[Point[T]]:
         """Return `count` new points, or fewer if the space or the time runs out.
@@ -47,14 +38,23 @@ class Search(Generic[T]):
         the run before.
         """
         points: list[Point[T]] = []
-        while len(points) < count and not self._ledger.tree.exhausted:
+        while len(points) < count and not self.ended:
             if monotonic() + self._last_run_seconds >= (inf if deadline is None else deadline):
                 break
-            if (pick := next(self._picks, None)) is None:
-                break
-            if point := self._run(pick):
+            if point := self.try_next():
                 points.append(point)
         return points
+
+    @property
+    def ended(self) -> bool:
+        """Every point was run, or the strategy gave up."""
+        return self._given_up or self._ledger.tree.exhausted
+
+    def try_next(self) -> Point[T] | None:
+        """Run the space once, and return the point if it is valid and new."""
+        pick = next(self._picks, None)
+        self._given_up = pick is None
+        return None if pick is None else self._run(pick)
 
     def tell(self, point: Point[T], cost: float | None, at_least: bool = False) -> None:
         """Report a point's cost, or None if it failed. `at_least`: the trial was cut short at this cost."""

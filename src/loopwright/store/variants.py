@@ -18,6 +18,7 @@ from loopwright.ir.errors import LoopwrightError
 from loopwright.search import Trace
 from loopwright.store.files import create_store, write_atomically
 
+_DIRECT = ".locus"
 _ABSOLUTE_PATH = re.compile(r"(-[A-Za-z]+|-[^/]*[=,]|)(/.*)", re.DOTALL)
 
 
@@ -49,6 +50,8 @@ def new_variant(
     figures: Mapping[str, Any],
     reassociated: bool,
     forced_includes: Sequence[Path] = (),
+    unproved: Sequence[str] = (),
+    build: Mapping[str, str] | None = None,
 ) -> Variant:
     """Describe `edit`, which replaces one region of `text`, the contents of `path`, with all that it relies on."""
     try:
@@ -71,6 +74,8 @@ def new_variant(
         symbols=tuple(sorted(symbols)),
         fingerprint={},
         trace=trace.to_json(),
+        unproved=tuple(unproved),
+        build=dict(build or {}),
     )
     own = source.fingerprint(edit.start, edit.end, variant.symbols, variant.generated)
     earlier = [place for place in source.occurrences(variant.original) if place[0] < edit.start]
@@ -95,4 +100,12 @@ def save(store: Path, variant: Variant) -> Path:
     create_store(store)
     path = path_for(store, variant.key)
     write_atomically(path, to_json(variant))
+    path.with_suffix(_DIRECT).unlink(missing_ok=True)
+    return path
+
+
+def save_direct(store: Path, key: Key, program: str) -> Path:
+    """Put beside a variant the Locus program that makes it again. Returns its file."""
+    path = path_for(store, key).with_suffix(_DIRECT)
+    write_atomically(path, program)
     return path

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from loopwright.tuning.deploying import apply
+    from loopwright.tuning.request import tune
     from loopwright.tuning.rewriting import explain, transform
-    from loopwright.tuning.session import tune
 
 __all__ = ["apply", "explain", "transform", "tune"]
 
-_MODULES = {"apply": "deploying", "explain": "rewriting", "transform": "rewriting", "tune": "session"}
+_MODULES = {"apply": "deploying", "explain": "rewriting", "transform": "rewriting", "tune": "request"}
 
 
 def __getattr__(name: str) -> object:

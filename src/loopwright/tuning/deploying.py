@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from os import PathLike
 from pathlib import Path
 
 from loopwright import deploy
@@ -9,16 +10,16 @@ from loopwright.ir.errors import LoopwrightError
 
 
 def apply(
-    file: str,
+    file: str | PathLike[str],
     *,
     region: str | None = None,
     tags: Mapping[str, str] | None = None,
-    store: Path = Path(".loopwright"),
+    store: str | PathLike[str] = ".loopwright",
     strict: bool = False,
 ) -> deploy.Applied:
     """Return the file with its stored variants in place. With `strict`, having no usable variant is an error."""
     with _own_errors():
-        applied = deploy.apply(file, store, region, tags)
+        applied = deploy.apply(Path(file), Path(store), region, tags)
     if strict and not applied.used:
         raise LoopwrightError("\n".join(applied.notes))
     return applied

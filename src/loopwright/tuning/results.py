@@ -1,9 +1,11 @@
 """What a tuning run reports, while it runs and when it is done."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
+from statistics import median
 
 from loopwright.ir.errors import Refusal, Span
 from loopwright.measure.confirm import Comparison
@@ -29,6 +31,8 @@ class Status(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Trial:
+    """One variant: its steps and build in words, its choices, and its cost or why it failed."""
+
     recipe: str
     trace: Trace
     outcome: Outcome
@@ -38,7 +42,9 @@ class Trial:
 class Winner:
     """A variant that passed the strict check and beat the original.
 
-    `difference` is the largest one under the user's flags, relative to the size of the data.
+    `difference` is the largest one under the user's flags, relative to the size of the data. `unproved` names what
+    was checked by running only. `build` holds the `cc`, `cflags`, `prebuild`, `build` and `run` that it won with, and
+    is empty if those were the original's. `comparison` has a maximised metric with its sign turned.
     """
 
     recipe: str
@@ -48,16 +54,52 @@ class Winner:
     basis: Basis
     comparison: Comparison
     counts: Counts
+    maximize: bool
+    unproved: tuple[str, ...]
+    build: Mapping[str, str]
+
+    @property
+    def choices(self) -> dict[str, Hashable]:
+        return self.trace.as_dict()
+
+    @property
+    def original_costs(self) -> tuple[float, ...]:
+        """What the original showed in each confirming run: seconds, or the metric."""
+        return self._shown(self.comparison.old)
+
+    @property
+    def costs(self) -> tuple[float, ...]:
+        return self._shown(self.comparison.new)
+
+    @property
+    def original_cost(self) -> float:
+        return median(self.original_costs)
+
+    @property
+    def cost(self) -> float:
+        return median(self.costs)
+
+    @property
+    def speedup(self) -> float | None:
+        """How many times better it is. None if a metric reaches or crosses zero."""
+        return self.comparison.gain if 0 < self.comparison.gain < math.inf else None
 
     @property
     def gflops(self) -> float | None:
         known = self.basis is Basis.REGION and self.counts.flops
-        return self.counts.flops / self.comparison.new_cost / 1e9 if known else None
+        return self.counts.flops / self.cost / 1e9 if known else None
+
+    def _shown(self, costs: tuple[float, ...]) -> tuple[float, ...]:
+        return tuple(0.0 - cost for cost in costs) if self.maximize else costs
 
 
 @dataclass(frozen=True, slots=True)
 class RegionResult:
-    """`Status.KEPT`: a variant from an earlier run was not beaten. `reason` says why nothing new was stored."""
+    """`Status.KEPT`: a variant from an earlier run was not beaten. `reason` says why nothing new was stored.
+
+    `refused_points` were turned down before any build, most of them for `commonest_refusal`. `direct_program` is a
+    Locus file with which `transform` makes the winner again.
+    """
 
     name: str
     span: Span
@@ -69,17 +111,25 @@ class RegionResult:
     seconds: float = 0.0
     winner: Winner | None = None
     stored_at: Path | None = None
+    direct_program: Path | None = None
+    refused_points: int = 0
+    commonest_refusal: str = ""
 
 
 @dataclass(frozen=True, slots=True)
 class TuneResult:
-    """`basis` is that of the trials and of each `original_cost`. `own_build`: the user's command chose the flags."""
+    """What `tune` found, region by region in the order of the source.
+
+    `toolchain` is the original's. `basis` is that of the trials and of each `original_cost`; with `maximize`, a higher
+    one is better. `own_build`: the user's command chose the flags. `interrupted`: Ctrl-C ended the search.
+    """
 
     toolchain: Toolchain
     basis: Basis
     own_build: bool
     regions: tuple[RegionResult, ...]
     interrupted: bool = False
+    maximize: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,7 +148,7 @@ class Step:
 
 @dataclass(frozen=True, slots=True)
 class TrialEnded:
-    """`fraction` is how much of the region's time or trials has been used."""
+    """`fraction` is how much of the region's time or trials has been used. `gain` is that of the best so far."""
 
     region: str
     number: int
@@ -106,6 +156,7 @@ class TrialEnded:
     basis: Basis
     best_cost: float
     original_cost: float
+    gain: float
     fraction: float
 
 

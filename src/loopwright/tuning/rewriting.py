@@ -1,29 +1,38 @@
 """`transform` and `explain`: what can be done with a file without running it."""
 
+import os
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from random import Random
 
 from loopwright import search
 from loopwright.deploy import splice
 from loopwright.ir.errors import LoopwrightError, Refusal, Span
-from loopwright.measure.toolchain import find_toolchain
-from loopwright.search import Chooser, Invalid, Offer, Search, Trace
+from loopwright.search import Chooser, Invalid, Offer, Point, Search, Trace
 from loopwright.tuning.errors import UsageError
 from loopwright.tuning.plan import Plan, Rewrite
-from loopwright.tuning.reading import DEFAULT_FLAGS, Reading, read_files
+from loopwright.tuning.reading import UNNAMED, Reading, read_files
+from loopwright.tuning.setup import RecipeLike, settle
 from loopwright.tuning.site import edit_of
+from loopwright.tuning.validity import openings
 
 
 @dataclass(frozen=True, slots=True)
 class RegionRewrite:
-    """`recipe` is None for a region that is left alone."""
+    """`recipe` is None for a region that is left alone, and `reason` or `refusals` then say why.
+
+    `unproved` names what nothing has checked. `build` is how the point is built, if not as the original is.
+    """
 
     name: str
     span: Span
-    recipe: str | None
-    trace: Trace
-    refusals: tuple[Refusal, ...]
+    recipe: str | None = None
+    trace: Trace = field(default_factory=Trace)
+    refusals: tuple[Refusal, ...] = ()
+    reason: str = ""
+    unproved: tuple[str, ...] = ()
+    build: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,45 +46,65 @@ class Transformed:
 
 
 def explain(
-    file: str,
+    file: str | os.PathLike[str],
     *,
+    recipe: RecipeLike | None = None,
     region: str | None = None,
     threads: int = 1,
     reassociate: bool = False,
     cc: str | None = None,
-    cflags: Sequence[str] = DEFAULT_FLAGS,
+    cflags: str | Sequence[str] | None = None,
 ) -> Reading:
     """Analyse the regions of a file."""
-    return read_files([file], find_toolchain(cc, cflags, threads), region, reassociate)[0]
+    (reading,) = read_files(
+        [os.fspath(file)], settle(recipe, threads=threads, cc=cc, cflags=cflags), region, reassociate
+    )
+    found = openings(reading.plans)
+    notes = [str(each) if isinstance(each, Refusal) else each.note for each in found if each]
+    notes += [f"{each.span.path}:{each.span.line}: {each.name}: {UNNAMED}" for each in reading.unnamed]
+    return replace(reading, source=replace(reading.source, notes=(*reading.source.notes, *filter(None, notes))))
 
 
 def transform(
-    file: str,
+    file: str | os.PathLike[str],
     *,
+    recipe: RecipeLike | None = None,
     region: str | None = None,
     settings: Mapping[str, str] | None = None,
     sample: int | None = None,
     threads: int = 1,
     reassociate: bool = False,
     cc: str | None = None,
-    cflags: Sequence[str] = DEFAULT_FLAGS,
+    cflags: str | Sequence[str] | None = None,
 ) -> Transformed:
-    """Rewrite each region by its first guess, or by the random point that the seed `sample` gives.
+    """Rewrite each region by its recipe's first point, or by the random point that the seed `sample` gives.
 
     `settings` overrides choices by name, with values written as `spelling` does.
     """
-    reading = explain(file, region=region, threads=threads, reassociate=reassociate, cc=cc, cflags=cflags)
+    setup = settle(recipe, threads=threads, cc=cc, cflags=cflags)
+    (reading,) = read_files([os.fspath(file)], setup, region, reassociate)
     source, settings, random = reading.source, settings or {}, None if sample is None else Random(sample)
-    regions = [RegionRewrite(name, r.span or Span(file, 1), None, Trace(), (r,)) for name, r in reading.refused]
-    edits, helpers = [], list[str]()
-    for plan in reading.plans:
-        rewrite, trace = _choose(plan, random, settings) if plan.tunable else (None, Trace())
-        recipe = None
-        if rewrite and rewrite.changed:
-            recipe = rewrite.recipe
-            edits.append(edit_of(plan.region, rewrite.code()))
-            helpers += rewrite.helpers
-        regions.append(RegionRewrite(plan.region.name, plan.region.span, recipe, trace, plan.refusals))
+    regions = [RegionRewrite(name, r.span or Span(source.path, 1), refusals=(r,)) for name, r in reading.refused]
+    regions += [RegionRewrite(each.name, each.span, reason=UNNAMED) for each in reading.unnamed]
+    edits, helpers, notes = [], list[str](), list(reading.notes)
+    for plan, opening in zip(reading.plans, openings(reading.plans), strict=True):
+        result = RegionRewrite(plan.region.name, plan.region.span, refusals=plan.refusals)
+        if isinstance(opening, Refusal):
+            result = replace(result, reason=opening.reason)
+        elif plan.tunable and (point := _start(plan, random, opening.point if opening else None)):
+            detour = opening and opening.note
+            notes += [detour] if detour and not random else []
+            if settings:
+                point = _with_settings(plan, point.trace.as_dict() if random or detour else {}, settings)
+            rewrite, commands = point.value, setup.other_commands(point.value.setup)
+            result = replace(
+                result, trace=point.trace, unproved=rewrite.unproved, build=commands.as_dict() if commands else {}
+            )
+            if rewrite.changed:
+                result = replace(result, recipe=rewrite.recipe)
+                edits.append(edit_of(plan.region, rewrite.code()))
+                helpers += rewrite.helpers
+        regions.append(result)
     offers = {choice.name: choice.offer for each in regions for choice in each.trace}
     if unknown := [name for name in settings if name not in offers]:
         listed = "".join(f"\n  {offer.name}: {_listed(offer)}" for offer in offers.values())
@@ -83,7 +112,7 @@ def transform(
             f"no choice is called {unknown[0]!r}; " + (f"on offer are:{listed}" if listed else "there are none")
         )
     text = splice(source.text, edits, helpers) if edits else source.text
-    return Transformed(text, tuple(sorted(regions, key=lambda each: each.span.line)), reading.notes, source.inputs)
+    return Transformed(text, tuple(sorted(regions, key=lambda each: each.span.line)), tuple(notes), source.inputs)
 
 
 def spelling(value: Hashable) -> str:
@@ -93,20 +122,15 @@ def spelling(value: Hashable) -> str:
     return str(value).lower() if isinstance(value, bool) or value is None else str(value)
 
 
-def _choose(plan: Plan, random: Random | None, settings: Mapping[str, str]) -> tuple[Rewrite | None, Trace]:
-    try:
-        if random:
-            rewrite, trace = search.sample(plan.space, random)
-        elif points := Search(plan.space, seed=0).ask():
-            rewrite, trace = points[0].value, points[0].trace
-        else:
-            return None, Trace()
-    except Invalid:
-        return None, Trace()
-    if not settings:
-        return rewrite, trace
-    drawn = trace.as_dict() if random else {}
+def _start(plan: Plan, random: Random | None, opening: Point[Rewrite] | None) -> Point[Rewrite] | None:
+    if not random:
+        return opening or next(iter(Search(plan.space, seed=0).ask()), None)
+    with suppress(Invalid):
+        return Point(*search.sample(plan.space, random))
+    return opening
 
+
+def _with_settings(plan: Plan, drawn: Mapping[str, Hashable], settings: Mapping[str, str]) -> Point[Rewrite]:
     def pick(offer: Offer) -> Hashable:
         if offer.name not in settings:
             return offer.nearest(drawn[offer.name]) if offer.name in drawn else offer.default
@@ -117,7 +141,7 @@ def _choose(plan: Plan, random: Random | None, settings: Mapping[str, str]) -> t
 
     choose = Chooser(pick)
     try:
-        return plan.space(choose), choose.trace
+        return Point(plan.space(choose), choose.trace)
     except Invalid as error:
         raise LoopwrightError(f"these choices give no legal rewrite: {error}", plan.region.span) from error
 

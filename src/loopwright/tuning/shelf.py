@@ -6,7 +6,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from loopwright import store
-from loopwright.deploy import DeployError, Platform, fingerprint, this_machine
+from loopwright.deploy import DeployError, Platform, Variant, fingerprint, this_machine
 from loopwright.ir.errors import LoopwrightError
 from loopwright.measure.outcome import Failed, Outcome
 from loopwright.measure.toolchain import Toolchain
@@ -14,10 +14,11 @@ from loopwright.search import Trace
 from loopwright.tuning.plan import Rewrite
 from loopwright.tuning.results import Winner
 from loopwright.tuning.site import Site, edit_of
+from loopwright.tuning.trials import Candidate
 
 
 class Shelf:
-    """`choices` are those of the stored variant, even a stale one. `in_use` is its code if it is not stale."""
+    """`choices` are those of the stored variant, even a stale one. `in_use` is that variant if it is not stale."""
 
     def __init__(self, folder: Path, site: Site, toolchain: Toolchain, tags: Mapping[str, str]) -> None:
         self._folder = folder
@@ -33,16 +34,25 @@ class Shelf:
         self._key = store.key_for(folder, source.path, region.name, ordinal, platform, tags)
 
         self.choices: Mapping[str, Hashable] | None = None
-        self.in_use: str | None = None
+        self.in_use: Variant | None = None
         if variant := store.load(folder, self._key):
             self.choices = Trace.from_json(variant.trace).as_dict()
             place = (source.path, source.text, region.span.start, region.span.end)
             context = (self._include_dirs, variant.symbols, variant.generated, self._forced)
             try:
                 if variant.fingerprint == fingerprint(*place, *context):
-                    self.in_use = variant.code
+                    self.in_use = variant
             except DeployError as error:
                 raise LoopwrightError(str(error)) from error
+
+    def holds(self, candidate: Candidate) -> bool:
+        commands, stored = candidate.version.commands, self.in_use
+        build = commands.as_dict() if commands else {}
+        return stored is not None and (stored.code, stored.build) == (candidate.rewrite.code(), build)
+
+    def save_direct(self, rewrite: Rewrite) -> Path | None:
+        """Save the direct program of the stored variant, if it has one."""
+        return None if rewrite.direct is None else store.save_direct(self._folder, self._key, rewrite.direct)
 
     def record(self, trace: Trace, outcome: Outcome) -> None:
         if isinstance(outcome, Failed):
@@ -64,7 +74,14 @@ class Shelf:
             symbols=region.symbols,
             trace=winner.trace,
             recipe=winner.recipe,
-            figures={"basis": winner.basis, "original": winner.comparison.old, "tuned": winner.comparison.new},
+            figures={
+                "basis": winner.basis,
+                "maximize": winner.maximize,
+                "original": winner.original_costs,
+                "tuned": winner.costs,
+            },
+            unproved=winner.unproved,
+            build=winner.build,
             reassociated=winner.regrouped,
         )
         return store.save(self._folder, variant)

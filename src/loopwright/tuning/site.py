@@ -7,16 +7,20 @@ from loopwright.deploy import Edit, splice
 from loopwright.ir.region import Passage, Region, SourceFile
 from loopwright.measure.baseline import Version
 from loopwright.measure.build import Texts
+from loopwright.search import Point
 from loopwright.tuning.plan import Plan, Rewrite
+from loopwright.tuning.setup import Settings
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Site:
-    """`probe` is the region's number among those that are probed."""
+    """`probe` is the region's number among those that are probed. `opening` is where a user's recipe starts."""
 
     source: SourceFile
     plan: Plan
     probe: int
+    settings: Settings
+    opening: Point[Rewrite] | None
 
     @property
     def region(self) -> Region:
@@ -29,12 +33,26 @@ class Site:
     def original(self) -> Version:
         return Version(probe_all([self]), lambda: {self.source.path: self.source.text})
 
-    def version(self, rewrite: Rewrite) -> Version:
+    def blank(self) -> Texts | None:
+        """The file without the region, if only the program's output can show what that does."""
+        return None if self.plan.watched else self.with_code("{}\n")
+
+    def with_code(self, code: str, helpers: Sequence[str] = ()) -> Texts:
+        return {self.source.path: splice(self.source.text, [edit_of(self.region, code)], helpers)}
+
+    def version(self, rewrite: Rewrite) -> Version | None:
+        """None stands for the original: the same text, built and run in the same way."""
+        commands = self.settings.other_commands(rewrite.setup)
+        if not (rewrite.changed or commands):
+            return None
+
         def texts(probe: int | None) -> Texts:
             code = rewrite.code(probe)
-            return {self.source.path: splice(self.source.text, [edit_of(self.region, code)], self.plan.helpers(code))}
+            return self.with_code(code, self.plan.helpers(code))
 
-        return Version(texts(self.probe), lambda: texts(None), rewrite.regrouped)
+        unproved = bool(rewrite.unproved)
+        regrouped = rewrite.regrouped or (self.plan.reassociate and (unproved or commands is not None))
+        return Version(texts(self.probe), lambda: texts(None), regrouped, unproved, rewrite.changed, commands)
 
 
 def edit_of(region: Region, code: str) -> Edit:

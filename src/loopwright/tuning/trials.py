@@ -8,8 +8,10 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from loopwright.deploy.variant import build_text
 from loopwright.measure.baseline import Version
-from loopwright.measure.build import Binary
+from loopwright.measure.build import Binary, Commands
+from loopwright.measure.metric import ratio, worsened
 from loopwright.measure.outcome import Abandoned, Cause, Failed, Outcome, Timed
 from loopwright.measure.referee import Referee
 from loopwright.search import Invalid, Point, Search, Trace, replay
@@ -34,7 +36,7 @@ class Allowance:
 
     seconds: float = math.inf
     trials: float = math.inf
-    goal: float = 0.0
+    goal: float = -math.inf
 
 
 @dataclass(slots=True, eq=False)
@@ -55,6 +57,11 @@ class Candidate:
     def cost(self) -> float:
         return self.outcome.cost if isinstance(self.outcome, Timed) else math.inf
 
+    @property
+    def description(self) -> str:
+        steps, commands = self.rewrite.recipe or "the original text", self.version.commands
+        return f"{steps}; {build_text(commands.as_dict())}" if commands else steps
+
 
 class Trials:
     """`on_trial` hears of each candidate once it is judged."""
@@ -73,7 +80,7 @@ class Trials:
         self._interrupt = interrupt
         self._on_trial = on_trial
         self._started = time.monotonic()
-        self._by_text: dict[int, Candidate] = {}
+        self._by_text: dict[tuple[int, Commands | None], Candidate] = {}
         self._repeats = 0
         self.judged: list[Candidate] = []
         self.original_cost = referee.original_cost()
@@ -93,10 +100,15 @@ class Trials:
         return min([self.original_cost, *(candidate.cost for candidate in self.judged)])
 
     def run(self, search: Search[Rewrite], stored: Mapping[str, Hashable] | None) -> list[Candidate]:
-        """Return the timed candidates, best first. The choices of a `stored` variant are tried before any others."""
+        """Return the timed candidates, best first.
+
+        The choices of a `stored` variant are tried first, or second after the point where a user's recipe starts.
+        """
         ranking: list[Candidate] = []
         with suppress(Abandoned):
-            if stored is not None:
+            if (point := self._site.opening) and (opening := self._candidate(point.value, point.trace)):
+                self._judge([opening])
+            if stored is not None and not (self.judged and self._done()):
                 self._replay(stored)
             while self._step(search):
                 pass
@@ -126,7 +138,7 @@ class Trials:
     def _replay(self, stored: Mapping[str, Hashable]) -> None:
         with suppress(Invalid):
             self.replayed = self._candidate(*replay(self._site.plan.space, stored))
-        if self.replayed:
+        if self.replayed and not self.replayed.outcome:
             self._judge([self.replayed])
 
     def _step(self, search: Search[Rewrite]) -> bool:
@@ -154,11 +166,11 @@ class Trials:
                 yield point, candidate
 
     def _candidate(self, rewrite: Rewrite, trace: Trace) -> Candidate | None:
-        """Rewrites with the same text share one candidate. None stands for the original."""
-        if not rewrite.changed:
+        """Rewrites with the same text and build share one candidate. None stands for the original."""
+        if (version := self._site.version(rewrite)) is None:
             return None
-        version = self._site.version(rewrite)
-        return self._by_text.setdefault(hash(tuple(version.probed.values())), Candidate(rewrite, trace, version))
+        key = hash(tuple(version.probed.values())), version.commands
+        return self._by_text.setdefault(key, Candidate(rewrite, trace, version))
 
     def _judge(self, batch: list[Candidate]) -> None:
         binaries = self._referee.build([candidate.version for candidate in batch], self._give_up)
@@ -186,26 +198,26 @@ class Trials:
             return outcome
         candidate.fastest = outcome.cost
         leader = next(iter(self._finalists()), None)
-        if leader is None or outcome.seconds > _RETIME_SECONDS:
+        if leader is None or not leader.cost or outcome.seconds > _RETIME_SECONDS:
             return outcome
-        if not leader.cost / _WITHIN_NOISE < outcome.cost < leader.cost * _WITHIN_NOISE:
+        if not 1 / _WITHIN_NOISE < ratio(outcome.cost, leader.cost) < _WITHIN_NOISE:
             return outcome
         slowdown = 1.0
         with suppress(Abandoned):
             leaders_time = self._lap(leader)
-            if outcome.cost < _CLOSE * leaders_time:
+            if ratio(outcome.cost, leaders_time) < _CLOSE:
                 self._lap(candidate)
                 leaders_time = min(leaders_time, self._lap(leader))
-            slowdown = leaders_time / leader.fastest
+            slowdown = ratio(leaders_time, leader.fastest)
         if isinstance(leader.outcome, Timed) and leader.fastest < leader.cost:
             leader.outcome = replace(leader.outcome, cost=leader.fastest)
-        return replace(outcome, cost=candidate.fastest / slowdown)
+        return replace(outcome, cost=worsened(candidate.fastest, 1 / slowdown if slowdown < math.inf else 1))
 
     def _timed(self) -> list[Candidate]:
         return sorted((c for c in self.judged if isinstance(c.outcome, Timed)), key=lambda candidate: candidate.cost)
 
     def _finalists(self) -> list[Candidate]:
-        return [c for c in self._timed()[:_FINALISTS] if c.binary and c.cost <= _NEAR * self.best_cost]
+        return [c for c in self._timed()[:_FINALISTS] if c.binary and ratio(c.cost, self.best_cost) <= _NEAR]
 
     def _race(self) -> list[Candidate]:
         """Time the finalists in turn, since their trials met different noise. Only whole rounds count."""
@@ -215,16 +227,16 @@ class Trials:
             for turn in range(_RACE_ROUNDS if len(finalists) > 1 else 0):
                 costs = {c: self._lap(c) for c in (reversed(finalists) if turn % 2 else finalists)}
                 for candidate, cost in costs.items():
-                    ratios[candidate].append(cost / min(costs.values()))
+                    ratios[candidate].append(ratio(cost, min(costs.values())))
         # The trial counts as one more round, so that a single noisy round cannot decide.
-        return sorted(finalists, key=lambda c: statistics.median([c.cost / self.best_cost, *ratios[c]]))
+        return sorted(finalists, key=lambda c: statistics.median([ratio(c.cost, self.best_cost), *ratios[c]]))
 
     def _lap(self, candidate: Candidate) -> float:
         assert candidate.binary
         if self._give_up():
             raise Abandoned
         outcome = self._referee.time(candidate.binary, candidate.fastest, self._give_up)
-        cost = outcome.cost if isinstance(outcome, Timed) else 2 * candidate.fastest
+        cost = outcome.cost if isinstance(outcome, Timed) else worsened(candidate.fastest, 2)
         candidate.fastest = min(candidate.fastest, cost)
         return cost
 

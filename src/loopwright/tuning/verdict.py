@@ -1,10 +1,12 @@
 """Choosing what to store once a search has ended."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from loopwright.measure.baseline import Version
 from loopwright.measure.confirm import SMALLEST_GAIN
+from loopwright.measure.metric import ratio
 from loopwright.measure.outcome import Cause, Failed, Timed
 from loopwright.measure.referee import Confirmation, Referee
 from loopwright.tuning.results import Note, Progress, Step
@@ -32,6 +34,13 @@ def with_incumbent(
     return front + [candidate for candidate in ranking if candidate not in front]
 
 
+def loses_to(stored: Version, winner: Candidate, referee: Referee, progress: Progress) -> bool:
+    """For a stored variant that is no point of this space. It has no probes, so whole programs are timed."""
+    progress(Step("racing the winner against the stored variant"))
+    result = referee.confirm(winner.version, stored, whole=True)
+    return isinstance(result, Confirmation) and result.comparison.faster
+
+
 def decide(
     ranking: Sequence[Candidate], original: Version, original_cost: float, referee: Referee, progress: Progress
 ) -> Confirmed | str:
@@ -41,11 +50,12 @@ def decide(
     trying again until the test passes would find a gain in any noise.
     """
     reason = "no variant was faster than the original"
-    promising = [candidate for candidate in ranking if candidate.cost * SMALLEST_GAIN < original_cost]
+    margin = 1 if referee.by_metric else SMALLEST_GAIN
+    promising = [candidate for candidate in ranking if ratio(original_cost, candidate.cost) > margin]
     for candidate in promising[:_MOST_ATTEMPTS]:
         trial = candidate.outcome
         assert isinstance(trial, Timed)
-        progress(Step(f"checking with strict arithmetic: {candidate.rewrite.recipe}"))
+        progress(Step(f"checking with strict arithmetic: {candidate.description}"))
         result: Failed | Confirmation | None = referee.check_strictly(
             candidate.version, trial.counts.first_variant_call
         )
@@ -55,10 +65,12 @@ def decide(
         if isinstance(result, Confirmation):
             if result.comparison.faster:
                 return Confirmed(candidate, trial, result)
-            return f"the best variant's gain is within the noise ({result.comparison.gain:.2f}x in fresh runs)"
+            gain = result.comparison.gain
+            figure = f" ({gain:.2f}x in fresh runs)" if 0 < gain < math.inf else ""
+            return f"the best variant's gain is within the noise{figure}"
         candidate.outcome = result
         if result.cause is Cause.UNREPEATABLE:
             return str(result)
         reason = f"no faster variant passed the final checks; the last: {result}"
-        progress(Note(f"rejected {candidate.rewrite.recipe}: {result}"))
+        progress(Note(f"rejected {candidate.description}: {result}"))
     return reason

@@ -1,0 +1,162 @@
+"""`tune`: check what is asked, read the program, run the original, and hand its regions to a session."""
+
+import math
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from loopwright.ir.errors import LoopwrightError, Refusal, Span
+from loopwright.measure.baseline import caveats, run_original
+from loopwright.measure.metric import Metric
+from loopwright.measure.probe import MOST_REGIONS
+from loopwright.measure.program import Workload, open_program
+from loopwright.search import strategy_named
+from loopwright.store import History
+from loopwright.tuning import values
+from loopwright.tuning.errors import UsageError
+from loopwright.tuning.interrupt import deferred_interrupt
+from loopwright.tuning.reading import UNNAMED, Reading, read_files
+from loopwright.tuning.results import Basis, Note, Progress, RegionResult, Status, Step, TuneResult
+from loopwright.tuning.session import Session
+from loopwright.tuning.setup import MetricLike, RecipeLike, Settings, settle
+from loopwright.tuning.site import Site, probe_all
+from loopwright.tuning.trials import Allowance
+from loopwright.tuning.validity import openings
+
+DEFAULT_BUDGET = 60.0
+
+
+def tune(
+    files: str | os.PathLike[str] | Sequence[str | os.PathLike[str]],
+    arguments: str | Sequence[str | os.PathLike[str] | float] = (),
+    *,
+    recipe: RecipeLike | None = None,
+    region: str | None = None,
+    budget: float | str | None = None,
+    trials: int | None = None,
+    goal: float | str | None = None,
+    strategy: str | None = None,
+    seed: int | None = None,
+    threads: int = 1,
+    reassociate: bool = False,
+    cc: str | None = None,
+    cflags: str | Sequence[str] | None = None,
+    build: str | None = None,
+    run: str | None = None,
+    metric: MetricLike | None = None,
+    maximize: bool | None = None,
+    tags: Mapping[str, object] | None = None,
+    store: str | os.PathLike[str] = ".loopwright",
+    stdin: int | None = None,
+    progress: Progress = lambda event: None,
+) -> TuneResult:
+    """Search for faster variants of the regions of `files`, and store those that are confirmed.
+
+    `recipe` is a Locus or Python file, the name of a library recipe, or a function `(nest, choose) -> nest`.
+    `budget` is for all regions together, in seconds or such as "5m", and is a minute unless `trials`, a count for each
+    region, is given. `metric` is a regular expression, "file.py:name", or a function of standard output and standard
+    error. `arguments` and `cflags` are lists, or strings that are split as a shell would. What is given here overrules
+    the recipe. `stdin` is a file descriptor whose data every run receives.
+    """
+    paths = _paths(files)
+    if trials is not None and trials < 1:
+        raise UsageError(f"there must be at least one trial, not {trials}")
+    try:
+        strategy_named(strategy)
+    except ValueError as error:
+        raise UsageError(str(error)) from error
+    seconds = values.amount("--budget", budget) or (math.inf if trials else DEFAULT_BUDGET)
+    words = tuple(values.words("arguments", arguments))
+    settings = settle(recipe, threads=threads, cc=cc, cflags=cflags, build=build, run=run)
+    commands, judge = settings.commands, settings.metric(metric, maximize)
+    if build and not commands.run:
+        raise UsageError("--build needs --run, to say how the program is started")
+    if commands.build and not commands.run:
+        raise LoopwrightError(
+            "the recipe says how to build the program, but not how to run it", way_out="add runcmd, or use --run"
+        )
+    allowance = Allowance(seconds, trials or math.inf, _goal(goal, judge))
+
+    progress(Step("reading the source"))
+    readings = read_files(paths, settings, region, reassociate)
+    for note in (note for reading in _relevant(readings) for note in reading.notes):
+        progress(Note(note))
+    paths = [reading.source.path for reading in readings]
+    sites, hopeless = _sites(readings, settings, progress)
+    results, interrupted = [*_refused(readings), *hopeless], False
+    if sites:
+        History(Path(store))  # An unusable store is reported before any time is spent.
+        workload = Workload(tuple(paths), words, stdin, commands.build, commands.run, judge, commands.prebuild)
+        with open_program(workload, settings.toolchain) as program:
+            progress(Step("running the original once, on top of the budget"))
+            baseline = run_original(program, probe_all(sites), [site.probe for site in sites])
+            for caveat in caveats(program):
+                progress(Note(caveat))
+            spelt = {key: str(value) for key, value in (tags or {}).items()}
+            named = region is not None or (settings.recipe is not None and settings.recipe.labels is not None)
+            with deferred_interrupt() as interrupt:
+                session = Session(program, baseline, Path(store), spelt, strategy, seed, interrupt, progress)
+                results += session.tune_all(sites, allowance, skip_cold=not named)
+            interrupted = interrupt.requested
+    order = {path: number for number, path in enumerate(paths)}
+    results.sort(key=lambda result: (order.get(result.span.path, len(order)), result.span.line))
+    basis, turned = (Basis.METRIC, judge.maximize) if judge else (Basis.REGION, False)
+    return TuneResult(settings.toolchain, basis, bool(commands.build), tuple(results), interrupted, turned)
+
+
+def _paths(files: str | os.PathLike[str] | Sequence[str | os.PathLike[str]]) -> list[str]:
+    paths = [os.fspath(file) for file in ([files] if isinstance(files, str | os.PathLike) else files)]
+    if not paths:
+        raise UsageError("name the source files to tune")
+    if stray := [path for path in paths[1:] if not path.endswith(".c") and not Path(path).exists()]:
+        raise LoopwrightError(f"{stray[0]}: no such file", way_out="put the program's arguments after --")
+    return paths
+
+
+def _goal(goal: float | str | None, metric: Metric | None) -> float:
+    amount = values.amount("--goal", goal, signed=metric is not None)
+    if amount is None:
+        return -math.inf
+    return metric.turned(amount) if metric else amount
+
+
+def _sites(
+    readings: Sequence[Reading], settings: Settings, progress: Progress
+) -> tuple[list[Site], list[RegionResult]]:
+    """The regions to search, and those for which the recipe has no valid point."""
+    plans = [(reading.source, plan) for reading in _relevant(readings) for plan in reading.plans if plan.tunable]
+    if len(plans) > MOST_REGIONS:
+        raise LoopwrightError(f"there are more than {MOST_REGIONS} regions", way_out="mark some, or use --region")
+    sites, hopeless = list[Site](), []
+    for (source, plan), opening in zip(plans, openings([plan for _, plan in plans]), strict=True):
+        if isinstance(opening, Refusal):
+            region = plan.region
+            hopeless.append(RegionResult(region.name, region.span, Status.LEFT_ALONE, opening.reason, plan.refusals))
+            continue
+        if opening and opening.note:
+            progress(Note(opening.note))
+        sites.append(Site(source, plan, len(sites), settings, opening.point if opening else None))
+    return sites, hopeless
+
+
+def _relevant(readings: Sequence[Reading]) -> Sequence[Reading]:
+    """Where some file has marks, the loops of the unmarked files are not candidates, unless a recipe names them."""
+    marked = any(each.source.marked and (each.plans or each.refused or each.unnamed) for each in readings)
+
+    def named(reading: Reading) -> bool:
+        return any(plan.recipe and plan.recipe.labels is not None for plan in reading.plans)
+
+    return [each for each in readings if not marked or each.source.marked or named(each)]
+
+
+def _refused(readings: Sequence[Reading]) -> Iterator[RegionResult]:
+    for reading in _relevant(readings):
+        for name, refusal in reading.refused:
+            span = refusal.span or Span(reading.source.path, 1)
+            yield RegionResult(name, span, Status.LEFT_ALONE, "it cannot be read", (refusal,))
+        for region in reading.unnamed:
+            yield RegionResult(region.name, region.span, Status.LEFT_ALONE, UNNAMED)
+        for plan in reading.plans:
+            if not plan.tunable:
+                region = plan.region
+                yield RegionResult(region.name, region.span, Status.LEFT_ALONE, "no rewrite applies", plan.refusals)

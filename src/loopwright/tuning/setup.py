@@ -1,0 +1,159 @@
+"""How the program is built, run and judged: what the user passes, and after that what the recipe says."""
+
+import os
+import re
+import shlex
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+
+from loopwright import recipes
+from loopwright.ir.errors import LoopwrightError, Refusal
+from loopwright.measure.build import Commands
+from loopwright.measure.metric import Metric
+from loopwright.measure.toolchain import Toolchain, default_compiler, find_toolchain
+from loopwright.recipes import Recipe, RecipeError, Setup
+from loopwright.recipes.usercode import metric_of, run_file
+from loopwright.search import Chooser, Invalid, Search
+from loopwright.transform.nest import Nest
+from loopwright.tuning import values
+from loopwright.tuning.errors import UsageError
+
+DEFAULT_CFLAGS = "-O3 -march=native"
+_PATIENCE_SECONDS = 2.0
+_FUNCTION = re.compile(r"(.+\.py):(\w+)", re.DOTALL)
+
+RecipeLike = str | os.PathLike[str] | Callable[[Nest, Chooser], Nest]
+MetricLike = str | re.Pattern[str] | Callable[[str, str], object]
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    """`given` is what the user passed. `original` is the setup of the unmodified program, which `toolchain` reads."""
+
+    recipe: Recipe | None
+    given: Setup
+    original: Setup
+    toolchain: Toolchain
+
+    @property
+    def commands(self) -> Commands:
+        return _commands(self.original)
+
+    def other_commands(self, chosen: Setup) -> Commands | None:
+        """Those of a point of the space, unless they are the original's."""
+        commands = _commands(_merged(self.given, chosen))
+        return None if commands == self.commands else commands
+
+    def metric(self, given: MetricLike | None, maximize: bool | None) -> Metric | None:
+        """The recipe's direction goes with its metric, and is dropped when that is overruled."""
+        if maximize is None:
+            maximize = self.original.maximize and (given is None or self.original.metric is None)
+        if given is not None:
+            return Metric(_source(given), maximize)
+        if (own := self.original.metric) is not None:
+            try:
+                return Metric(own if callable(own) else _source(own), maximize)
+            except UsageError as error:
+                raise RecipeError(f"in the recipe, {error.reason.removeprefix('--')}") from error
+        if maximize:
+            raise UsageError("there is no metric to maximise", way_out="give one with --metric")
+        return None
+
+
+def settle(
+    recipe: RecipeLike | None,
+    *,
+    threads: int,
+    cc: str | None,
+    cflags: str | Sequence[str] | None,
+    build: str | None = None,
+    run: str | None = None,
+) -> Settings:
+    """Where the recipe chooses among builds, the original's is that of its init point.
+
+    If that one's compiler is missing, or its flags change the arithmetic, it is the first of which neither is true.
+    """
+    if threads < 1:
+        raise UsageError(f"there must be at least one thread, not {threads}")
+    flags = None if cflags is None else shlex.join(values.words("--cflags", cflags))
+    given = Setup(cc=cc or None, cflags=flags, build=build or None, run=run or None)
+    loaded = None if recipe is None else recipes.of_function(recipe) if callable(recipe) else recipes.load(recipe)
+    found: dict[tuple[str | None, str | None], Settings | LoopwrightError] = {}
+    for chosen in _setups(loaded):
+        own = replace(chosen, build=chosen.original_build or chosen.build, run=chosen.original_run or chosen.run)
+        original = _merged(given, own)
+        if (key := (original.cc, original.cflags)) not in found:
+            try:
+                toolchain = find_toolchain(original.cc, _flags(original), threads)
+            except LoopwrightError as error:
+                found[key] = error
+                continue
+            found[key] = Settings(loaded, given, original, toolchain)
+            if not toolchain.loose:
+                return Settings(loaded, given, original, toolchain)
+    first = min(found.values(), key=lambda each: isinstance(each, LoopwrightError))
+    if isinstance(first, LoopwrightError):
+        raise first
+    return first
+
+
+def _setups(recipe: Recipe | None) -> Iterator[Setup]:
+    """The init point's first. A recipe with no valid start is reported later, once its regions are known."""
+    if recipe is None:
+        yield Setup()
+        return
+
+    def start(choose: Chooser) -> Setup:
+        try:
+            return recipe.start(choose).setup
+        except Refusal as refusal:
+            raise Invalid from refusal
+
+    search, deadline = Search(start, "random", seed=0), time.monotonic() + _PATIENCE_SECONDS
+    points = search.ask(1, deadline)
+    if not points:
+        yield Setup()
+    while points:
+        yield points[0].value
+        points = search.ask(1, deadline)
+
+
+def _merged(given: Setup, chosen: Setup) -> Setup:
+    passed = {field.name: getattr(given, field.name) for field in fields(Commands)}
+    return replace(chosen, **{name: value for name, value in passed.items() if value is not None})
+
+
+def _flags(setup: Setup) -> list[str]:
+    try:
+        return shlex.split(DEFAULT_CFLAGS if setup.cflags is None else setup.cflags)
+    except ValueError as error:
+        raise RecipeError(f"the flags {setup.cflags!r} cannot be split into words: {str(error).lower()}") from error
+
+
+def _commands(setup: Setup) -> Commands:
+    prebuild, run = setup.prebuild or None, setup.run or None
+    if setup.build:
+        return Commands(prebuild=prebuild, build=setup.build, run=run)
+    return Commands(cc=setup.cc or default_compiler(), cflags=shlex.join(_flags(setup)), prebuild=prebuild, run=run)
+
+
+def _source(metric: MetricLike) -> re.Pattern[str] | Callable[[str, str], float]:
+    if callable(metric):
+        return metric_of(metric)
+    if isinstance(metric, str) and (named := _FUNCTION.fullmatch(metric)):
+        return metric_of(_function(Path(named[1]), named[2]))
+    pattern = values.pattern("--metric", metric)
+    if not pattern.groups:
+        raise UsageError(f"--metric {pattern.pattern} needs a group in parentheses around the number")
+    return pattern
+
+
+def _function(path: Path, name: str) -> Callable[[str, str], object]:
+    if not path.is_file():
+        raise LoopwrightError(f"{path}: no such file")
+    found: object = run_file(path).get(name)
+    if not callable(found):
+        raise LoopwrightError(f"{path} has no function {name}", way_out=f"define {name}(stdout, stderr)")
+    return found
