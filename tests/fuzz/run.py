@@ -51,12 +51,12 @@ class Case:
     detail: str = ""
 
 
-def rewritten(source, region, seed, sabotage):
+def rewritten(source, region, seed, sabotage, reread):
     """The region's new text, its helpers and its recipe; None if it is left alone."""
-    whole, random = plan(source, region, Target()), Random(seed)
+    whole, random = plan(source, region, Target(), reread=reread), Random(seed)
     try:
         with limited_effort(region.span):
-            nests = [random_nest(excerpt.model, random) for excerpt in whole.excerpts]
+            nests = [random_nest(nest, random) for nest in whole.nests]
         if sabotage == "guards":
             nests = [replace(nest, model=replace(nest.model, overlaps=())) for nest in nests]
         rewrite = whole.rewrite(nests)
@@ -75,13 +75,14 @@ def run_batch(seeds, harness, sabotage=None, keep=None):
         kernels = {seed: Kernel(seed) for seed in seeds}
         originals = folder / "originals.c"
         originals.write_text(PRELUDE + "".join(kernel.text(f"original_{seed}") for seed, kernel in kernels.items()))
-        source = read(originals, [f"-I{HERE}"])
+        reread = partial(read, originals, [f"-I{HERE}"], "gcc")
+        source = reread(None)
         cases = [Case(int(name[1:]), "FAILED", f"not read: {why}") for name, why in source.refused]
         variants, helpers, recipes = {}, {}, {}
         for region in source.regions:
             seed = int(region.name[1:])
             try:
-                result = rewritten(source, region, seed, sabotage)
+                result = rewritten(source, region, seed, sabotage, reread)
             except Exception:
                 cases.append(Case(seed, "FAILED", traceback.format_exc(limit=-4)))
                 continue
@@ -160,13 +161,16 @@ def main():
     parser.add_argument("--sabotage", choices=["dependences", "guards"])
     parser.add_argument("--keep", metavar="FOLDER")
     options = parser.parse_args()
-    counts = Counter()
+    counts, taken = Counter(), Counter()
     for case in fuzz(options.first, options.cases, options.sabotage, options.keep, options.workers):
         counts[case.outcome] += 1
+        if case.outcome == "ran":
+            taken.update(set(re.findall(r"(\w+)\(", case.detail)))
         if case.outcome == "FAILED":
             print(f"case {case.seed}: {case.detail}", flush=True)
         if counts.total() % 500 == 0:
             print(f"{counts.total()} cases", file=sys.stderr)
+    print("steps in variants that ran: " + ", ".join(f"{name} {count}" for name, count in sorted(taken.items())))
     print(
         f"{counts.total()} cases: "
         + ", ".join(f"{counts[k]} {k}" for k in ("ran", "fell back", "left alone", "FAILED"))

@@ -2,6 +2,7 @@
 
 import subprocess
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from random import Random
 
@@ -56,13 +57,14 @@ class Run:
 
 
 class Program:
-    def __init__(self, folder: Path, kernel, calls="", *, flags=(), target=AVX2, reassociate=False):
+    def __init__(self, folder: Path, kernel, calls="", *, flags=(), target=AVX2, reassociate=False, recipe=None):
         self.folder, self.flags = folder, list(flags)
         path = folder / "program.c"
         path.write_text(FRAME.format(kernel=kernel, calls=calls))
-        self.source = read(path, self.flags)
+        reread = partial(read, path, self.flags, "gcc")
+        self.source = reread(None)
         [region] = self.source.regions
-        self.plan = plan(self.source, region, target, reassociate=reassociate)
+        self.plan = plan(self.source, region, target, reassociate=reassociate, recipe=recipe, reread=reread)
 
     @property
     def model(self):

@@ -17,7 +17,7 @@ from loopwright.steps.tiles import MAX_SKEW
 from loopwright.transform import reorder
 from loopwright.transform.legality import Violation
 from loopwright.transform.marks import marked
-from loopwright.transform.nest import Copy, Mark, Nest, Parallel, Vectorize, loops
+from loopwright.transform.nest import Copy, Mark, Nest, Parallel, Unroll, Vectorize, loops
 from loopwright.transform.regroup import operator_of, regroup
 
 SCHEDULES = ("static", "dynamic", "guided")
@@ -39,9 +39,10 @@ def vectorize(nest: Nest, loop: LoopRef, lanes: int | None = None) -> Nest:
     if not isinstance(lanes, int) or lanes not in LANES:
         raise nest.refusal(f"a vector has 2, 4, 8, 16, 32 or 64 lanes, not {lanes!r}")
     mark, step = Vectorize(lanes), f"vectorize({name})"
-    # In strips of one vector, a dependence that reaches further than that does no harm.
-    strips = partial(proved, marked(reorder.strip_mined(nest, name, lanes, "block")[0], name, mark), step)
-    return first_legal([partial(unordered, nest, name, mark, step), strips])
+    # In passes of one vector, a dependence that reaches further does no harm, and threads can share the passes.
+    passes, inner = reorder.in_passes(nest, name, lanes, (Unroll(),))
+    ways = [partial(unordered, nest, name, mark, step), partial(unordered, passes, inner, mark, step)]
+    return first_legal(ways[nest.loop(name).has(Parallel) :])
 
 
 def parallelize(nest: Nest, loop: LoopRef, schedule: str = "static", chunk: int | None = None) -> Nest:
@@ -52,6 +53,9 @@ def parallelize(nest: Nest, loop: LoopRef, schedule: str = "static", chunk: int 
     A sum along the loop is regrouped if it is of integers, or under `--reassociate`.
     """
     name = name_of(nest, loop)
+    for mark in nest.loop(name).marks:
+        if isinstance(mark, Vectorize):
+            nest, _ = reorder.in_passes(nest, name, mark.lanes, (Unroll(), mark))
     return unordered(nest, name, _threads(nest, schedule, chunk), f"parallelize({name})")
 
 

@@ -17,7 +17,7 @@ from loopwright.steps.versions import pinned
 from loopwright.transform import reorder
 from loopwright.transform.lowering.tree import MAX_SHORT, constant_range
 from loopwright.transform.marks import MAX_UNROLL, marked
-from loopwright.transform.nest import Leaf, Loop, Nest, Node, Unroll, loops
+from loopwright.transform.nest import Leaf, Loop, Nest, Node, Unroll, Vectorize
 
 
 def unroll(nest: Nest, loop: LoopRef, factor: int) -> Nest:
@@ -47,14 +47,12 @@ def unroll_and_jam(nest: Nest, loop: LoopRef, factor: int) -> Nest:
 
 
 def _unrolled(nest: Nest, name: str, factor: int) -> Nest:
-    """The loop over the passes keeps the name and the marks."""
-    marks = nest.loop(name).marks
-    if Unroll() in marks:
+    if nest.loop(name).has(Unroll):
         raise nest.refusal(f"the loop {name} is written out already")
-    strips, outer = reorder.strip_mined(nest, name, in_range(nest, "the factor", factor, 1, MAX_UNROLL), "copy")
-    swapped = reorder.renamed(strips.loop(outer), {outer: name, name: outer})
-    [_, (inner, _), *_] = loops([swapped])
-    return strips.replacing(outer, Loop(name, (replace(inner, marks=(Unroll(),)),), marks))
+    vectors = [mark for mark in nest.loop(name).marks if isinstance(mark, Vectorize)]
+    lanes = vectors[0].lanes if vectors else 1
+    size = lanes * in_range(nest, "the factor", factor, 1, min(MAX_UNROLL, MAX_SHORT // lanes))
+    return reorder.in_passes(nest, name, size, (Unroll(), *vectors))[0]
 
 
 def _jammed(copies: Loop, nodes: Sequence[Node], names: Names) -> Iterator[Node]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from struct import pack, unpack
 
@@ -11,9 +11,10 @@ from loopwright.analysis.formula import Formula, between, equal, every
 from loopwright.analysis.parameters import LIMIT
 from loopwright.ir.affine import Affine
 from loopwright.ir.build import helper
-from loopwright.ir.expr import Binary, Cast, Const, Expr, Index, Member, Var
-from loopwright.ir.stmt import Declare
+from loopwright.ir.expr import Binary, Cast, Const, Element, Expr, Index, Member, Var
+from loopwright.ir.stmt import Body
 from loopwright.ir.types import ADDRESS, DOUBLE, FLOAT, INT, Array, Pointer
+from loopwright.ir.walk import Node, children
 from loopwright.steps import queries
 from loopwright.steps.naming import in_range, one_of, require_model
 from loopwright.transform.nest import Leaf, Nest, Premise, map_leaves
@@ -27,8 +28,9 @@ def specialize(nest: Nest, name: str, value: int | float, up_to: int | None = No
     for k in 0..n - 1: S   ->   if n == 3: {for k in 0..2: S} else: the nest as it was before this step
     """
     require_model(nest)
-    declared = (guard.code for guard in (*nest.model.early, *nest.model.late) if isinstance(guard.code, Declare))
-    reals = {d.variable.name: d.variable for d in declared if d.variable.type in (FLOAT, DOUBLE)}
+    read = (variable for statement in nest.model.statements for variable in _variables(statement.body))
+    sums = {accumulator.variable for accumulator in nest.model.accumulators}
+    reals = {variable.name: variable for variable in read if variable.type in (FLOAT, DOUBLE) and variable not in sums}
     one_of(nest, "unchanging number", name, {*nest.model.sizes, *reals})
     if name not in nest.model.sizes:
         if up_to is not None or not math.isfinite(value) or (reals[name].type == FLOAT and abs(value) > 3e38):
@@ -97,6 +99,15 @@ def _branched(nest: Nest) -> Nest:
 
 def _with_premise(nest: Nest, premise: Premise, step: str) -> Nest:
     return replace(_branched(nest), premises=(*nest.premises, premise)).noting(step)
+
+
+def _variables(tree: Node | Body) -> Iterator[Var]:
+    """Those outside elements, which the nest never changes."""
+    for child in children(tree):
+        if isinstance(child, Var):
+            yield child
+        elif not isinstance(child, Element):
+            yield from _variables(child)
 
 
 def _has_value(variable: Var, value: float) -> Premise:

@@ -225,13 +225,12 @@ def _check_directive(nest: Nest, step: str, loop: Loop) -> None:
         is_summed = any(leaf.here(e) in _summed(each) for each in (*around, loop) for e in leaf.statement.elements)
         if is_summed or not results.isdisjoint(find(leaf.statement.body, Var)):
             raise Refusal(f"cannot {step}: all iterations update one result", leaf.statement.span, "vectorize it")
-    if any(inner.has(Parallel) for inner, _ in loops(loop.body)):
-        raise nest.refusal(f"cannot {step}: a pragma on {loop.name} would hold a parallel loop")
 
 
 def _check_threads(nest: Nest, step: str, loop: Loop) -> None:
-    if any(inner.has(Parallel) for inner, _ in loops(loop.body)):
-        raise nest.refusal(f"cannot {step}: parallel loops cannot be nested")
+    for outer in map(nest.loop, nest.around(loop.name)):
+        if outer.has(Parallel) or in_lockstep(outer.marks):
+            raise nest.refusal(f"cannot {step}: threads cannot start inside {outer.name}, whose iterations overlap")
     unshared = {accumulator.variable for accumulator in nest.model.accumulators if not accumulator.op}
     for leaf, _ in leaves([loop]):
         if unshared and not unshared.isdisjoint(find(leaf.statement.body, Var)):

@@ -11,7 +11,7 @@ from loopwright.ir.affine import Affine
 from loopwright.ir.build import ZERO
 from loopwright.ir.names import Names
 from loopwright.transform.legality import checked, depends
-from loopwright.transform.nest import Leaf, Loop, Nest, Node, band, leaves, loops, map_leaves
+from loopwright.transform.nest import Leaf, Loop, Mark, Nest, Node, band, leaves, loops, map_leaves
 
 
 def permute(nest: Nest, order: Sequence[str]) -> Nest:
@@ -60,6 +60,14 @@ def strip_mined(nest: Nest, name: str, size: int, suffix: str = "tile") -> tuple
     values = {name: origin + Affine.of(outer) * size + name}
     body = map_leaves(loop.body, lambda leaf: leaf.substitute(values, between(0, name, size - 1)))
     return nest.replacing(name, Loop(outer, (replace(loop, body=body),))), outer
+
+
+def in_passes(nest: Nest, name: str, size: int, marks: tuple[Mark, ...]) -> tuple[Nest, str]:
+    """Strip-mine a loop so that it keeps its name and counts the strips. The new inner loop gets the `marks`."""
+    kept = tuple(mark for mark in nest.loop(name).marks if mark not in marks)
+    strips, other = strip_mined(nest, name, size, "copy")
+    [_, (inner, _), *_] = loops([renamed(strips.loop(other), {other: name, name: other})])
+    return strips.replacing(other, Loop(name, (replace(inner, marks=marks),), kept)), other
 
 
 def tile(nest: Nest, sizes: Mapping[str, int]) -> Nest:
