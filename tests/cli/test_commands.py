@@ -126,7 +126,7 @@ def test_a_mistyped_marker_is_not_reported_as_a_file_without_loops(project):
         ("tune main.c --cc no-such-cc", 1, "not found"),
         ("tune main.c --cflags -fnonsense", 1, "-fnonsense"),
         ("tune main.c --store main.c/store", 1, "--store"),
-        ("tune main.c --metric cost=(.*)", 1, "finds no positive number"),
+        ("tune main.c --metric cost=(.*)", 1, "finds no number"),
         ("apply main.c -o absent/out.c", 1, "cannot write"),
         ("tune", 2, "FILE"),
         ("tune main.c ./main.c", 2, "twice"),

@@ -96,7 +96,7 @@ def test_costs_that_are_not_finite_are_failures():
 
 
 def test_misuse_is_named():
-    with pytest.raises(ValueError, match="'best': choose from model, random, exhaustive"):
+    with pytest.raises(ValueError, match="'best'; choose from model, random, exhaustive"):
         Search(small, "best")
     search = Search(small)
     (point,) = search.ask(1)

@@ -1,0 +1,11 @@
+import pytest
+from support.project import Project
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    project = Project(tmp_path)
+    monkeypatch.chdir(project.folder)
+    monkeypatch.setenv("CC", "gcc")
+    yield project
+    assert not list(project.scratch.iterdir())
