@@ -95,6 +95,11 @@ def test_a_sum_that_is_read_on_the_way_is_not_regrouped(tmp_path):
         s.vectorize(Kernel(tmp_path, f"{I} {J} {{ u[i] += 2; a[j] = u[i]; }}").nest, "j")
 
 
+def test_expanding_what_one_statement_had_packed_drops_the_copy(tmp_path):
+    kernel = Kernel(tmp_path, f"{I} {{ {J} {{ c[0] = a[j]; b[j] += c[0]; }} a[i] = c[0]; }}")
+    assert kernel.keeps_answer(s.expand(s.pack(s.reverse(s.reverse(kernel.nest, "i"), "i"), "c", "i"), "c"))
+
+
 def test_what_the_data_protects_is_not_hoisted(tmp_path):
     kernel = Kernel(tmp_path, f"{I} {J} {{ if (u[i] % 2) b[j] += 8 / (u[i] % 2); c[j] = c[0] * x; }}")
     nest = s.hoist_invariants(kernel.nest)

@@ -239,7 +239,7 @@ class Nest:
                     marks = (
                         replace(m, statement=named[m.statement.name]) if isinstance(m, Copy) else m for m in node.marks
                     )
-                    yield Loop(node.name, tuple(visit(node.body)), tuple(marks))
+                    yield Loop(node.name, tuple(visit(node.body)), tuple(filter(_still_applies, marks)))
                     continue
                 yield replace(node, statement=named[node.statement.name])
                 for new in model.statements:
@@ -315,6 +315,10 @@ class Nest:
 
     def refusal(self, reason: str) -> Refusal:
         return Refusal(reason, self.model.span)
+
+
+def _still_applies(mark: Mark) -> bool:
+    return not isinstance(mark, Copy) or mark.element in mark.statement.elements
 
 
 def _original(statements: Sequence[Statement], depth: int) -> tuple[Node, ...]:
