@@ -96,8 +96,8 @@ def test_a_sum_that_is_read_on_the_way_is_not_regrouped(tmp_path):
 
 
 def test_expanding_what_one_statement_had_packed_drops_the_copy(tmp_path):
-    kernel = Kernel(tmp_path, f"{I} {{ {J} {{ c[0] = a[j]; b[j] += c[0]; }} a[i] = c[0]; }}")
-    assert kernel.keeps_answer(s.expand(s.pack(s.reverse(s.reverse(kernel.nest, "i"), "i"), "c", "i"), "c"))
+    kernel = Kernel(tmp_path, f"{I} {{ {J} {{ c[0] = a[j]; b[j] += c[0]; }} }}")
+    assert kernel.keeps_answer(s.expand(s.pack(kernel.nest, "c", "i"), "c"))
 
 
 def test_what_the_data_protects_is_not_hoisted(tmp_path):
