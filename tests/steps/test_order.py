@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from support.kernels import DIAGONAL, JACOBI, PRODUCT, SCALED, SEIDEL, SUMMED, TRIANGLE, I, J, Kernel
 
@@ -63,6 +65,13 @@ def test_a_reordering_keeps_the_answer(tmp_path, body, step, order):
 def test_an_illegal_reordering_names_the_dependence(tmp_path, body, step, named):
     with pytest.raises(Violation, match=named):
         step(Kernel(tmp_path, body).nest)
+
+
+def test_fused_loops_test_their_ranges_only_at_the_edges(tmp_path):
+    kernel = Kernel(tmp_path, JACOBI)
+    assert re.search(
+        r"\+\+\) \{\s+b\[lw_j\] = .*\s+a\[lw_j - 1\] =", kernel.code(s.fuse(s.shift(kernel.nest, "j2", 1), "j", "j2"))
+    )
 
 
 def test_a_forced_step_is_taken_and_marked_unproved(tmp_path):

@@ -10,9 +10,9 @@ from loopwright.analysis.bounds import as_test, only_if, scan
 from loopwright.analysis.formula import Formula, every, some
 from loopwright.analysis.model import Accumulator
 from loopwright.ir.affine import Affine
-from loopwright.ir.build import NO, YES, helper
+from loopwright.ir.build import NO, ONE, YES, add, all_of, compare, greatest, helper, least, subtract
 from loopwright.ir.errors import Refusal
-from loopwright.ir.expr import AddressOf, Element, Expr
+from loopwright.ir.expr import AddressOf, Element, Expr, Select
 from loopwright.ir.stmt import Assign, Block, Body, Declare, Evaluate, For, If, Threads
 from loopwright.ir.types import VOID, Array, Scalar
 from loopwright.ir.walk import Tree, find, names_in, rewrite, substitute
@@ -29,6 +29,7 @@ from loopwright.transform.lowering.tree import (
     map_units,
     reach,
     reaches,
+    repeats,
     short_loops,
     units,
     within,
@@ -153,7 +154,21 @@ class Generator:
         body = self.parts(loop.body, inside)
         if isinstance(values.first, Affine) and values.first == values.last:
             return only_if(as_test(needed), substitute(body, {loop.name: values.first}))
-        return only_if(as_test(needed), self._carried_out(For(loop.name, values.first, values.last, body), loop))
+        plain = For(loop.name, values.first, values.last, body)
+        if (steady := _steady(loop, inside.known)) is not None and not parallel and not at.settled:
+            return only_if(as_test(needed), self._around_steady(plain, loop, steady, at.known & needed, inside))
+        return only_if(as_test(needed), self._carried_out(plain, loop))
+
+    def _around_steady(self, plain: For, loop: Repeat, steady: Formula, known: Formula, inside: Position) -> Body:
+        """Three loops, so that the long one in the middle tests nothing."""
+        assert plain.first
+        values, holds = scan(steady, loop.name, known)
+        occurs = steady.exists([loop.name]).hull().given(known)
+        first, last = greatest([plain.first, values.first]), least([plain.last, values.last])
+        is_long = all_of([as_test(occurs), compare(first, "<=", last)])
+        middle = For(loop.name, first, last, self.parts(loop.body, inside.knowing(holds & occurs)))
+        before = replace(plain, last=Select(is_long, subtract(first, ONE), plain.last))
+        return before, *only_if(is_long, (*self._carried_out(middle, loop), replace(plain, first=add(last, ONE))))
 
     def _carried_out(self, plain: For, loop: Repeat) -> Body:
         match plain.body:
@@ -179,6 +194,23 @@ class Generator:
             return tuple(s for offset in range(trips) for s in substitute(plain.body, {loop.name: first + offset}))
         hints = (mark.factor for mark in loop.marks if isinstance(mark, UnrollHint))
         return (replace(_with_pragmas(plain, loop), unroll=max(hints, default=1)),)
+
+
+def _steady(loop: Repeat, known: Formula) -> Formula | None:
+    """Where all statements of an innermost loop run, if their ranges differ. Those that run once do not count."""
+    domains = list(dict.fromkeys(unit.domain for unit, _ in units(loop.body)))
+    if len(domains) < 2 or any(repeats(loop.body)):
+        return None
+    ranging = [domain for domain in domains if _is_long(domain, loop.name, known)]
+    steady = every(ranging)
+    differ = any(loop.name in domain.given(known).names for domain in ranging)
+    return steady if differ and _is_long(steady, loop.name, known) else None
+
+
+@lru_cache(maxsize=1024)
+def _is_long(domain: Formula, name: str, known: Formula) -> bool:
+    runs = domain & known
+    return len(domain.pieces) == 1 and (runs & runs.substitute({name: Affine.of(name) + 1})).possible
 
 
 def _with_pragmas(plain: For, loop: Repeat) -> For:
