@@ -18,6 +18,11 @@ def load(path: str | PathLike[str]) -> Recipe:
         return _from_library(str(path))
     if file.suffix.lower() == ".py":
         return python.read(file)
+    if file.suffix.lower() in (".locus", ".ice"):
+        # Imported on first use, as the library is: both are slow to load.
+        from loopwright.recipes import locus
+
+        return locus.read(file)
     raise RecipeError(f"cannot tell the language of the recipe {file}", way_out="name it *.locus, *.ice or *.py")
 
 
