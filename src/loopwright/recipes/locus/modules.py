@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from loopwright import steps
 from loopwright.ir.errors import Refusal
+from loopwright.recipes.locus.altdesc import altdesc
 from loopwright.recipes.recipe import RecipeError
 from loopwright.steps.naming import LoopRef
 from loopwright.transform.nest import Nest
@@ -16,7 +17,7 @@ from loopwright.transform.nest import Nest
 Matrix = Sequence[Sequence[int]]
 
 
-def interchange(nest: Nest, order: str | Sequence[int], loop: LoopRef = 1) -> Nest:
+def interchange(nest: Nest, order: str | Sequence[int], *, loop: LoopRef = 1) -> Nest:
     if isinstance(order, str) and not re.fullmatch(r" *[0-9]{1,9}( *, *[0-9]{1,9})* *", order):
         raise RecipeError(f"{order!r:.60} is not an order", way_out='write it as "1,0", or use Permute for names')
     places = list(map(int, order.split(",") if isinstance(order, str) else order))
@@ -110,17 +111,6 @@ def omp_for(
             raise RecipeError("the schedule is given twice", way_out="leave it out of the clauses")
         clauses += f" schedule({schedule or 'static'}{'' if chunk is None else f', {chunk}'})"
     return steps.pragma(nest, loop, f"omp parallel for {clauses}")
-
-
-def altdesc(
-    nest: Nest, source: str | None = None, stmt: str | None = None, code: str | None = None, command: str | None = None
-) -> Nest:
-    """By the time of this call, the file of a `source` has been read and is given as `code`."""
-    if source is None and code is not None and command is None:
-        return steps.replace(nest, code, stmt)
-    if source is None and code is None and command is not None:
-        return steps.replace_with_output(nest, command, stmt)
-    raise RecipeError("Altdesc needs exactly one of source=, code= and command=")
 
 
 def region_index(nest: Nest) -> int:

@@ -14,7 +14,7 @@ from loopwright.recipes import plugins
 from loopwright.recipes.automatic import RULES
 from loopwright.recipes.blame import suggestion
 from loopwright.recipes.library import LIBRARY
-from loopwright.recipes.locus.files import read_text
+from loopwright.recipes.locus.altdesc import altdesc, inlined
 from loopwright.recipes.locus.modules import MODULES
 from loopwright.recipes.locus.signatures import UNKNOWN, Callee, WrongType, fits, require
 from loopwright.recipes.locus.values import Value, described, key, literal
@@ -53,7 +53,7 @@ class Call:
 
     def for_each_loop(self, nest: Nest) -> list[Call]:
         """Paths are resolved first, since a step on one loop moves the others."""
-        loops = self.arguments.get("loop")
+        loops: Value = self.arguments.get("loop")
         if not _is_repeated(self.form, loops):
             return [self]
         names = loops if len(loops) == 1 else [steps.name_of(nest, loop) for loop in loops]
@@ -141,9 +141,8 @@ def ask(call: Call, nest: Nest, choose: Chooser) -> Value:
 
 def perform(call: Call, nest: Nest, choose: Chooser, folder: Path) -> tuple[Nest, Call]:
     """The new nest, and a call that makes it again with no choice and no file. Files are found from `folder`."""
-    if call.name == "Altdesc" and call.arguments.get("source") is not None and call.arguments.get("code") is None:
-        others = {name: value for name, value in call.arguments.items() if name != "source"}
-        call = replace(call, arguments={**others, "code": read_text(folder / call.arguments["source"])})
+    if call.form.function in (altdesc, steps.replace_with_output):
+        call = replace(call, name="Altdesc", form=Form.of(altdesc), arguments=inlined(nest, folder, **call.arguments))
     made: dict[str, Value] = {}
 
     def step(nest: Nest) -> Nest:

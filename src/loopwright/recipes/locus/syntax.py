@@ -53,7 +53,7 @@ def parse(text: str, path: str) -> Node:
     seen: list[Token] = []
     try:
         seen.extend(reading.iter_parse())
-        return _node(reading.feed_eof(), Span(path, 1), 0)
+        return _node(reading.feed_token(Token("$END", "")), Span(path, 1), 0)
     except UnexpectedCharacters as error:
         raise _stray(text[error.pos_in_stream :], Span(path, error.line, error.column)) from None
     except UnexpectedToken as error:
@@ -131,7 +131,7 @@ def _open_block(tokens: list[Token]) -> int | None:
 def _expectation(accepted: set[str]) -> str:
     if "NUMBER" in accepted:
         return "a statement" if "IF" in accepted else "a value"
-    wanted = [name for name in ("SEMICOLON", "COMMA", "RPAR", "RSQB", "LBRACE") if name in accepted]
+    wanted: list[str] = [name for name in ("SEMICOLON", "COMMA", "RPAR", "RSQB", "LBRACE") if name in accepted]
     wanted = wanted or ["NAME"] * ("NAME" in accepted) or sorted(accepted)
     patterns = (_parser().get_terminal(name).pattern for name in wanted)
     return " or ".join(

@@ -140,7 +140,7 @@ def binary(symbol: str, a: Value, b: Value) -> Value:
         except OverflowError:
             raise _too_large() from None
     if symbol == "+" and isinstance(a, str | tuple) and type(a) is type(b):
-        return a + b
+        return operator.add(a, b)
     if symbol == "*" and isinstance(a, str | tuple) and type(b) is int:
         require_size(len(a) * b)
         return a * b
