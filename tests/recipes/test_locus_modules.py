@@ -21,7 +21,7 @@ def region(body):
     [
         (PRODUCT, "RoseLocus.Interchange(order=[2, 0, 1]);", "k i j", "permute"),
         (PRODUCT, 'RoseLore.Interchange(order="1, 0", loop=2);', "i k j", "permute"),
-        (PRODUCT, 'Interchange("i", "k");', "k j i", "(k, j, i)"),
+        (PRODUCT, 'Interchange("i", "k");', "k j i", "permute"),
         (PRODUCT, "RoseUiuc.StripMine(loop=2, factor=8);", "i j_tile j k", "j=8"),
         (PRODUCT, 'Loop.StripMine(["0", "0.0"], size=8);', "i_tile i j_tile j k", "j=8"),
         (PRODUCT, "RoseLoreRef.Tiling(loop=3, factor=8);", "k_tile i j k", "k=8"),
