@@ -323,3 +323,25 @@ def test_a_real_sum_is_regrouped_only_on_request(tmp_path, reassociate):
     rewrite = program.first_guess()
     assert (rewrite.regrouped, "permute" in rewrite.recipe, "vectorize" in rewrite.recipe) == (reassociate,) * 3
     assert program.agrees(rewrite) == 1
+
+
+@pytest.mark.parametrize(
+    ("top", "source"),
+    [
+        ("#ifndef SOURCE\n#define SOURCE (b)\n#endif", "double *p = SOURCE;"),
+        ("#ifndef SOURCE\n#define SOURCE &t\n#endif", "double *p = SOURCE;"),
+        ("", "double *p = b;\n#ifdef SOURCE\np = SOURCE;\n#endif"),
+    ],
+)
+def test_an_address_that_only_a_later_command_line_takes_selects_the_original(tmp_path, top, source):
+    kernel = f"""{top}
+    void f(int n, double *a, double *b) {{
+        double s = 0, t = 1; (void)t;
+        {source}
+    #pragma loopwright loop=f
+        for (int j = 0; j < n; j++) for (int i = 0; i < n; i++) {{ s = a[i*n + j]; a[i*n + j] += s + *p; }}
+    }}"""
+    found = Program(tmp_path, kernel, "f(9, D[0], D[1]);")
+    rewrite = found.first_guess()
+    assert found.agrees(rewrite) == 1
+    assert found.agrees(rewrite, flags=["-DSOURCE=&s"]) == 0

@@ -36,6 +36,7 @@ class Region:
     markers are comments and the passages are ready to be replaced.
     The passages mean what they say in any build where every one of `conditions` holds for the preprocessor, and each
     pair in `spellings` expands to the same tokens. `symbols` names the macros and enumerators whose value may change.
+    The `addressless` macros, which the function uses elsewhere, must expand to no `&`.
     `is_block`: its marker says `block=`. The marker's hints are `short`, the counters of loops that run few times, and
     `distinct`, sets of arrays that share no memory with each other.
     """
@@ -51,6 +52,7 @@ class Region:
     is_block: bool = False
     short: frozenset[str] = frozenset()
     distinct: Distinct = ()
+    addressless: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

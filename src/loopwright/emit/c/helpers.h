@@ -7,6 +7,8 @@
 
 #define LW_EXPANDS_TO(x, ...) (__builtin_strcmp(LW_QUOTE(x), LW_QUOTE(__VA_ARGS__)) == 0)
 
+#define LW_HAS_NO_ADDRESS(x) (!__builtin_strchr(LW_QUOTE(x), '&'))
+
 /* The sizes differ if x is an expression without its parentheses, such as 100 + 1. */
 #define LW_IS_CONSTANT(x, type) \
     (__builtin_constant_p(x) && __builtin_types_compatible_p(__typeof__(x), type) && sizeof +x == sizeof +(x))

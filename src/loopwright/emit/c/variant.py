@@ -22,7 +22,8 @@ def build_tests(region: Region, symbols: Sequence[Symbol]) -> list[Expr]:
     spellings = (
         Call(".EXPANDS_TO", (Symbol(used, VOID), Symbol(meant, VOID)), INT) for used, meant in region.spellings
     )
-    return [*constants, *spellings]
+    addressless = (Call(".HAS_NO_ADDRESS", (Symbol(name, VOID),), INT) for name in region.addressless)
+    return [*constants, *spellings, *addressless]
 
 
 def wrap(

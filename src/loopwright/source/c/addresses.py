@@ -31,16 +31,31 @@ def possible_addresses(tokens: Sequence[Token], macros: Macros) -> dict[str, lis
 def _address_takers(tokens: Sequence[Token], macros: Macros) -> set[str]:
     """The macros behind these tokens that may take an address in some build."""
     reached = [d for name in macros.reach_in_any_build(token.text for token in tokens) for d in macros.history(name)]
-    found = {d.name for d in reached if _is_replaceable(d) or list(_operands(d.body, macros))}
+    found = {
+        d.name for d in reached if (d.parameters and _is_replaceable(d)) or any(True for _ in _operands(d.body, macros))
+    }
     while more := {d.name for d in reached if not found.isdisjoint(d.names)} - found:
         found |= more
     return found
 
 
+def open_macros(tokens: Sequence[Token], macros: Macros) -> list[str]:
+    """The macros behind these tokens that a command line can define as anything, so also as an address."""
+    asked = {word for token in tokens if token.kind == "directive" for word in token.words[1:]}
+    asked |= {word for d in macros.all for branch in d.chain for word in branch.group.directives[0].words[1:]}
+    return [
+        name
+        for name in sorted(macros.reach_in_any_build(token.text for token in tokens if token.kind == "name"))
+        if (
+            any(d.parameters is None and _is_replaceable(d) for d in macros.history(name))
+            or (name in asked and not macros.history(name))
+        )
+    ]
+
+
 def _is_replaceable(definition: Definition) -> bool:
-    """Whether the command line can decide what the macro does with its arguments."""
     is_default = any(definition.name in branch.group.directives[0].words for branch in definition.chain)
-    return bool(definition.parameters) and (is_default or definition.text.file == COMMAND_LINE)
+    return is_default or definition.text.file == COMMAND_LINE
 
 
 def _use(tokens: Sequence[Token], start: int) -> Sequence[Token]:

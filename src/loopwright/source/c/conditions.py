@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from loopwright.deploy.tokens import Token, tokenize
 from loopwright.ir.errors import Refusal
+from loopwright.source.c.addresses import open_macros
 from loopwright.source.c.libclang import Node, Place
 from loopwright.source.c.macros import Definition
 from loopwright.source.c.scope import Scope
@@ -25,6 +26,7 @@ class Conditions:
         self.macros = scope.unit.macros
         self.tests: dict[str, None] = dict.fromkeys(scope.relied.conditions)
         self.spellings: dict[tuple[str, str], None] = {}
+        self.addressless: list[str] = []
         self.symbols = set(scope.relied.enumerators)
         self._baked = set(scope.relied.baked)
         self._uses: dict[tuple[str, int], Position] = {}
@@ -34,6 +36,7 @@ class Conditions:
         self._add_declarations(scope.relied.declarations)
         self._add_macros()
         self._add_skipped_text()
+        self._add_open_macros()
 
     def _add_declarations(self, declarations: Iterable[Node]) -> None:
         pending = list(declarations)
@@ -159,6 +162,19 @@ class Conditions:
                 is_earlier = text.position(directive.start) < self.scope.start
                 if is_own_header and is_earlier and not text.is_active(directive.start):
                     self._hold(text.chain(directive.start))
+
+    def _add_open_macros(self) -> None:
+        """Elsewhere in the function, `-DSOURCE='&s'` would let a pointer reach a variable that none reaches now."""
+        main, here = self.unit.main, self.scope.start
+        start, end = self.unit.extent(self.scope.stretch.function)
+        inside = {name for name, _ in self._uses}
+        tokens = [token for token in between(main.tokens, start, end) if not main.is_dead(token.start)]
+        for name in (name for name in open_macros(tokens, self.macros) if name not in inside):
+            reached = list(self.macros.definitions([name], here))
+            if any("&" in token.text for definition in reached for token in definition.body):
+                self.spellings |= dict.fromkeys(d.spelling() for d in reached if d.name == name)
+            else:
+                self.addressless.append(name)
 
     def _hold(self, chain: Chain) -> bool:
         """Add tests that keep text in, or out, as it is now. False if the region cannot make them all."""

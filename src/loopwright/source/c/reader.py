@@ -75,4 +75,5 @@ def _region(layout: Layout, site: Site, prefix: str, functions: Functions) -> Re
         tuple(conditions.spellings),
         frozenset(conditions.symbols),
         site.is_block,
+        addressless=tuple(conditions.addressless),
     )
