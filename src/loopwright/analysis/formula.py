@@ -199,6 +199,7 @@ def some(formulas: Iterable[Formula]) -> Formula:
 @contextmanager
 def limited_effort(span: Span) -> Iterator[None]:
     """Refuse, rather than hang, when the formulas of one job grow out of hand."""
+    outer_limit = _CONTEXT.get_max_operations()
     _CONTEXT.reset_operations()
     _CONTEXT.set_max_operations(MAX_OPERATIONS)
     try:
@@ -208,7 +209,7 @@ def limited_effort(span: Span) -> Iterator[None]:
             raise
         raise Refusal("the analysis of this nest is past its limit of effort", span, "mark a smaller part") from None
     finally:
-        _CONTEXT.set_max_operations(0)
+        _CONTEXT.set_max_operations(outer_limit)
 
 
 def _names(points: isl.Set | isl.Aff) -> list[str]:

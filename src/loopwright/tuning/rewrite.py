@@ -46,7 +46,7 @@ class Piece:
     @property
     def recipe(self) -> str:
         versions = " else ".join(", ".join(version.steps) for version in self.nest.versions)
-        return ", ".join(filter(None, ["replace()" if self.text.is_replaced else "", versions]))
+        return ", ".join(filter(None, [self.text.title and f"replace({self.text.title})", versions]))
 
     def code(self, region: Region, margin: str, probe: int | None) -> str:
         text, dialect, variant = self.text.text, self.text.dialect, self.variant

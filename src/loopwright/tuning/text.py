@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from textwrap import shorten
 
 from loopwright.analysis.model import Model
 from loopwright.analysis.nests import Excerpt, as_one_nest
@@ -20,7 +22,10 @@ _LABEL = "loopwright-replacement"
 
 @dataclass(frozen=True, eq=False)
 class NestText:
-    """The file is `before + text + after`. The `passages` are those of `text`, and belong to `region`."""
+    """The file is `before + text + after`. The `passages` are those of `text`, and belong to `region`.
+
+    `title` gives the first words of the code that a recipe has put in.
+    """
 
     before: str
     text: str
@@ -31,7 +36,7 @@ class NestText:
     dialect: Dialect
     reread: Reread | None
     declares: bool
-    is_replaced: bool = False
+    title: str = ""
     _edits: dict[str, Nest] = field(default_factory=dict)
 
     @staticmethod
@@ -43,6 +48,10 @@ class NestText:
         text = region.text[span.start : span.end]
         return NestText(before, text, after, span, region, passages, source.dialect, reread, declares)
 
+    @property
+    def is_replaced(self) -> bool:
+        return bool(self.title)
+
     def code(self, statement: Sequence[int] | None) -> str:
         start, end, _ = self._place(statement)
         return self.text[start:end]
@@ -52,7 +61,9 @@ class NestText:
         piece = f"\n{code.strip()}\n"
         text = self.text[:start] + (f"{{{piece}}}" if needs_braces else piece) + self.text[end:]
         if text not in self._edits:
-            self._edits[text] = self._read(text)
+            self._edits[text] = self._read(
+                text, shorten(re.sub(r"/\*|\*/|//|[^ -~]", " ", code), 48, placeholder=" ...") or ";"
+            )
         return self._edits[text]
 
     def _place(self, statement: Sequence[int] | None) -> tuple[int, int, bool]:
@@ -73,14 +84,14 @@ class NestText:
         origin = self.passages[0].span.start
         return found.span.start - origin, found.span.end - origin, is_alone and not found.fixed
 
-    def _read(self, text: str) -> Nest:
+    def _read(self, text: str, title: str) -> Nest:
         assert self.reread
         marked = f"\n#pragma loopwright block={_LABEL}\n{text}\n#pragma loopwright endblock\n"
         try:
             source = self.reread(self.before + marked + self.after)
         except LoopwrightError as error:
             raise Refusal(f"the code that replaces this does not compile: {error.reason}", self.span) from error
-        new = replace(self, text=text, passages=(), is_replaced=True)
+        new = replace(self, text=text, passages=(), title=title)
         found: Excerpt | Refusal = dict(source.refused).get(_LABEL) or Refusal("it uses generated names", self.span)
         for region in source.regions:
             if region.name == _LABEL and region.passages and source.dialect == self.dialect:
