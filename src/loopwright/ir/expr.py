@@ -32,6 +32,8 @@ class Var:
 
     `exposed`: a pointer may reach it, since it is an array, a structure, global or static, or has its address taken.
     `per_thread`: each thread has its own. `restricted`: a pointer declared `restrict`.
+    `aliased`: it may share memory with other exposed variables, as a Fortran dummy argument or pointer may.
+    It must not be touched unless the tests in `exists_if`, which are source text, pass in turn.
     """
 
     name: str
@@ -40,6 +42,8 @@ class Var:
     exposed: bool = False
     per_thread: bool = False
     restricted: bool = False
+    aliased: bool = False
+    exists_if: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,7 +80,7 @@ class AddressOf:
 
 @dataclass(frozen=True, slots=True)
 class Unary:
-    """`op` is one of `-`, `~`, `!`, `__real__` and `__imag__`."""
+    """`op` is one of `-`, `~`, `!`, `__real__` and `__imag__`, or `()` for parentheses that bind the compiler."""
 
     op: str
     operand: Expr

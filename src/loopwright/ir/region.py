@@ -56,16 +56,28 @@ class Region:
 
 
 @dataclass(frozen=True, slots=True)
+class Form:
+    """How a Fortran file is written. `module` is a name for generated helpers that no other file will use."""
+
+    fixed: bool
+    line_length: int
+    preprocessed: bool
+    module: str
+
+
+@dataclass(frozen=True, slots=True)
 class Dialect:
     """What generated code must respect in a file.
 
     No name in the file or its headers starts with `prefix`, in either case. `c89`: declarations must open a block.
-    `wrapping`: signed overflow is defined, as under `-fwrapv`.
+    `wrapping`: signed overflow is defined, as under `-fwrapv`. The language is C, unless `cpp` or `fortran` is set.
     """
 
     prefix: str = "lw_"
     c89: bool = False
     wrapping: bool = False
+    cpp: bool = False
+    fortran: Form | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -40,12 +40,22 @@ class Pointer:
     to: Type
 
 
+class Bounds(Enum):
+    FROM_ZERO = "as in C"
+    OWN = "the array knows its first and last subscript, and may have gaps between its elements"
+    OPEN = "it knows its first subscript, and may be used past its last"
+
+
 @dataclass(frozen=True, slots=True)
 class Array:
-    """`length` is None where it cannot be written down at the place of use; `sizeof` still knows it."""
+    """`length` is None where it cannot be written down at the place of use; `sizeof` still knows it.
+
+    A Fortran array of rank 2 is an array of columns: `a(i, j)` is `a[j][i]`.
+    """
 
     of: Type
     length: Expr | None = field(default=None, compare=False)
+    bounds: Bounds = Bounds.FROM_ZERO
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,6 +78,7 @@ INDEX = Scalar("long", Kind.SIGNED, 8)
 ADDRESS = Scalar("unsigned long", Kind.UNSIGNED, 8)
 FLOAT = Scalar("float", Kind.REAL, 4)
 DOUBLE = Scalar("double", Kind.REAL, 8)
+LOGICAL = Scalar("logical", Kind.BOOL, 4)
 VOID = Record("void")
 
 _INTEGER_NAMES = {1: "char", 2: "short", 4: "int", 8: "long"}
