@@ -29,7 +29,7 @@ MAX_DETOURS = 2
 _FEW = 4
 _NOWHERE = Span("", 0)
 _WIDTH = 100
-_KEYWORDS = frozenset({"def", "import", "extern", "if", "elif", "else", "for", "while", "return", "print"})
+_KEYWORDS = re.compile("def|import|extern|if|elif|else|for|while|return|print|and|or|not")
 _HEADER = """\
 # The space of the automatic recipe. Its init point is the automatic first guess.
 # Edit it, then run `loopwright tune` with `--recipe` and this file.
@@ -62,12 +62,12 @@ def _label(label: str, plans: Sequence[Plan]) -> Lines:
         body = []
         for nest in nests:
             tests = [f"Query.RegionIndex() == {nest.context.index}"] if len(plans) > 1 else []
-            tests += [f"Query.NestNumber() == {nest.context.number}"]
+            tests += [f"Query.NestIndex() == {nest.context.number}"]
             body += [f"{'elif' if body else 'if'} ({' && '.join(tests)}) {{", *_indented(_nest(nest)), "}"]
     if any(_spans(plan) != _spans(view) for plan, view in zip(plans, seen, strict=True) if plan.tunable):
         reason = "A recipe takes a block in one piece, with the statements before and after its loops. The automatic "
         body = [*_comment(f"{reason}recipe leaves those in place, so its code differs from this init point."), *body]
-    name = label if re.fullmatch(r"[a-z_]\w*", label, re.ASCII) and label not in _KEYWORDS else _literal(label)
+    name = label if re.fullmatch(r"[a-z_]\w*", label, re.ASCII) and not _KEYWORDS.fullmatch(label) else _literal(label)
     return [*_comment(places), f"CodeReg {name} {{", *_indented(body), "}"]
 
 

@@ -175,6 +175,8 @@ def _answer(call: Call, choose: Chooser, made: dict[str, Value], offer: Offer) -
 def misspelt(given: Call, done: Call) -> list[str]:
     """Which choices a rule makes depends on its other choices, so a name that it did not use is no error."""
     free = [*(name for name in done.choices if name not in given.choices), "loop"]
-    unused = (name for name in given.choices if name not in done.choices)
+    # Earlier choices decide which loops there are, so only the part after a loop's name can be misspelt.
+    kinds = {name.rpartition(".")[2] for name in done.choices if "." in name}
+    unused = (n for n in given.choices if n not in done.choices and not ("." in n and n.rpartition(".")[2] in kinds))
     hints = ((name, suggestion(name, free, listing=False, likeness=0.8)) for name in unused)
     return [f"{given.name} made no choice named {name} ({hint})" for name, hint in hints if hint]

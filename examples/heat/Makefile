@@ -1,0 +1,4 @@
+CFLAGS ?= -O3 -march=native
+
+heat: heat.c
+	$(CC) $(CFLAGS) heat.c -o $@
