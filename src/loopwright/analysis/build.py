@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 
+from loopwright.analysis.bounded import BoundedLayout, is_bounded
 from loopwright.analysis.bounds import as_test, only_if
 from loopwright.analysis.dependences import as_later, dependences_between, later, precedes, shared
 from loopwright.analysis.extract import Extraction, Update
@@ -175,7 +176,8 @@ def _group(found: Extraction) -> tuple[list[Layout], dict[str, list[Reference]]]
         else:
             name = fresh(name, {*temporaries, *(layout.name for layout in layouts)})
             values.names.taken.add(name)
-            layouts.append(Layout(name, values, tuple(references), key in written, inspectable))
+            kind = BoundedLayout if is_bounded(place) else Layout
+            layouts.append(kind(name, values, tuple(references), key in written, inspectable))
     return layouts, temporaries
 
 

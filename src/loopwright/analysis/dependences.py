@@ -10,7 +10,9 @@ from itertools import product
 from loopwright.analysis.formula import FALSE, TRUE, Formula, equal, every, less
 from loopwright.analysis.model import Statement
 from loopwright.ir.affine import Affine
-from loopwright.ir.expr import Element
+from loopwright.ir.expr import Element, Index
+from loopwright.ir.types import Array, Bounds
+from loopwright.ir.walk import find
 
 _KINDS = {(True, False): "flow", (False, True): "anti", (True, True): "output"}
 
@@ -148,4 +150,7 @@ def _ordered(meetings: Formula, order: Formula) -> Formula:
 def describe_element(element: Element) -> str:
     """An access as the model sees it: a flat `a[i*n + j]` reads `a[i][j]`."""
     subscripts = ("?" if s is None or any(n.startswith("_") for n in s.names) else str(s) for s in element.subscripts)
+    bases = (index.base.type for index in find(element.place, Index))
+    if any(isinstance(of, Array) and of.bounds is not Bounds.FROM_ZERO for of in bases):
+        return f"{element.array}({', '.join(reversed(list(subscripts)))})"
     return element.array + "".join(f"[{subscript}]" for subscript in subscripts)

@@ -45,7 +45,8 @@ class Layout:
     @property
     def is_object(self) -> bool:
         """It is a part of a named variable, so no other named variable overlaps it."""
-        return not self.place.through
+        root = self.place.root
+        return not self.place.through and not (isinstance(root, Var) and root.aliased)
 
     @cached_property
     def grids(self) -> tuple[Grid | None, ...]:
@@ -119,6 +120,10 @@ class Layout:
 
     def ascending(self) -> Expr:
         return all_of(grid.ascending() for grid in self.grids if grid)
+
+    def has_extent(self) -> Expr:
+        """A test under which `extent` can be computed, and is right."""
+        return self.ascending()
 
     def one_to_one(self, other: Layout | None = None) -> Expr:
         """Different subscripts are different elements; with `other`, taking the references of both together."""

@@ -28,7 +28,7 @@ def overlap_guards(
     for layout in involved:
         if layout.extent is None and not layout.can_inspect:
             raise layout.cannot_tell(next((a if b is layout else b for a, b in pairs if layout in (a, b)), layout))
-    guards = [g for layout in involved for g in fall_back_unless(layout.ascending(), "no stride is negative")]
+    guards = [g for layout in involved for g in fall_back_unless(layout.has_extent(), "no stride is negative")]
     if any(layout.extent is None or layout.rows for layout in involved):
         return [*guards, *_ledger(involved, names)], []
     ends: dict[str, tuple[Var, Var]] = {}

@@ -43,6 +43,10 @@ class Place:
     def shape(self) -> tuple[str, ...]:
         return tuple(step.name if isinstance(step, Field) else "" for step in self.steps)
 
+    @property
+    def may_be_absent(self) -> bool:
+        return isinstance(self.root, Var) and bool(self.root.exists_if)
+
     def then(self, step: Polynomial | Field) -> Place:
         return replace(self, steps=(*self.steps, step))
 

@@ -202,7 +202,7 @@ class Values:
             and place.root not in self.variables.changing
             and spelled not in self.variables.stored
         ):
-            safe = not place.through and not place.subscripts
+            safe = not place.through and not place.subscripts and not place.may_be_absent
             if safe or point.certain or self.parameters.is_computed(spelled, point) or self._is_touched(place, point):
                 if self.recording:
                     self.hoisted.append((self._reference(place, point), spelled))

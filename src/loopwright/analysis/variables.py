@@ -23,6 +23,7 @@ class Variables:
         self.followed = {
             variable
             for variable in self.assigned - pointed_at
+            if not variable.exists_if
             if isinstance(variable.type, Pointer)
             or (is_integer(variable.type) and (variable in self.indexing or variable not in irregular))
         }

@@ -57,12 +57,16 @@ class Region:
 
 @dataclass(frozen=True, slots=True)
 class Form:
-    """How a Fortran file is written. `module` is a name for generated helpers that no other file will use."""
+    """How a Fortran file is written. `module` is a name for generated helpers that no other file will use.
+
+    `kinds` are those of `0`, `0.0` and `0d0` under the flags that it was read with.
+    """
 
     fixed: bool
     line_length: int
     preprocessed: bool
     module: str
+    kinds: tuple[int, int, int] = (4, 4, 8)
 
 
 @dataclass(frozen=True, slots=True)

@@ -184,7 +184,8 @@ class Context:
 
     `label` names its region, `index` counts the file's earlier regions with that label, and `number` the region's
     earlier nests. `short` holds the counters of the loops that the marker calls short.
-    `threaded`: the user's own OpenMP runs it. `as_read` is the model before its scalars were privatised.
+    `threaded`: the user's own OpenMP runs it. `portable`: its language has no vector types or prefetch.
+    `as_read` is the model before its scalars were privatised.
     """
 
     target: Target = field(default_factory=Target)
@@ -195,6 +196,7 @@ class Context:
     short: frozenset[str] = frozenset()
     threaded: bool = False
     text: Text | None = None
+    portable: bool = False
     as_read: Model | None = None
 
 

@@ -10,7 +10,7 @@ from functools import cached_property
 from loopwright.analysis.formula import limited_effort
 from loopwright.analysis.model import Model
 from loopwright.analysis.nests import Excerpt, as_one_nest, find_nests
-from loopwright.emit.c.helpers import helpers_for
+from loopwright.emit import Printer, printer_for
 from loopwright.ir.errors import Refusal
 from loopwright.ir.region import Dialect, Region, SourceFile
 from loopwright.ir.target import Target
@@ -44,6 +44,10 @@ class Plan:
         return self.source.dialect
 
     @property
+    def printer(self) -> Printer:
+        return printer_for(self.dialect, self.target)
+
+    @property
     def tunable(self) -> bool:
         return bool(self.excerpts)
 
@@ -61,7 +65,9 @@ class Plan:
 
     @cached_property
     def _texts(self) -> tuple[NestText, ...]:
-        return tuple(NestText.of(self.source, self.region, excerpt, self.reread) for excerpt in self.excerpts)
+        return tuple(
+            NestText.of(self.source, self.region, excerpt, self.printer, self.reread) for excerpt in self.excerpts
+        )
 
     @cached_property
     def nests(self) -> tuple[Nest, ...]:
@@ -73,7 +79,7 @@ class Plan:
             context = Context(
                 target, self.reassociate, region.name, index, number, region.short, excerpt.threaded, text
             )
-            found.append(replace(Nest.of(excerpt.model), context=context))
+            found.append(replace(Nest.of(excerpt.model), context=replace(context, portable=bool(self.dialect.fortran))))
         return tuple(found)
 
     def space(self, choose: Chooser) -> Rewrite:
@@ -97,7 +103,7 @@ class Plan:
         with _refusal_as_invalid():
             parts = zip(self.excerpts, self._texts, nests, strict=True)
             pieces = tuple(Piece.of(excerpt.model, text, nest) for excerpt, text, nest in parts)
-        return Rewrite(self.region, self.dialect, pieces)
+        return Rewrite(self.region, self.printer, pieces)
 
     def original(self, probe: int) -> str:
         """The region's text with probes, and nothing rewritten."""
@@ -105,7 +111,7 @@ class Plan:
 
     def helpers(self, code: str) -> tuple[str, ...]:
         """What a file needs for this code of the region."""
-        return helpers_for(code, self.dialect.prefix)
+        return self.printer.helpers_for(code)
 
 
 @contextmanager
@@ -126,6 +132,7 @@ def plan(
     reread: Reread | None = None,
 ) -> Plan:
     found = list(find_nests(region.passages, source.dialect, region.distinct))
+    found = [_obstacle(part, printer_for(source.dialect, target)) or part for part in found]
     excerpts = tuple(part for part in found if isinstance(part, Excerpt))
     refusals = tuple(part for part in found if isinstance(part, Refusal))
     if not found:
@@ -137,10 +144,17 @@ def plan(
     return by_nests
 
 
+def _obstacle(part: Excerpt | Refusal, printer: Printer) -> Refusal | None:
+    if isinstance(part, Refusal):
+        return None
+    return printer.obstacle(tuple(line for passage in part.passages for line in passage.code), part.model.span)
+
+
 def _as_whole(by_nests: Plan) -> Plan:
     """A user's recipe gets a block, or a region without a modelled nest, in one piece, so that it can replace it."""
     region, passages = by_nests.region, by_nests.region.passages
     found = as_one_nest(passages, by_nests.dialect, region.distinct)
+    found = _obstacle(found, by_nests.printer) or found
     if isinstance(found, Refusal):
         span = replace(passages[0].span, end=passages[-1].span.end)
         found = Excerpt(Model.of_nothing(span, found), any(passage.threaded for passage in passages), passages)

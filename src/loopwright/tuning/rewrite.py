@@ -7,11 +7,12 @@ from functools import cached_property
 
 from loopwright.analysis.formula import limited_effort
 from loopwright.analysis.model import Model
-from loopwright.emit.c.helpers import helpers_for
-from loopwright.emit.c.variant import DONE, between, build_tests, wrap
+from loopwright.emit import Printer
+from loopwright.emit.c.variant import DONE
 from loopwright.ir.build import YES, negate
+from loopwright.ir.errors import Refusal
 from loopwright.ir.expr import Const, Var
-from loopwright.ir.region import Dialect, Region
+from loopwright.ir.region import Region
 from loopwright.ir.stmt import Assign, Body, If
 from loopwright.ir.types import INT
 from loopwright.recipes.recipe import Setup
@@ -38,8 +39,14 @@ class Piece:
         text = nest.context.text if isinstance(nest.context.text, NestText) else text
         variant: Body = ()
         for version in nest.versions:
-            with limited_effort(original.span):
-                code = lower(version, build_tests(text.region, version.model.symbols), (Assign(_DONE, YES),))
+            try:
+                with limited_effort(original.span):
+                    code = lower(
+                        version, text.printer.build_tests(text.region, version.model.symbols), (Assign(_DONE, YES),)
+                    )
+            except Refusal as refusal:
+                refusal.span = refusal.span or original.span
+                raise
             variant += (If(negate(_DONE), code),) if variant else code
         return Piece(original, text, nest, variant)
 
@@ -49,18 +56,17 @@ class Piece:
         return ", ".join(filter(None, [self.text.title and f"replace({self.text.title})", versions]))
 
     def code(self, region: Region, margin: str, probe: int | None) -> str:
-        text, dialect, variant = self.text.text, self.text.dialect, self.variant
+        text, printer, variant = self.text.text, self.text.printer, self.variant
         comment = f"loopwright: {self.recipe}" if variant else ""
         ran = _DONE if variant else _NOT_REWRITTEN
         if self.text.is_replaced:
-            text = wrap(text, margin, variant, (), self.text.region, dialect, comment) if variant else text
+            text = printer.wrap(text, margin, variant, (), self.text.region, comment) if variant else text
             variant, comment, ran = (), "", YES
         if probe is not None and not self.original.statements:
             start, end = timers(probe, ran)
-            timed = between(start, text, end, dialect)
-            return timed if self.text.declares else f"{{ {timed} }}"
+            return printer.between(start, text, end, alone=not self.text.declares)
         before, after = ((), ()) if probe is None else probes(self.original, probe, ran)
-        return wrap(text, margin, (*before, *variant), after, region, dialect, comment) if before or variant else text
+        return printer.wrap(text, margin, (*before, *variant), after, region, comment) if before or variant else text
 
 
 @dataclass(frozen=True)
@@ -68,7 +74,7 @@ class Rewrite:
     """`direct` is a Locus program that makes this rewrite again, if one made it."""
 
     region: Region
-    dialect: Dialect
+    printer: Printer
     pieces: tuple[Piece, ...]
     setup: Setup = field(default_factory=Setup)
     direct: str | None = None
@@ -98,7 +104,7 @@ class Rewrite:
 
     @cached_property
     def helpers(self) -> tuple[str, ...]:
-        return helpers_for(self.code(), self.dialect.prefix)
+        return self.printer.helpers_for(self.code())
 
     def code(self, probe: int | None = None) -> str:
         """What replaces the region; with `probe`, timed and watched under that number."""

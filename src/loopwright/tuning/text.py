@@ -9,6 +9,7 @@ from textwrap import shorten
 
 from loopwright.analysis.model import Model
 from loopwright.analysis.nests import Excerpt, as_one_nest
+from loopwright.emit import Printer
 from loopwright.ir.errors import LoopwrightError, Refusal, Span
 from loopwright.ir.region import Dialect, Passage, Region, SourceFile
 from loopwright.ir.stmt import Declare
@@ -34,19 +35,20 @@ class NestText:
     region: Region
     passages: tuple[Passage, ...]
     dialect: Dialect
+    printer: Printer
     reread: Reread | None
     declares: bool
     title: str = ""
     _edits: dict[str, Nest] = field(default_factory=dict)
 
     @staticmethod
-    def of(source: SourceFile, region: Region, excerpt: Excerpt, reread: Reread | None) -> NestText:
+    def of(source: SourceFile, region: Region, excerpt: Excerpt, printer: Printer, reread: Reread | None) -> NestText:
         span, passages = excerpt.model.span, excerpt.passages
         before = source.text[: region.span.start] + region.text[: span.start]
         after = region.text[span.end :] + source.text[region.span.end :]
         declares = any(isinstance(s, Declare) for passage in passages if passage.fixed for s in passage.code)
         text = region.text[span.start : span.end]
-        return NestText(before, text, after, span, region, passages, source.dialect, reread, declares)
+        return NestText(before, text, after, span, region, passages, source.dialect, printer, reread, declares)
 
     @property
     def is_replaced(self) -> bool:
@@ -58,8 +60,7 @@ class NestText:
 
     def edited(self, code: str, statement: Sequence[int] | None) -> Nest:
         start, end, needs_braces = self._place(statement)
-        piece = f"\n{code.strip()}\n"
-        text = self.text[:start] + (f"{{{piece}}}" if needs_braces else piece) + self.text[end:]
+        text = self.text[:start] + self.printer.replacement(code, needs_braces) + self.text[end:]
         if text not in self._edits:
             self._edits[text] = self._read(
                 text, shorten(re.sub(r"/\*|\*/|//|[^ -~]", " ", code), 48, placeholder=" ...") or ";"
@@ -86,9 +87,8 @@ class NestText:
 
     def _read(self, text: str, title: str) -> Nest:
         assert self.reread
-        marked = f"\n#pragma loopwright block={_LABEL}\n{text}\n#pragma loopwright endblock\n"
         try:
-            source = self.reread(self.before + marked + self.after)
+            source = self.reread(self.before + self.printer.marked(text, _LABEL) + self.after)
         except LoopwrightError as error:
             raise Refusal(f"the code that replaces this does not compile: {error.reason}", self.span) from error
         new = replace(self, text=text, passages=(), title=title)

@@ -130,7 +130,7 @@ def in_blocks(nest: Nest, name: str, statement: Statement, choose: Chooser) -> N
     nest = replace(promote(nest, deep, statement, statement.assignment.target), steps=nest.steps)
     nest = _packed(nest, statement, roles, {outer: order[len(outside)], inner: order[order.index(tiles) + 1]}, choose)
     nest = nest.noting(f"registers({rows} x {columns})").noting(f"vectorize({roles.column})")
-    if choose.flag("prefetch"):
+    if not nest.context.portable and choose.flag("prefetch"):
         nest = prefetch(nest, deep, roles.result.array, columns + lanes - 1)
     return nest
 

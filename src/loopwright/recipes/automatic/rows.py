@@ -178,7 +178,8 @@ def _promoted(nest: Nest, inner: str) -> Nest:
 
 def _prefetched(nest: Nest, inner: str, accesses: Accesses, choose: Chooser) -> Nest:
     streams = [element for element, written in accesses if not written and stride(element, inner) is Stride.UNIT]
-    lines = choose.one_of("prefetch_lines", [0, 4, 16], first=0) if streams and nest.loop(inner).marks else 0
+    is_useful = streams and nest.loop(inner).marks and not nest.context.portable
+    lines = choose.one_of("prefetch_lines", [0, 4, 16], first=0) if is_useful else 0
     for array in dict.fromkeys(element.array for element in streams) if lines else ():
         nest = prefetch(
             nest, inner, array, lines * nest.context.target.cache_line // nest.model.arrays[array].type.size

@@ -61,6 +61,7 @@ class Position:
 class Generator:
     memory: Memory
     accumulators: tuple[Accumulator, ...]
+    portable: bool
 
     def parts(self, parts: Sequence[Part], at: Position) -> Body:
         return tuple(statement for part in parts for statement in self._part(part, at))
@@ -188,7 +189,7 @@ class Generator:
                 return (replace(_with_pragmas(plain, loop), threads=Threads(mark.schedule, sums)),)
         for mark in loop.marks:
             if isinstance(mark, Vectorize):
-                return vector_loop(plain, mark.lanes, self.accumulators, self.memory.names)
+                return vector_loop(plain, mark.lanes, self.accumulators, self.memory.names, self.portable)
         first, trips = plain.first, trip_count(plain)
         if loop.has(Unroll) and isinstance(first, Affine) and trips is not None and trips <= MAX_SHORT:
             return tuple(s for offset in range(trips) for s in substitute(plain.body, {loop.name: first + offset}))
@@ -218,7 +219,8 @@ def _with_pragmas(plain: For, loop: Repeat) -> For:
     if not all(directive.harmless for directive in directives):
         has_array = any(isinstance(declaration.variable.type, Array) for declaration in find(plain.body, Declare))
         if has_array or fills_own_buffer(plain):
-            raise Refusal(f"the iterations of {loop.name} reuse a buffer, which its pragma would deny")
+            reason = f"the iterations of {loop.name} reuse a buffer, which its pragma would deny"
+            raise Refusal(reason, way_out="leave the pragma out, or vectorize the loop instead")
     return replace(plain, pragmas=tuple(directive.text for directive in directives))
 
 

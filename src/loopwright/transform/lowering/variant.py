@@ -102,7 +102,8 @@ def _loops(nest: Nest, memory: Memory) -> Body:
     for name, storage in nest.model.arrays.items():
         if storage.temporary:
             parts = place_temporary(parts, name, memory)
-    return Generator(memory, (*nest.model.accumulators, *sums)).parts(parts, Position(nest.known.hull()))
+    generator = Generator(memory, (*nest.model.accumulators, *sums), nest.context.portable)
+    return generator.parts(parts, Position(nest.known.hull()))
 
 
 def _refuse_past_limit(nest: Nest, parts: Sequence[Part]) -> None:

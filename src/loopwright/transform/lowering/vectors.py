@@ -15,6 +15,7 @@ from loopwright.ir.types import INDEX, Array, Kind, Pointer, Scalar, Type, Vecto
 from loopwright.ir.walk import Node, Tree, find, names_in, rewrite, substitute, walk
 
 MAX_WRITTEN_OUT = 8
+_ASK_FOR_VECTORS = ("ivdep", "vector always")
 
 
 def trip_count(loop: For) -> int | None:
@@ -31,10 +32,16 @@ def shared_sums(loop: For, accumulators: Sequence[Accumulator]) -> list[Accumula
     return [a for a in accumulators if a.op and a.variable in walk(loop.body) and Declare(a.variable) not in walk(loop)]
 
 
-def vector_loop(loop: For, lanes: int, accumulators: Sequence[Accumulator], names: Names) -> Body:
-    """Whole vectors first, then the iterations that are left, one by one."""
+def vector_loop(loop: For, lanes: int, accumulators: Sequence[Accumulator], names: Names, portable: bool) -> Body:
+    """Whole vectors first, then the iterations that are left, one by one.
+
+    The `portable` form has no vector types: its innermost loops ask the compiler for vectors.
+    """
     if fills_own_buffer(loop):
         return (loop,)
+    has_arrays = any(isinstance(declaration.variable.type, Array) for declaration in find(loop.body, Declare))
+    if portable and not (any(find(loop.body, For)) or has_arrays or shared_sums(loop, accumulators)):
+        return (replace(loop, pragmas=_ASK_FOR_VECTORS),)
     lane = f"_lane_{loop.counter}"
     sums = {
         a: Var(names.new(f"{a.variable.name}_lanes"), Array(a.variable.type, Affine.of(lanes)))
@@ -47,10 +54,8 @@ def vector_loop(loop: For, lanes: int, accumulators: Sequence[Accumulator], name
         lane,
         lanes,
     )
-    body = _Lanes(lane, lanes, names).body(in_lanes)
-    if not any(isinstance(node, Slice | Lanes) for node in walk(body)) or any(
-        d.value for d in find(loop.body, Declare)
-    ):
+    body = _lane_by_lane(in_lanes, lane, lanes) if portable else _Lanes(lane, lanes, names).body(in_lanes)
+    if not portable and not any(isinstance(node, Slice | Lanes) for node in walk(body)):
         return (loop,)
     first, trips = loop.first, trip_count(loop)
     if isinstance(first, Affine) and trips is not None and trips <= MAX_WRITTEN_OUT * lanes:
@@ -77,6 +82,24 @@ def fills_own_buffer(loop: For) -> bool:
         if isinstance(t, Index) and isinstance(t.base, Var) and t.base.restricted and not t.base.serial
     )
     return any(loop.counter not in names_in(cell) for cell in buffers) or any(d.value for d in find(loop.body, Declare))
+
+
+def _lane_by_lane(body: Body, lane: str, lanes: int) -> Body:
+    """Put a loop over the lanes around each statement, as far inside as the loops and branches are common to all."""
+
+    def spread(statement: Stmt) -> Stmt:
+        match statement:
+            case Declare():
+                return statement
+            case If() if lane not in names_in(statement.condition):
+                then, otherwise = (_lane_by_lane(side, lane, lanes) for side in (statement.then, statement.otherwise))
+                return If(statement.condition, then, otherwise)
+            case Block() | For() if lane not in names_in(replace(statement, body=())):
+                return replace(statement, body=_lane_by_lane(statement.body, lane, lanes))
+        hints = () if any(find(statement, For)) else _ASK_FOR_VECTORS
+        return For(lane, Affine.of(0), Affine.of(lanes - 1), (statement,), pragmas=hints)
+
+    return tuple(map(spread, body))
 
 
 def _widened(variable: Var, lanes: int, names: Names) -> Var:

@@ -1,0 +1,52 @@
+! Functions that variants call. The module is copied into a file that needs it, with that file's prefix for lw_.
+module lw_helpers
+implicit none
+private
+public :: lw__address, lw__floor, lw__times, lw__thread, lw__threads
+contains
+! Only a target has an address, and a dummy argument may be one.
+pure function lw__address(x) result(at)
+use, intrinsic :: iso_c_binding, only: c_loc
+class(*), intent(in), target :: x
+integer(8) :: at
+at = 0
+select type (x)
+type is (real(8)); at = transfer(c_loc(x), at)
+type is (real(4)); at = transfer(c_loc(x), at)
+type is (integer(4)); at = transfer(c_loc(x), at)
+type is (integer(8)); at = transfer(c_loc(x), at)
+type is (complex(8)); at = transfer(c_loc(x), at)
+type is (complex(4)); at = transfer(c_loc(x), at)
+type is (integer(2)); at = transfer(c_loc(x), at)
+type is (integer(1)); at = transfer(c_loc(x), at)
+type is (logical(4)); at = transfer(c_loc(x), at)
+type is (logical(1)); at = transfer(c_loc(x), at)
+type is (logical(2)); at = transfer(c_loc(x), at)
+type is (logical(8)); at = transfer(c_loc(x), at)
+end select
+end function
+pure integer(8) function lw__floor(a, b)
+integer(8), value :: a, b
+lw__floor = merge(a - b + 1, a, a < 0) / b
+end function
+! A product that sticks near 2**58, so that sums of a few cannot overflow.
+pure integer(8) function lw__times(a, b)
+integer(8), value :: a, b
+lw__times = merge(2_8**58, -2_8**58, a < 0 .eqv. b < 0)
+if (max(abs(a), abs(b)) < 2_8**29) then
+lw__times = a * b
+else if (abs(a) <= 2_8**58 / max(abs(b), 1_8)) then
+lw__times = a * b
+end if
+end function
+integer(8) function lw__threads()
+!$ integer(4), external :: omp_get_max_threads
+lw__threads = 1
+!$ lw__threads = omp_get_max_threads()
+end function
+integer(8) function lw__thread()
+!$ integer(4), external :: omp_get_thread_num
+lw__thread = 0
+!$ lw__thread = omp_get_thread_num()
+end function
+end module

@@ -1,0 +1,110 @@
+"""The text that replaces a nest: generated code first, and the user's own loops when it has not run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from zlib import crc32
+
+from loopwright.emit.fortran.eager import Eager
+from loopwright.emit.fortran.expressions import INTRINSICS, kind_of
+from loopwright.emit.fortran.lines import indented, laid_out
+from loopwright.emit.fortran.statements import Statements, counters_in
+from loopwright.ir.errors import Refusal, Span
+from loopwright.ir.expr import Call, Expr, Symbol, Var
+from loopwright.ir.region import Form, Region
+from loopwright.ir.stmt import Body
+from loopwright.ir.target import Target
+from loopwright.ir.types import Scalar, innermost
+from loopwright.ir.walk import find, walk
+
+_DEFAULT_LITERALS = ("0", "0.0", "0d0")
+
+
+@dataclass(frozen=True, slots=True)
+class FortranPrinter:
+    prefix: str
+    form: Form
+    target: Target
+
+    def obstacle(self, code: Body, span: Span) -> Refusal | None:
+        names = {
+            node.name if isinstance(node, Var) else node.text for node in walk(code) if isinstance(node, Var | Symbol)
+        }
+        if hidden := sorted(INTRINSICS & {name.lower().partition("%")[0].partition("(")[0] for name in names}):
+            return Refusal(f"the variable {hidden[0]} hides an intrinsic that generated code needs", span, "rename it")
+        return None
+
+    def build_tests(self, region: Region, symbols: Sequence[Symbol]) -> list[Expr]:
+        """A named constant stays one, and `wrap` tests the kinds."""
+        return []
+
+    def wrap(self, original: str, margin: str, before: Body, after: Body, region: Region, comment: str = "") -> str:
+        printer, eager = self._statements(original), Eager()
+        before, after = eager.body(before), eager.body(after)
+        done = f"{self.prefix}done"
+        opening, closing = (self._where_valid(printer, code, region, before) for code in (before, after))
+        declarations = [f"integer(4) :: {done}", *printer.declarations(before + after, counters_in(before + after))]
+        head = [
+            *([f"! {comment}"] if comment else []),
+            # Directly under an OpenMP directive, a block would be taken for all that the directive covers.
+            "continue",
+            "block",
+            *indented([*self._imports(printer, before + after), *declarations, f"{done} = 0", *opening]),
+            *indented([f"if ({done} == 0) then"]),
+        ]
+        return self._around(head, original, [*indented(["end if", *closing]), "end block"])
+
+    def between(self, before: Body, text: str, after: Body, alone: bool) -> str:
+        def calls(body: Body) -> list[str]:
+            return ["continue", "block", "use loopwright_probe", *self._statements(text).body(body, {}), "end block"]
+
+        return self._around(calls(before), text, calls(after))
+
+    def replacement(self, code: str, alone: bool) -> str:
+        return code.strip("\r\n")
+
+    def marked(self, text: str, label: str) -> str:
+        return f"!$loopwright block={label}\n{text}\n!$loopwright endblock"
+
+    def helpers_for(self, code: str) -> tuple[str, ...]:
+        if self.form.module not in "".join(part.strip(" &") for part in code.splitlines()):
+            return ()
+        text = _helpers().replace("lw_helpers", "\0").replace("lw_", self.prefix).replace("\0", self.form.module)
+        return ("\n".join(laid_out(text.splitlines()[1:], self.form)),)
+
+    def _statements(self, original: str) -> Statements:
+        return Statements(self.prefix, f"{crc32(original.encode('latin-1')) & 0xFFFF:04x}", dict(self.target.hints))
+
+    def _where_valid(self, printer: Statements, code: Body, region: Region, whole: Body) -> list[str]:
+        """Flags and modules decide kinds, so a build in which they differ runs the original."""
+        if not code:
+            return []
+        kinds = dict(zip(_DEFAULT_LITERALS, self.form.kinds, strict=True))
+        for node in walk(whole):
+            if isinstance(node, Var | Symbol) and isinstance(of := innermost(node.type), Scalar):
+                name = node.text if isinstance(node, Symbol) else node.name if node.serial else ""
+                kinds |= {name: kind_of(of)} if name else {}
+        test = " .and. ".join(f"{printer.show.intrinsic('kind', name)} == {kind}" for name, kind in kinds.items())
+        lines = [f"if ({test}) then", *indented(printer.body(code, {})), "end if"]
+        conditions = " && ".join(f"({condition})" for condition in region.conditions)
+        return [f"#if {conditions}", *lines, "#endif"] if conditions else lines
+
+    def _imports(self, printer: Statements, code: Body) -> Iterator[str]:
+        if printer.show.helpers:
+            yield f"use {self.form.module}, only: {', '.join(sorted(printer.show.helpers))}"
+        if any(call.function.startswith("loopwright_") for call in find(code, Call)):
+            yield "use loopwright_probe"
+        yield f"intrinsic :: {', '.join(sorted(printer.show.intrinsics))}"
+
+    def _around(self, head: Sequence[str], text: str, tail: Sequence[str]) -> str:
+        first = next((line for line in text.splitlines() if line.lstrip()[:1] not in "!#"), "")
+        depth = len(first) - len(first.lstrip(" "))
+        return "\n".join([*laid_out(head, self.form, depth), text, *laid_out(tail, self.form, depth)])
+
+
+@cache
+def _helpers() -> str:
+    return files(__package__).joinpath("helpers.f90").read_text()

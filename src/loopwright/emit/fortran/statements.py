@@ -1,0 +1,178 @@
+"""Fortran for statements, before they are fitted to a source form."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import count
+
+from loopwright.emit.fortran.eager import needs_no_start
+from loopwright.emit.fortran.expressions import BIT_FUNCTIONS, Expressions, type_name
+from loopwright.emit.fortran.lines import indented
+from loopwright.ir.affine import Affine
+from loopwright.ir.build import constant, convert, negate
+from loopwright.ir.expr import Binary, Call, Cast, Const, Expr, Var
+from loopwright.ir.stmt import Assign, Block, Body, Declare, Escape, Evaluate, For, If, Leave, Stmt, While
+from loopwright.ir.types import Array, Kind, Pointer, Scalar
+from loopwright.ir.walk import children
+
+LINE_BYTES = 64
+MAX_BYTES = 1 << 32
+
+_Labels = Mapping[str, str]
+
+
+class Statements:
+    """`tag` keeps the names of constructs apart from those of other nests. `hints` spells the compiler's directives."""
+
+    def __init__(self, prefix: str, tag: str, hints: Mapping[str, str]) -> None:
+        self.show = Expressions(prefix)
+        self._prefix = prefix
+        self._hints = hints
+        self._names = (f"{prefix}_{tag}_{number}" for number in count(1))
+
+    def declarations(self, body: Body, counters: Iterable[str] = ()) -> Iterator[str]:
+        declared = list(dict.fromkeys(_declared(body)))
+        own = dict.fromkeys(name for name in counters if all(d.variable.name != name for d in declared))
+        if own:
+            yield f"integer(8) :: {', '.join(self._prefix + name for name in own)}"
+        groups: dict[str, list[str]] = {}
+        for declaration in declared:
+            for kind, name in self._entities(declaration):
+                groups.setdefault(kind, []).append(name)
+        yield from (f"{kind} :: {', '.join(dict.fromkeys(names))}" for kind, names in groups.items())
+
+    def _entities(self, declaration: Declare) -> Iterator[tuple[str, str]]:
+        variable = declaration.variable
+        name, of = self._prefix + variable.name, variable.type
+        if isinstance(of, Pointer):
+            yield "integer(8)", name
+            if not isinstance(declaration.value, Binary):
+                yield f"{type_name(of.to)}, allocatable", f"{name}__cells(:)"
+                yield "integer", f"{self._prefix}_status"
+        elif isinstance(of, Array):
+            assert of.length
+            yield type_name(of.of), f"{name}(0:{(constant(of.length) or 0) - 1})"
+        else:
+            yield type_name(of) + (", volatile, target" if variable.exposed else ""), name
+
+    def body(self, body: Body, labels: _Labels) -> Iterator[str]:
+        for statement in body:
+            yield from self._statement(statement, labels)
+
+    def _scope(self, body: Body, labels: _Labels, counters: Iterable[str] = (), name: str = "") -> Iterator[str]:
+        declarations = list(self.declarations(body, counters))
+        if not declarations and not name:
+            yield from self.body(body, labels)
+            return
+        yield f"{name}: block" if name else "block"
+        yield from indented([*declarations, *self.body(body, labels)])
+        yield f"end block {name}".rstrip()
+
+    def _statement(self, statement: Stmt, labels: _Labels) -> Iterator[str]:
+        show = self.show
+        match statement:
+            case Assign(target=target, value=value):
+                yield f"{show(target)} = {show(convert(value, target.type))}"
+            case Declare():
+                yield from self._start(statement)
+            case Evaluate(call=Call(function=".prefetch" | ".release")):
+                pass
+            case Evaluate():
+                yield f"call {show(statement.call)}"
+            case If():
+                yield from self._branch(statement, labels)
+            case For():
+                yield from self._for(statement, labels)
+            case While():
+                leave = If(negate(statement.condition), (Leave(""),))
+                body = (*statement.prelude, leave, *statement.body) if statement.prelude else statement.body
+                yield from self._directives(statement.pragmas)
+                yield "do" if statement.prelude else f"do while ({show.test(statement.condition)})"
+                yield from indented(self._scope(body, {**labels, "": ""}))
+                yield "end do"
+            case Escape():
+                name = next(self._names)
+                yield from self._scope(statement.body, {**labels, statement.label: name}, name=name)
+            case Leave():
+                yield f"exit {labels[statement.label]}".rstrip()
+            case Block(comment=""):
+                yield from self._scope(statement.body, labels)
+            case Block():
+                yield f"! {statement.comment}"
+                yield from self.body(statement.body, labels)
+            case _:
+                raise AssertionError(f"{statement} cannot be printed")
+
+    def _start(self, declaration: Declare) -> Iterator[str]:
+        """An initial value in the declaration itself would make the variable static."""
+        show, variable, value = self.show, declaration.variable, declaration.value
+        name = self._prefix + variable.name
+        match value, variable.type:
+            case Binary(left=Var() as whole, right=offset), Pointer():
+                show.storage[variable] = show.storage[whole]
+                yield f"{name} = {show(whole)} + {show(offset)}"
+            case Cast(operand=Call(arguments=(size,))), Pointer(to=Scalar(size=each)):
+                cells = show.storage[variable] = f"{name}__cells"
+                last = show.whole(Binary("/", size, Affine.of(each), size.type))
+                allocation = f"allocate({cells}(0:{last} + {LINE_BYTES // each}), stat={self._prefix}_status)"
+                yield f"if ({show(size)} < {MAX_BYTES}_8) {allocation}"
+                yield f"{name} = 0"
+                gap = show.intrinsic("modulo", "-" + show.helper("address", f"{cells}(0)"), f"{LINE_BYTES}_8")
+                yield f"if ({show.test(variable)}) {name} = {gap} / {each}"
+            case _, Scalar() as of if not needs_no_start(declaration):
+                yield f"{name} = {'.false.' if of.kind is Kind.BOOL else show(Const(0, of))}"
+
+    def _branch(self, branch: If, labels: _Labels) -> Iterator[str]:
+        head = f"if ({self.show.test(branch.condition)})"
+        if len(branch.then) == 1 and isinstance(branch.then[0], Assign | Leave) and not branch.otherwise:
+            yield f"{head} {next(self.body(branch.then, labels))}"
+            return
+        yield f"{head} then"
+        yield from indented(self._scope(branch.then, labels))
+        if branch.otherwise:
+            yield "else"
+            yield from indented(self._scope(branch.otherwise, labels))
+        yield "end if"
+
+    def _for(self, loop: For, labels: _Labels) -> Iterator[str]:
+        show, name = self.show, self._prefix + loop.counter
+        first = name if loop.first is None else show.whole(loop.first)
+        if loop.threads:
+            sums = (f" reduction({BIT_FUNCTIONS.get(op, op)}:{show(variable)})" for op, variable in loop.threads.sums)
+            yield f"!$omp parallel do schedule({loop.threads.schedule}){''.join(sums)}"
+        else:
+            yield from self._directives(loop.pragmas or ([f"GCC unroll {loop.unroll}"] if loop.unroll > 1 else []))
+        yield f"do {name} = {first}, {show.whole(loop.last)}" + (f", {loop.step}" if loop.step > 1 else "")
+        yield from indented(self._scope(loop.body, labels, counters_in(loop.body) if loop.threads else ()))
+        yield "end do"
+
+    def _directives(self, texts: Sequence[str]) -> Iterator[str]:
+        for text in texts:
+            kind, _, rest = text.partition(" ")
+            if text.startswith("GCC unroll "):
+                lines = [self._hints.get("unroll", "").format(rest.rpartition(" ")[2])]
+            elif text in ("ivdep", "vector always"):
+                lines = [self._hints.get(kind, "")]
+            else:
+                lines = [
+                    f"!${text}" if kind in ("omp", "acc") else f"!GCC$ {rest}" if kind == "GCC" else f"!DIR$ {text}"
+                ]
+            yield from filter(None, lines)
+
+
+def counters_in(body: Sequence[Stmt | Expr]) -> Iterator[str]:
+    """Those inside a parallel loop are declared there, so that each thread has its own."""
+    for node in body:
+        if isinstance(node, For):
+            yield node.counter
+        if isinstance(node, If | While | Block | Escape) or (isinstance(node, For) and not node.threads):
+            yield from counters_in(children(node))
+
+
+def _declared(body: Body) -> Iterator[Declare]:
+    """A block with a comment is no scope."""
+    for statement in body:
+        if isinstance(statement, Declare):
+            yield statement
+        elif isinstance(statement, Block) and statement.comment:
+            yield from _declared(statement.body)
