@@ -132,12 +132,11 @@ def test_the_search_block(tmp_path, monkeypatch):
     assert (again.setup, trace.choices) == (wanted, ())
 
 
-def test_a_metric_from_a_python_file_is_found_from_any_folder(tmp_path):
+def test_a_metric_from_a_python_file_is_only_a_comment_in_the_direct_program(tmp_path):
     (tmp_path / "m.py").write_text("def cost(out, err):\n    return {'metric': float(out) + len(err), 'unit': 's'}\n")
     attempt, _ = start(tmp_path, 'Search { metric = "m.py:cost"; }')
     assert attempt.setup.metric("1.5", "ab") == 3.5
-    moved, _ = first_guess(load(tmp_path, attempt.direct(), "elsewhere/d.locus").start)
-    assert moved.setup.metric("2", "") == 2
+    assert attempt.direct() == '# chosen for the lowest value of the metric "m.py:cost"\n'
     with pytest.raises(RecipeError, match=r"m\.py:2:23: ValueError"):
         attempt.setup.metric("none", "")
     with pytest.raises(RecipeError, match=r"r\.locus:1:10: .* has no function cots \(did you mean cost"):
@@ -183,6 +182,8 @@ def test_a_metric_from_a_python_file_is_found_from_any_folder(tmp_path):
         ("def f(a) { } f(1, a=2);", "1:14", "too many"),
         ("def f() { }\ndef f() { }", "2:1", "already defined"),
         ('Search { buildcommand = "make"; }', "1:10", "did you mean buildcmd?"),
+        ('runcmd = "./a";', "1:1", "no effect outside a Search block"),
+        ('CodeReg k { cflags = enum("-O1", "-O2"); }', "1:13", "no effect outside a Search block"),
         ("Search { runcmd = 1; }", "1:19", "must be a string"),
         ("Search { maximize = 1 + 1; }", "1:10", "True or False"),
         ('Search { metric = "time"; }', "1:10", "no group"),

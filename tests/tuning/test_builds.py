@@ -113,3 +113,30 @@ def test_a_setup_that_cannot_work_is_an_error(project, setup, message):
     project.write(SCALE)
     with pytest.raises(loopwright.LoopwrightError, match=message):
         tuned(project, FASTER, setup)
+
+
+@pytest.mark.parametrize(("command", "noted"), [("make main", True), ("gcc $CFLAGS main.c -o main", False)])
+def test_a_build_command_gets_the_chosen_flags(project, command, noted):
+    need("make")
+    project.write(SCALE)
+    events, flags = [], "choose.one_of('flags', ['-O1', '-O1 -DCOST=2'])"
+    winner = tuned(
+        project, "return nest", f"build={command!r}, run='./main', cflags={flags}", progress=events.append
+    ).winner
+    assert (winner.speedup, winner.build["build"]) == (4, f"export CFLAGS='-O1 -DCOST=2'; {command}")
+    assert ("environment variable CFLAGS" in str(events)) == noted
+
+
+def test_a_build_that_misses_the_copy_gets_a_hint(project):
+    project.write(SCALE)
+    region = tuned(project, FASTER, f"build='gcc {project.folder}/main.c -o app', run='./app'")
+    assert "never ran" in region.reason and "relative paths" in region.reason
+
+
+@pytest.mark.parametrize(
+    "keys", ['metric = enum("cost (.)", "sum (.)");', 'metric = "(.)"; maximize = enum(True, False);']
+)
+def test_the_measure_cannot_be_a_choice(project, keys):
+    project.write(f"Search {{ {keys} }}", "r.locus")
+    with pytest.raises(loopwright.LoopwrightError, match="depends on a choice"):
+        loopwright.tune("main.c", recipe="r.locus", trials=1)

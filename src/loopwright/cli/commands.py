@@ -203,7 +203,7 @@ def explain(
     if write_recipe:
         from loopwright.report.recipe_file import recipe_file
 
-        refuse_input(write_recipe, reading.source.inputs, "--write-recipe")
+        refuse_input(write_recipe, reading.inputs, "--write-recipe")
         text = recipe_file(reading.plans)
         if not destination(write_recipe):
             print_text(text)

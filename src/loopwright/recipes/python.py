@@ -10,7 +10,7 @@ from pathlib import Path
 from loopwright.analysis.formula import limited_effort
 from loopwright.ir.errors import Span
 from loopwright.recipes.recipe import RecipeError, Setup
-from loopwright.recipes.usercode import guarded, metric_of, place_of, require_parameters, run_file
+from loopwright.recipes.usercode import files_of, guarded, metric_of, place_of, require_parameters, run_file
 from loopwright.search import Chooser
 from loopwright.transform.nest import Nest
 
@@ -34,6 +34,7 @@ class PythonRecipe:
     function: Function
     setup: Callable[[Chooser], Setup] = lambda _: Setup()
     labels: Mapping[str, Span] | None = None
+    inputs: tuple[str, ...] = ()
 
     def start(self, choose: Chooser) -> PythonAttempt:
         return PythonAttempt(self.function, self.setup(choose))
@@ -59,7 +60,7 @@ def read(path: Path) -> PythonRecipe:
     names = run_file(path)
     if not callable(names.get("recipe")):
         raise RecipeError("there is no function named recipe", Span(str(path), 1), "define recipe(nest, choose)")
-    recipe = of_function(names["recipe"])
+    recipe = replace(of_function(names["recipe"]), inputs=files_of(path))
     if "setup" in names:
         recipe = replace(recipe, setup=_checked_setup(names["setup"], _assignment(path, "setup")))
     if "LABELS" in names:

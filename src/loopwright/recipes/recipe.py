@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -52,6 +52,10 @@ class Recipe(Protocol):
     @property
     def labels(self) -> Mapping[str, Span] | None:
         """The regions that it is written for, each with its place in the recipe; None for all."""
+
+    @property
+    def inputs(self) -> Collection[str]:
+        """The files that it consists of, and those that it is known to read."""
 
     def start(self, choose: Chooser) -> Attempt:
         """Make the choices that hold for the whole region."""

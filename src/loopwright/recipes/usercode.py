@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import ast
 import inspect
+import os
 import runpy
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
-from functools import partial
+from functools import partial, wraps
 from numbers import Real
 from pathlib import Path
 from traceback import extract_tb
@@ -29,6 +31,16 @@ def run_file(path: Path) -> dict[str, Any]:
             return runpy.run_path(str(path), run_name="__recipe__")
     finally:
         sys.path, sys.dont_write_bytecode = paths, uncached
+
+
+def files_of(path: Path) -> tuple[str, ...]:
+    """A Python file that has run, the modules loaded from its folder, and the files that its strings name."""
+    folder = path.resolve().parent
+    loaded = (getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values()))
+    modules = [file for file in loaded if isinstance(file, str) and file.startswith(os.path.join(folder, ""))]
+    constants = (node.value for node in ast.walk(ast.parse(path.read_bytes())) if isinstance(node, ast.Constant))
+    named = (os.path.join(start, text) for text in constants if isinstance(text, str) for start in (folder, "."))
+    return (str(path), *modules, *filter(os.path.isfile, named))
 
 
 def place_of(function: Callable[..., object]) -> Span:
@@ -78,6 +90,7 @@ def metric_of(function: Callable[[str, str], object]) -> Callable[[str, str], fl
     require_parameters(function, "the metric", "stdout", "stderr")
     home = place_of(function)
 
+    @wraps(function)
     def metric(stdout: str, stderr: str) -> float:
         with guarded(home):
             result = function(stdout, stderr)

@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from functools import partial
 from pathlib import Path
 
 from loopwright.ir.errors import LoopwrightError, Refusal, Span
 from loopwright.ir.region import Region, SourceFile
-from loopwright.recipes import RecipeError
+from loopwright.recipes import Recipe, RecipeError
 from loopwright.source import read
 from loopwright.tuning.errors import UsageError
 from loopwright.tuning.plan import Plan, plan
@@ -29,6 +30,11 @@ class Reading:
     plans: tuple[Plan, ...]
     refused: tuple[tuple[str, Refusal], ...]
     unnamed: tuple[Region, ...]
+    recipe: Recipe | None
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return (*self.source.inputs, *(self.recipe.inputs if self.recipe else ()))
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -45,8 +51,14 @@ def read_files(files: Sequence[str], settings: Settings, region: str | None, rea
         _require_file(path)
     if len({os.path.realpath(path) for path in files}) < len(files):
         raise UsageError("a file is named twice")
-    toolchain, recipe = settings.toolchain, settings.recipe
-    sources = [read(Path(path), toolchain.flags, toolchain.command[-1]) for path in files]
+    recipe = settings.recipe
+
+    def read_file(path: str, text: str | None = None) -> SourceFile:
+        toolchain = settings.toolchain.for_file(path)
+        source = read(Path(path), toolchain.flags, toolchain.command[-1], text)
+        return replace(source, notes=(*toolchain.notes, *source.notes))
+
+    sources = list(map(read_file, files))
     names = [
         *dict.fromkeys(name for each in sources for name in (*(r.name for r in each.regions), *dict(each.refused)))
     ]
@@ -60,17 +72,16 @@ def read_files(files: Sequence[str], settings: Settings, region: str | None, rea
             _require_region(label, span, names)
 
     def reading(source: SourceFile) -> Reading:
-        def reread(text: str) -> SourceFile:
-            return read(Path(source.path), toolchain.flags, toolchain.command[-1], text)
-
+        reread, target = partial(read_file, source.path), settings.toolchain.for_file(source.path).target
         wanted = [each for each in source.regions if region in (None, each.name)]
         unnamed = tuple(each for each in wanted if labels is not None and each.name not in labels)
         plans = tuple(
-            plan(source, each, toolchain.target, reassociate=reassociate, recipe=recipe, reread=reread)
+            plan(source, each, target, reassociate=reassociate, recipe=recipe, reread=reread)
             for each in wanted
             if labels is None or each.name in labels
         )
-        return Reading(source, plans, tuple(pair for pair in source.refused if region in (None, pair[0])), unnamed)
+        refused = tuple(pair for pair in source.refused if region in (None, pair[0]))
+        return Reading(source, plans, refused, unnamed, recipe)
 
     return list(map(reading, sources))
 

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from loopwright.deploy.languages import is_source
 from loopwright.ir.errors import LoopwrightError, Refusal, Span
 from loopwright.measure.baseline import caveats, run_original
 from loopwright.measure.metric import Metric
@@ -67,7 +68,7 @@ def tune(
         raise UsageError(str(error)) from error
     seconds = values.amount("--budget", budget) or (math.inf if trials else DEFAULT_BUDGET)
     words = tuple(values.words("arguments", arguments))
-    settings = settle(recipe, threads=threads, cc=cc, cflags=cflags, build=build, run=run)
+    settings = settle(paths, recipe, threads=threads, cc=cc, cflags=cflags, build=build, run=run)
     commands, judge = settings.commands, settings.metric(metric, maximize)
     if build and not commands.run:
         raise UsageError("--build needs --run, to say how the program is started")
@@ -79,7 +80,7 @@ def tune(
 
     progress(Step("reading the source"))
     readings = read_files(paths, settings, region, reassociate)
-    for note in (note for reading in _relevant(readings) for note in reading.notes):
+    for note in (*settings.notes(), *(note for reading in _relevant(readings) for note in reading.notes)):
         progress(Note(note))
     paths = [reading.source.path for reading in readings]
     sites, hopeless = _sites(readings, settings, progress)
@@ -108,7 +109,7 @@ def _paths(files: str | os.PathLike[str] | Sequence[str | os.PathLike[str]]) -> 
     paths = [os.fspath(file) for file in ([files] if isinstance(files, str | os.PathLike) else files)]
     if not paths:
         raise UsageError("name the source files to tune")
-    if stray := [path for path in paths[1:] if not path.endswith(".c") and not Path(path).exists()]:
+    if stray := [path for path in paths[1:] if not is_source(path) and not Path(path).exists()]:
         raise LoopwrightError(f"{stray[0]}: no such file", way_out="put the program's arguments after --")
     return paths
 

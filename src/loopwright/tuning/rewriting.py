@@ -7,14 +7,13 @@ from dataclasses import dataclass, field, replace
 from random import Random
 
 from loopwright import search
-from loopwright.deploy import splice
 from loopwright.ir.errors import LoopwrightError, Refusal, Span
 from loopwright.search import Chooser, Invalid, Offer, Point, Search, Trace
 from loopwright.tuning.errors import UsageError
 from loopwright.tuning.plan import Plan, Rewrite
 from loopwright.tuning.reading import UNNAMED, Reading, read_files
 from loopwright.tuning.setup import RecipeLike, settle
-from loopwright.tuning.site import edit_of
+from loopwright.tuning.site import edit_of, spliced
 from loopwright.tuning.validity import openings
 
 
@@ -37,7 +36,7 @@ class RegionRewrite:
 
 @dataclass(frozen=True, slots=True)
 class Transformed:
-    """`text` is the new file, decoded as Latin-1. `inputs` are the file and those that it includes."""
+    """`text` is the new file, decoded as Latin-1. `inputs` are the file, those that it includes, and the recipe's."""
 
     text: str
     regions: tuple[RegionRewrite, ...]
@@ -57,7 +56,7 @@ def explain(
 ) -> Reading:
     """Analyse the regions of a file."""
     (reading,) = read_files(
-        [os.fspath(file)], settle(recipe, threads=threads, cc=cc, cflags=cflags), region, reassociate
+        [os.fspath(file)], settle([os.fspath(file)], recipe, threads=threads, cc=cc, cflags=cflags), region, reassociate
     )
     found = openings(reading.plans)
     notes = [str(each) if isinstance(each, Refusal) else each.note for each in found if each]
@@ -81,7 +80,7 @@ def transform(
 
     `settings` overrides choices by name, with values written as `spelling` does.
     """
-    setup = settle(recipe, threads=threads, cc=cc, cflags=cflags)
+    setup = settle([os.fspath(file)], recipe, threads=threads, cc=cc, cflags=cflags)
     (reading,) = read_files([os.fspath(file)], setup, region, reassociate)
     source, settings, random = reading.source, settings or {}, None if sample is None else Random(sample)
     regions = [RegionRewrite(name, r.span or Span(source.path, 1), refusals=(r,)) for name, r in reading.refused]
@@ -111,8 +110,8 @@ def transform(
         raise UsageError(
             f"no choice is called {unknown[0]!r}; " + (f"on offer are:{listed}" if listed else "there are none")
         )
-    text = splice(source.text, edits, helpers) if edits else source.text
-    return Transformed(text, tuple(sorted(regions, key=lambda each: each.span.line)), tuple(notes), source.inputs)
+    text = spliced(source, edits, helpers) if edits else source.text
+    return Transformed(text, tuple(sorted(regions, key=lambda each: each.span.line)), tuple(notes), reading.inputs)
 
 
 def spelling(value: Hashable) -> str:

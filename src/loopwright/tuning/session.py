@@ -20,6 +20,7 @@ from loopwright.tuning.verdict import Confirmed, decide, loses_to, with_incumben
 
 _WORTHWHILE_SHARE = 0.03
 _LONG_RUN_SECONDS = 2.0
+_OWN_BUILD_HINT = " (if it does run, see that the commands use relative paths, and that --cflags has the build's -D)"
 
 
 def _left_alone(site: Site, reason: str) -> RegionResult:
@@ -49,7 +50,8 @@ class Session:
         for site in sorted(sites, key=seconds.__getitem__, reverse=True):
             share = seconds[site] / total
             if reason := vacuity(self.baseline, site.probe, site.plan.watched):
-                yield _left_alone(site, f"{reason}, so no variant could be checked")
+                unseen = self.program.workload.build and not self.baseline.run.counts[site.probe].calls
+                yield _left_alone(site, f"{reason}, so no variant could be checked{_OWN_BUILD_HINT if unseen else ''}")
             elif skip_cold and not site.source.marked and share < _WORTHWHILE_SHARE:
                 yield _left_alone(site, f"it takes only {share:.1%} of the time in loops")
             else:

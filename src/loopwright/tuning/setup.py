@@ -6,6 +6,7 @@ import shlex
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
+from itertools import islice
 from pathlib import Path
 
 from loopwright import recipes
@@ -14,7 +15,7 @@ from loopwright.measure.build import Commands
 from loopwright.measure.metric import Metric
 from loopwright.measure.toolchain import Toolchain, default_compiler, find_toolchain
 from loopwright.recipes import Recipe, RecipeError, Setup
-from loopwright.recipes.usercode import metric_of, run_file
+from loopwright.recipes.usercode import metric_of, place_of, run_file
 from loopwright.search import Chooser, Invalid, Search
 from loopwright.transform.nest import Nest
 from loopwright.tuning import values
@@ -22,6 +23,8 @@ from loopwright.tuning.errors import UsageError
 
 DEFAULT_CFLAGS = "-O3 -march=native"
 _PATIENCE_SECONDS = 2.0
+_SETUPS_SAMPLED = 32
+_VARIABLES = {"cc": "CC", "cflags": "CFLAGS"}
 _FUNCTION = re.compile(r"(.+\.py):(\w+)", re.DOTALL)
 
 RecipeLike = str | os.PathLike[str] | Callable[[Nest, Chooser], Nest]
@@ -39,15 +42,16 @@ class Settings:
 
     @property
     def commands(self) -> Commands:
-        return _commands(self.original)
+        return _commands(self.original, self.toolchain)
 
     def other_commands(self, chosen: Setup) -> Commands | None:
         """Those of a point of the space, unless they are the original's."""
-        commands = _commands(_merged(self.given, chosen))
+        commands = _commands(_merged(self.given, chosen), self.toolchain)
         return None if commands == self.commands else commands
 
     def metric(self, given: MetricLike | None, maximize: bool | None) -> Metric | None:
         """The recipe's direction goes with its metric, and is dropped when that is overruled."""
+        self._require_one_measure(metric=given is None, direction=given is None and maximize is None)
         if maximize is None:
             maximize = self.original.maximize and (given is None or self.original.metric is None)
         if given is not None:
@@ -61,8 +65,30 @@ class Settings:
             raise UsageError("there is no metric to maximise", way_out="give one with --metric")
         return None
 
+    def notes(self) -> Iterator[str]:
+        """A build command is free to ignore its environment, and nothing shows whether it did."""
+        sampled = self._sampled()
+        for key, name in _VARIABLES.items():
+            commands = [self.given.build or each.build for each in sampled if getattr(each, key) is not None]
+            if any(command and not re.search(rf"\$\{{?{name}\b", command) for command in commands):
+                yield (
+                    f"the recipe's {key} reaches the build command only as the environment variable {name}; "
+                    f'a Makefile that sets {name} itself ignores that, unless the command is make {name}="${name}"'
+                )
+
+    def _sampled(self) -> list[Setup]:
+        return list(islice(_setups(self.recipe), _SETUPS_SAMPLED))
+
+    def _require_one_measure(self, *, metric: bool, direction: bool) -> None:
+        sampled = self._sampled()
+        metrics = {place_of(each.metric) if callable(each.metric) else each.metric for each in sampled}
+        if (metric and len(metrics) > 1) or (direction and len({each.maximize for each in sampled}) > 1):
+            reason = "the recipe's metric or maximize depends on a choice, but all points are judged alike"
+            raise RecipeError(reason, way_out="give each one value")
+
 
 def settle(
+    files: Sequence[str],
     recipe: RecipeLike | None,
     *,
     threads: int,
@@ -86,7 +112,7 @@ def settle(
         original = _merged(given, own)
         if (key := (original.cc, original.cflags)) not in found:
             try:
-                toolchain = find_toolchain(original.cc, _flags(original), threads)
+                toolchain = find_toolchain(original.cc, _flags(original), threads, files)
             except LoopwrightError as error:
                 found[key] = error
                 continue
@@ -121,8 +147,14 @@ def _setups(recipe: Recipe | None) -> Iterator[Setup]:
 
 
 def _merged(given: Setup, chosen: Setup) -> Setup:
+    """A build command gets the compiler and flags, where the recipe sets them, as environment variables."""
     passed = {field.name: getattr(given, field.name) for field in fields(Commands)}
-    return replace(chosen, **{name: value for name, value in passed.items() if value is not None})
+    merged = replace(chosen, **{name: value for name, value in passed.items() if value is not None})
+    chose = {name: getattr(merged, key) for key, name in _VARIABLES.items() if getattr(chosen, key) is not None}
+    if not (merged.build and chose):
+        return merged
+    exports = " ".join(f"{name}={shlex.quote(value)}" for name, value in chose.items())
+    return replace(merged, build=f"export {exports}; {merged.build}")
 
 
 def _flags(setup: Setup) -> list[str]:
@@ -132,11 +164,16 @@ def _flags(setup: Setup) -> list[str]:
         raise RecipeError(f"the flags {setup.cflags!r} cannot be split into words: {str(error).lower()}") from error
 
 
-def _commands(setup: Setup) -> Commands:
+def _commands(setup: Setup, toolchain: Toolchain) -> Commands:
     prebuild, run = setup.prebuild or None, setup.run or None
     if setup.build:
         return Commands(prebuild=prebuild, build=setup.build, run=run)
-    return Commands(cc=setup.cc or default_compiler(), cflags=shlex.join(_flags(setup)), prebuild=prebuild, run=run)
+    return Commands(
+        cc=setup.cc or default_compiler(toolchain.language),
+        cflags=shlex.join(_flags(setup)),
+        prebuild=prebuild,
+        run=run,
+    )
 
 
 def _source(metric: MetricLike) -> re.Pattern[str] | Callable[[str, str], float]:

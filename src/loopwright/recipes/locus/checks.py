@@ -40,6 +40,7 @@ def check(program: Program, catalogue: Catalogue) -> None:
                     _check_form(node, kind, known, callables)
     for search in program.searches:
         _check_keys(search)
+    _check_stray_keys(program)
 
 
 def _walk(nodes: Iterable[Node]) -> list[Node]:
@@ -114,11 +115,25 @@ def _value(node: Node) -> Value:
     return node.parts[0] if node.kind == "constant" else UNKNOWN
 
 
+def _uses(nodes: Sequence[Node]) -> tuple[list[Node], set[str]]:
+    """The assignments to variables, and the names that are read."""
+    assignments = [node for node in nodes if node.kind == "assign" and node.parts[0].kind == "variable"]
+    targets = {node.parts[0] for node in assignments}
+    return assignments, {node.parts[0] for node in nodes if node.kind == "variable" and node not in targets}
+
+
+def _check_stray_keys(program: Program) -> None:
+    """Outside Search a key's name is a plain variable, which does nothing unless it is read."""
+    assignments, read = _uses(program.nodes)
+    inside = set(_walk(program.searches))
+    for node in assignments:
+        if (name := node.parts[0].parts[0]) in KEYS and name not in read and node not in inside:
+            raise RecipeError(f"{name} has no effect outside a Search block", node.span, "move it into Search { }")
+
+
 def _check_keys(search: Node) -> None:
     """Any other name must be read in the block, or it is surely a misspelt key."""
-    assignments = [node for node in search.walk() if node.kind == "assign" and node.parts[0].kind == "variable"]
-    targets = {node.parts[0] for node in assignments}
-    read = {node.parts[0] for node in search.walk() if node.kind == "variable" and node not in targets}
+    assignments, read = _uses(list(search.walk()))
     for target, _, value in (node.parts for node in assignments):
         name = target.parts[0]
         if name not in KEYS and name not in read:

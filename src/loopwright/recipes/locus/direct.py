@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 
 from loopwright.recipes.locus.operations import Call
+from loopwright.recipes.locus.settings import FUNCTION
 from loopwright.recipes.locus.values import Value, literal, multiline
 from loopwright.transform.nest import Context
 
@@ -15,6 +17,13 @@ Course = tuple[Context, Sequence[Call]]
 
 def direct_program(keys: Mapping[str, Value], environment: Mapping[str, Value], courses: Sequence[Course]) -> str:
     lines = [f"# getenv({literal(name)}) gave {literal(value)}" for name, value in environment.items()]
+    if named := FUNCTION.fullmatch(keys.get("metric") or ""):
+        metric, best = (
+            literal(f"{Path(named['file']).name}:{named['name']}"),
+            "highest" if keys.get("maximize") else "lowest",
+        )
+        lines.append(f"# chosen for the {best} value of the metric {metric}")
+        keys = {key: value for key, value in keys.items() if key not in ("metric", "maximize")}
     if keys:
         lines += _block("Search", (f"{key} = {literal(value)};" for key, value in keys.items()))
     if courses:

@@ -31,12 +31,13 @@ Scope = ChainMap[str, Value]
 
 @dataclass(frozen=True, slots=True)
 class Script:
-    """What all runs of a program share. `said` holds the lines that they have printed."""
+    """What all runs of a program share. `said` holds the lines that they have printed, `sources` Altdesc's files."""
 
     program: Program
     catalogue: Catalogue
     names: Mapping[Node, str]
     said: set[str] = field(default_factory=set)
+    sources: set[Path] = field(default_factory=set)
 
     def say(self, line: str) -> None:
         if line not in self.said:
@@ -196,9 +197,12 @@ class Run:
         if call.form.is_query:
             self._spend("queries")
             return operations.ask(call, self.nest, self.choose)
+        folder = Path(place.path).parent
+        if isinstance(source := call.arguments.get("source"), str):
+            self.script.sources.add(folder / source)
         for each in call.for_each_loop(self.nest):
             self._spend("steps")
-            self.nest, done = operations.perform(each, self.nest, self.choose, Path(place.path).parent)
+            self.nest, done = operations.perform(each, self.nest, self.choose, folder)
             self.done.append(done)
             for warning in operations.misspelt(each, done):
                 self.script.say(f"{place}: {warning}")

@@ -22,10 +22,17 @@ class Program:
     regions: Mapping[str, Node]
     functions: Mapping[str, Node]
     externs: frozenset[str]
+    files: tuple[Path, ...]
+
+    @property
+    def nodes(self) -> list[Node]:
+        tops = (*self.statements, *self.searches, *self.regions.values(), *self.functions.values())
+        return [node for top in tops for node in top.walk()]
 
 
 def read_program(path: Path) -> Program:
-    items = list(_items(path, parse(read_text(path), str(path)), (), set()))
+    imported: set[Path] = set()
+    items = list(_items(path, parse(read_text(path), str(path)), (), imported))
     found = {kind: [item for item in items if item.kind == kind] for kind in _DEFINITIONS}
     return Program(
         statements=tuple(item for item in items if item.kind not in _DEFINITIONS),
@@ -33,6 +40,7 @@ def read_program(path: Path) -> Program:
         regions=_defined_once((node.parts[0], node) for node in found["codereg"]),
         functions=_defined_once((node.parts[1], node) for node in found["function"]),
         externs=frozenset(node.parts[0] for node in found["extern"]),
+        files=(path, *sorted(imported)),
     )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -52,6 +53,14 @@ class LocusRecipe:
     @property
     def labels(self) -> Mapping[str, Span] | None:
         return {label: node.span for label, node in self.script.program.regions.items()} or None
+
+    @property
+    def inputs(self) -> list[str]:
+        """Any string that names a file counts, since Altdesc may read it at a point that has not been tried."""
+        program = self.script.program
+        texts = (node for node in program.nodes if node.kind == "constant" and isinstance(node.parts[0], str))
+        named = (Path(node.span.path).parent / node.parts[0] for node in texts)
+        return [*map(str, (*program.files, *self.script.sources, *filter(os.path.isfile, named))), *self._metrics.files]
 
     def start(self, choose: Chooser) -> LocusAttempt:
         run = Run(self.script, choose, {}, {})

@@ -14,7 +14,7 @@ from loopwright.recipes.locus.signatures import require
 from loopwright.recipes.locus.values import Value
 from loopwright.recipes.python import require_pattern
 from loopwright.recipes.recipe import RecipeError, Setup
-from loopwright.recipes.usercode import metric_of, run_file
+from loopwright.recipes.usercode import files_of, metric_of, run_file
 
 KEYS = {
     **dict.fromkeys(
@@ -22,7 +22,7 @@ KEYS = {
     ),
     **dict.fromkeys(("measureorig", "maximize"), bool),
 }
-_FUNCTION = re.compile(r"(?P<file>.+\.py):(?P<name>\w+)")
+FUNCTION = re.compile(r"(?P<file>.+\.py):(?P<name>\w+)")
 
 
 def settled(key: str, value: Value, place: Span) -> Value:
@@ -31,7 +31,7 @@ def settled(key: str, value: Value, place: Span) -> Value:
         require(key, value, KEYS[key])
         if key != "metric" or not value:
             return value
-        if named := _FUNCTION.fullmatch(value):
+        if named := FUNCTION.fullmatch(value):
             require_file(file := Path(place.path).parent / named["file"])
             return f"{file.resolve()}:{named['name']}"
         require_pattern(value, place)
@@ -44,8 +44,12 @@ class Metrics:
 
     _loaded: dict[str, Callable[[str, str], float]] = field(default_factory=dict)
 
+    @property
+    def files(self) -> list[str]:
+        return [file for text in self._loaded for file in files_of(Path(text.rpartition(":")[0]))]
+
     def __getitem__(self, text: str) -> str | Callable[[str, str], float]:
-        if (named := _FUNCTION.fullmatch(text)) and text not in self._loaded:
+        if (named := FUNCTION.fullmatch(text)) and text not in self._loaded:
             functions = {name: value for name, value in run_file(Path(named["file"])).items() if callable(value)}
             if named["name"] not in functions:
                 way_out = suggestion(named["name"], functions)
