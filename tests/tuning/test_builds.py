@@ -140,3 +140,9 @@ def test_the_measure_cannot_be_a_choice(project, keys):
     project.write(f"Search {{ {keys} }}", "r.locus")
     with pytest.raises(loopwright.LoopwrightError, match="depends on a choice"):
         loopwright.tune("main.c", recipe="r.locus", trials=1)
+
+
+def test_code_that_jumps_out_of_the_region_is_wrong(project):
+    project.write(SCALE)
+    (trial,) = tuned(project, f"return steps.replace(nest, '{RIGHT} cost = 2; return;')", "").trials
+    assert trial.outcome.cause == "wrong answer" and "jumps out" in trial.outcome.detail

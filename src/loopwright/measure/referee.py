@@ -99,6 +99,8 @@ class Referee:
             outcome = self._outcome(run, best)
             if isinstance(outcome, Failed):
                 return outcome
+            if variant.unproved and outcome.counts.unfinished_calls and not outcome.counts.calls:
+                return Failed(Cause.WRONG_ANSWER, "it jumps out of the region, where the original runs to the end")
             if variant.rewritten and not outcome.counts.variant_calls:
                 return Failed(Cause.GUARDS_NEVER_PASSED, "every call ran the original loop")
             difference = self._screen(binary, run, give_up) if self._screened else Difference()
