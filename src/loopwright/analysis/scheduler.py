@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import count
+from multiprocessing import Pipe, get_context
+from typing import cast
 
 import islpy as isl
 
 from loopwright.analysis.dependences import dependences, later
-from loopwright.analysis.formula import Formula
+from loopwright.analysis.formula import Constraint, Formula, every, some
 from loopwright.analysis.model import Statement
 
 MAX_COEFFICIENT = 8
+MAX_SECONDS = 15
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,13 +31,41 @@ class Band:
 
 @dataclass(frozen=True, slots=True)
 class Placement:
-    """`relation` ties the statement's counters to the loops around it."""
+    """`relation` ties the counters of the statement at that position to the loops around it."""
 
-    statement: Statement
-    relation: Formula
+    statement: int
+    pieces: tuple[tuple[Constraint, ...], ...]
+
+    @property
+    def relation(self) -> Formula:
+        return some(every(constraint.formula for constraint in piece) for piece in self.pieces)
 
 
-def best_order(statements: tuple[Statement, ...], known: Formula, fuse: bool) -> tuple[Band | Placement, ...]:
+Order = tuple[Band | Placement, ...]
+
+
+@lru_cache(maxsize=32)
+def best_order(statements: tuple[Statement, ...], known: Formula, fuse: bool) -> Order | None:
+    """None if isl finds none in time. Its solver can run on without counting operations, so it gets a process."""
+
+    def solve() -> None:
+        with suppress(isl.Error):
+            sender.send(_solved(statements, known, fuse))
+
+    receiver, sender = Pipe(duplex=False)
+    solver = get_context("fork").Process(target=solve)
+    solver.start()
+    sender.close()
+    try:
+        return cast(Order, receiver.recv()) if receiver.poll(MAX_SECONDS) else None
+    except EOFError:
+        return None
+    finally:
+        solver.kill()
+        solver.join()
+
+
+def _solved(statements: tuple[Statement, ...], known: Formula, fuse: bool) -> Order:
     labels = {statement: f"S{position}" for position, statement in enumerate(statements)}
     instances, pairs = isl.UnionSet("{}"), isl.UnionMap("{}")
     for statement, label in labels.items():
@@ -65,10 +98,10 @@ def _read(
         relations: list[isl.Map] = []
         node.get_prefix_schedule_union_map().intersect_domain(node.get_domain()).foreach_map(relations.append)
         placed = {str(relation.get_tuple_name(isl.dim_type.in_)): relation for relation in relations}
-        for label, statement in labelled.items():
+        for position, (label, statement) in enumerate(labelled.items()):
             if label in placed:
                 points = placed[label].wrap().flatten()
-                yield Placement(statement, Formula.of_points(points, [*statement.counters, *around]))
+                yield Placement(position, Formula.of_points(points, [*statement.counters, *around]).pieces)
     else:
         for position in range(node.n_children()):
             yield from _read(node.child(position), around, labelled, numbers)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from loopwright.analysis.formula import equal, every, some
-from loopwright.analysis.scheduler import Band, Placement, best_order
+from loopwright.analysis.scheduler import MAX_SECONDS, Band, Placement, best_order
 from loopwright.ir.names import Names
 from loopwright.steps.attempts import proved
 from loopwright.steps.naming import in_range, require_model
@@ -22,6 +22,8 @@ def schedule(nest: Nest, tile: int | None = None, fuse: bool = True) -> Nest:
     require_model(nest)
     size = None if tile is None else in_range(nest, "a tile's size", tile)
     order = best_order(nest.model.statements, nest.known, fuse)
+    if order is None:
+        raise nest.refusal(f"isl finds no schedule for this nest within {MAX_SECONDS} s")
     tree = tuple(_nodes(nest, order))
     names = _readable_names(nest, tree)
     nest = proved(replace(nest, tree=tuple(reorder.renamed(node, names) for node in tree)), "schedule()")
@@ -50,7 +52,7 @@ def _nodes(nest: Nest, order: Sequence[Band | Placement]) -> Iterator[Node]:
 
 
 def _leaves(nest: Nest, placement: Placement) -> Iterator[Leaf]:
-    statement, relation = placement.statement, placement.relation
+    statement, relation = nest.model.statements[placement.statement], placement.relation
     cases = relation.last(statement.counters)
     if not relation.implies(some(where & every(map(equal, values, values.values())) for where, values in cases)):
         raise nest.refusal("isl's schedule leaves some iterations without an order")
