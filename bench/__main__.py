@@ -8,10 +8,14 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from bench import matmul, products
+from bench import languages, matmul, products
 from bench.harness import BenchmarkError, Figure
 
-BENCHMARKS: Mapping[str, Callable[[Path], list[Figure]]] = {"matmul": matmul.run, "products": products.run}
+BENCHMARKS: Mapping[str, Callable[[Path], list[Figure]]] = {
+    "matmul": matmul.run,
+    "products": products.run,
+    "languages": languages.run,
+}
 
 
 def main() -> int:

@@ -45,8 +45,8 @@ def call(command: Sequence[str], folder: Path, environment: Mapping[str, str] | 
     return done.stdout
 
 
-def tune(arguments: Sequence[str], folder: Path) -> Tuned:
-    command = [*LOOPWRIGHT, "tune", "--json", "--cc", "gcc", *arguments]
+def tune(arguments: Sequence[str], folder: Path, compiler: str = "gcc") -> Tuned:
+    command = [*LOOPWRIGHT, "tune", "--json", "--cc", compiler, *arguments]
     peak = 0
     with tempfile.TemporaryFile() as output:
         with subprocess.Popen(command, cwd=folder, stdin=subprocess.DEVNULL, stdout=output) as tuner:
