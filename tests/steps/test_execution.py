@@ -1,7 +1,7 @@
 import re
 
 import pytest
-from support.kernels import CHECKED, DIAGONAL, PRODUCT, SCRATCH, SIZES, SUMMED, TRIANGLE, I, J, Kernel
+from support.kernels import CHECKED, DIAGONAL, PRODUCT, SCRATCH, SIZES, SUMMED, TRIANGLE, I, J, K, Kernel
 from support.programs import need
 
 from loopwright import steps as s
@@ -37,6 +37,8 @@ COUNTS = f"{I} {J} u[i] += a[i*n + j] > 0;"
         (f"{I} a[i] *= x;", lambda n: s.parallelize(s.vectorize(n, "i"), "i"), r"(?s)omp parallel.*double_x4 \*\)"),
         (SUMMED, lambda n: s.unroll_and_jam(s.vectorize(n, "j"), "j", 2), r"LW_double_x4 \*\)&b\[.* \+ 4\]"),
         (COUNTS, lambda n: s.vectorize(n, "j", 4), "lw_u_sum_lanes"),
+        (COUNTS, lambda n: s.unroll(s.vectorize(n, "j", 4), "j", 2), "lw_u_sum_lanes"),
+        (SUMMED, lambda n: s.scalar_replace(n, "k", "t"), r"lw_t_private\w* \+="),
         (COUNTS, lambda n: s.vectorize(s.parallelize(n, "j"), "j", 2), r"reduction\(\+ : lw_u_sum"),
         (PRODUCT, lambda n: s.pragma(n, "j", "#pragma omp simd"), "#pragma omp simd\n"),
         (SUMMED, lambda n: s.pragma(n, 1, "omp parallel for private(j, t) schedule(dynamic,2)"), r"\(dynamic, 2\)\n"),
@@ -46,6 +48,15 @@ COUNTS = f"{I} {J} u[i] += a[i*n + j] > 0;"
             "GCC ivdep",
         ),
         (PRODUCT, lambda n: s.pragma(n, "k", "GCC unroll 4"), "#pragma GCC unroll 4"),
+        (COUNTS, lambda n: s.pragma(n, "j", "omp simd reduction(+:u[i])"), "lw_u_sum"),
+        (COUNTS, lambda n: s.pragma(n, "j", "omp parallel for simd reduction(+:u[i])"), r"reduction\(\+ : lw_u_sum"),
+        (f"{I} a[i + 3] += a[i];", lambda n: s.pragma(n, "i", "omp simd safelen(3)"), "LW_double_x2"),
+        (SCRATCH, lambda n: s.pack(s.parallelize(n, "i"), "c", "j2"), "lw_c_private_local_packed"),
+        (
+            f"{I} {J} {K} u[i] += a[j*n + k] > 0;",
+            lambda n: s.unroll_and_jam(s.vectorize(s.parallelize(n, "j"), "k", 2), "j", 2),
+            r"reduction\(\+ : lw_u_sum",
+        ),
     ],
 )
 def test_a_step_shows_in_the_code_and_keeps_the_answer(tmp_path, body, step, shown):
@@ -146,12 +157,50 @@ def test_alignment_is_tested_before_it_is_assumed(tmp_path):
         (lambda n: s.specialize(n, "m", 3), "choose from n"),
         (lambda n: s.specialize(n, "n", 0), "nothing in the nest can run"),
         (lambda n: s.align(n, "a", 24), "power of two"),
+        (lambda n: s.pragma(s.pragma(n, "k", "GCC unroll 4"), "k", "unroll(2)"), "cannot both stand"),
+        (lambda n: s.pragma(s.pragma(n, "j", "ivdep"), "j", "clang loop vectorize(enable)"), "cannot both stand"),
+        (lambda n: s.pragma(n, "k", "GCC unroll 65535"), "from 0 to 65534"),
+        (lambda n: s.pragma(n, "j", "omp simd safelen(2) simdlen(8)"), "must not exceed"),
+        (lambda n: s.pragma(n, "i", "omp parallel"), "every thread runs the whole loop"),
+        (lambda n: s.pragma(n, "j", "omp simd collapse(2)"), r"collapse\(j, k\): .* dependence"),
+        (lambda n: s.pragma(n, "i", "omp parallel for collapse(4)"), "from 1 to 3"),
+        (lambda n: s.pragma(n, "k", "omp simd reduction(+:c[0])"), "--reassociate"),
+        (lambda n: s.vectorize(s.vectorize(n, "i"), "j"), "vectors already"),
+        (lambda n: s.vectorize(s.vectorize(n, "j"), "i"), "vectors already"),
+        (lambda n: s.unroll_fully(s.parallelize(s.strip_mine(n, "i", 4), "i"), "i"), "both written out and shared"),
+        (lambda n: s.parallelize(s.unroll_fully(s.strip_mine(n, "i", 4), "i"), "i"), "both written out and shared"),
         (s.otherwise, "no specialised version"),
     ],
 )
 def test_a_step_that_cannot_be_taken_says_why(tmp_path, step, said):
     with pytest.raises(Refusal, match=said):
         step(Kernel(tmp_path, PRODUCT).nest)
+
+
+@pytest.mark.parametrize(
+    ("body", "step", "said"),
+    [
+        (SPARSE, lambda n: s.unroll(s.unroll(n, "0.1", 4), "0.1", 2), "cannot both stand"),
+        (
+            f"{I} {{ {J} b[j] += 1; {J} c[j] += 1; }}",
+            lambda n: s.fuse(s.pragma(s.pragma(n, "j", "omp simd"), "j2", "GCC unroll 2"), "j", "j2"),
+            "cannot both stand",
+        ),
+        (SCRATCH, lambda n: s.prefetch(s.expand(n, "c"), "c", "j2", 4), "cannot prefetch"),
+        (SCRATCH, lambda n: s.prefetch(n, "b", "j2", 4), "cannot prefetch b"),
+        (f"{I} a[i] *= x;", lambda n: s.specialize(s.specialize(n, "x", 1.0), "x", 2.0), "otherwise"),
+        (SCRATCH, lambda n: s.interchange(n, "j", "j2"), r'the loops are i \("0"\), j \("0.0"\)'),
+    ],
+)
+def test_steps_that_contradict_each_other_are_refused(tmp_path, body, step, said):
+    with pytest.raises(Refusal, match=said):
+        step(Kernel(tmp_path, body).nest)
+
+
+def test_a_pragma_on_a_loop_that_reuses_a_buffer_is_refused_at_its_place(tmp_path):
+    kernel = Kernel(tmp_path, PRODUCT)
+    with pytest.raises(Invalid, match=r"program\.c:\d+:\d+: the iterations of i reuse a buffer"):
+        kernel.code(s.pragma(s.pack(kernel.nest, "b", "j"), "i", "ivdep"))
 
 
 def test_code_does_not_grow_without_limit(tmp_path):

@@ -38,6 +38,10 @@ def vectorize(nest: Nest, loop: LoopRef, lanes: int | None = None) -> Nest:
         lanes = max(2, nest.context.target.vector_bytes // max(widest, 4))
     if not isinstance(lanes, int) or lanes not in LANES:
         raise nest.refusal(f"a vector has 2, 4, 8, 16, 32 or 64 lanes, not {lanes!r}")
+    nested = (*map(nest.loop, nest.around(name)), *(inner for inner, _ in loops(nest.loop(name).body)))
+    if any(other.has(Vectorize) for other in nested):
+        reason = f"cannot vectorize({name}): the loop lies in or around vectors already"
+        raise Refusal(reason, nest.model.span, "use unroll or unroll_and_jam for more vectors at a time")
     mark, step = Vectorize(lanes), f"vectorize({name})"
     # In passes of one vector, a dependence that reaches further does no harm, and threads can share the passes.
     passes, inner = reorder.in_passes(nest, name, lanes, (Unroll(),))

@@ -97,12 +97,15 @@ def name_of(nest: Nest, loop: LoopRef) -> str:
         reason = "this loop is not modelled: it runs as part of one statement"
         raise Refusal(reason, found.statement.span, "it can still be unrolled, or marked as a region of its own")
     if found is None:
-        listed = {node.name: path for path, node in paths(nest).items() if isinstance(node, Loop)}
         what = f"at depth {loop}" if isinstance(loop, int) else repr(loop)
-        names = ", ".join(f'{name} ("{path}")' for name, path in listed.items())
-        reason = f"there is no loop {what}; " + (f"the loops are {names}" if listed else "all are written out")
-        raise Refusal(reason, nest.model.span, _suggestion(str(loop), listed))
+        names = [node.name for node in paths(nest).values() if isinstance(node, Loop)]
+        raise Refusal(f"there is no loop {what}; {_listing(nest)}", nest.model.span, _suggestion(str(loop), names))
     return found.name
+
+
+def _listing(nest: Nest) -> str:
+    names = ", ".join(f'{node.name} ("{path}")' for path, node in paths(nest).items() if isinstance(node, Loop))
+    return f"the loops are {names}" if names else "all are written out"
 
 
 def chain_of(nest: Nest, refs: Sequence[LoopRef]) -> list[str]:
@@ -112,7 +115,7 @@ def chain_of(nest: Nest, refs: Sequence[LoopRef]) -> list[str]:
         raise nest.refusal(f"each loop must be named once, but the list is [{', '.join(names)}]")
     bottom = max(names, key=lambda name: len(nest.around(name)))
     if not set(names) <= {*nest.around(bottom), bottom}:
-        raise nest.refusal(f"the loops {', '.join(names)} do not lie one inside the other")
+        raise nest.refusal(f"the loops {', '.join(names)} do not lie one inside the other; {_listing(nest)}")
     return names
 
 

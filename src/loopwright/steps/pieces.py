@@ -57,6 +57,8 @@ def distribute(nest: Nest, loop: LoopRef, at: Sequence[int] | None = None) -> Ne
     """Cut a loop's body before the items `at` (counted from 0), or else wherever that is legal.
 
     for i: {S; T}   ->   for i: S;  for i2: T
+
+    The part with the deepest statement keeps the loop's name.
     """
     name = name_of(nest, loop)
     items = statements_of(nest.loop(name))

@@ -9,10 +9,13 @@ from loopwright.ir.errors import Refusal
 from loopwright.ir.stmt import While
 from loopwright.steps import queries
 from loopwright.steps.attempts import proved
-from loopwright.steps.concurrency import parallelize
-from loopwright.steps.naming import LoopRef, item_at, name_of
+from loopwright.steps.concurrency import LANES, parallelize, vectorize
+from loopwright.steps.naming import LoopRef, in_range, item_at, name_of
+from loopwright.transform.directives import check_together
 from loopwright.transform.marks import marked
 from loopwright.transform.nest import Directive, Leaf, Nest
+
+MAX_COUNT = 65534
 
 # Hints that no compiler takes as leave to change the answer, as Clang does `vectorize(enable)`.
 _HARMLESS = re.compile(
@@ -26,6 +29,10 @@ _ONLY_INDEPENDENCE = re.compile(
 )
 _SHARING = re.compile(r",? ?\b(private|firstprivate|lastprivate|shared|default|reduction) ?\([^()]*\)")
 _PARALLEL = re.compile(r"omp parallel for\b(?P<simd> simd\b)?(?P<clauses>.*)")
+_EACH_THREAD = re.compile(r"omp (target )?(parallel|teams)\b(?! (for|loop|distribute|master|masked)\b)")
+_SIMD = re.compile(r"omp simd( (safelen|simdlen) ?\(\d+\))*")
+_LENGTH = re.compile(r"(safelen|simdlen) ?\((\d+)\)")
+_COUNT = re.compile(r"\b(?:unroll|unroll_and_jam|\w+_width|(?:unroll|interleave)_count|safelen|simdlen) ?\(?(\d+)")
 _SCHEDULE = re.compile(r"schedule ?\( ?(\w+) ?(?:, ?(\d+) ?)?\)")
 _COLLAPSE = re.compile(r"collapse ?\( ?(\d+) ?\)")
 
@@ -40,33 +47,70 @@ def pragma(nest: Nest, loop: LoopRef, text: str) -> Nest:
     text = " ".join(text.split()).removeprefix("#").lstrip().removeprefix("pragma ")
     if not text or not text.isascii() or not text.isprintable() or re.search(r"\\|/[/*]|\?\?", text):
         raise nest.refusal(f"a pragma is one line of ASCII without comments or backslashes, which {text!r} is not")
+    has_sum = bool(re.search(r"\breduction ?\(", text))
     # The variant has variables of its own, and which of them are private is worked out.
     text = _SHARING.sub("", text) if text.startswith("omp ") else text
-    directive = Directive(text, harmless=bool(_HARMLESS.fullmatch(text)))
-    if directive.harmless and isinstance(leaf := item_at(nest, loop), Leaf):
+    _check_form(nest, text)
+    if _HARMLESS.fullmatch(text) and isinstance(leaf := item_at(nest, loop), Leaf):
         return _on_kept_loop(nest, leaf, text)
     name = name_of(nest, loop)
     if shared := _PARALLEL.fullmatch(text):
         nest = _parallel(nest, name, shared["clauses"])
-        return pragma(nest, name, "omp simd") if shared["simd"] else nest
-    others = [mark.text for mark in nest.loop(name).marks if isinstance(mark, Directive)]
-    if text in others:
+        return _simd(nest, name, "omp simd", has_sum) if shared["simd"] else nest
+    if _SIMD.fullmatch(text):
+        return _simd(nest, name, text, has_sum)
+    for inner in _collapsed(nest, name, text):
+        proved(marked(nest, inner, Directive(text, harmless=False)), f"collapse({name}, {inner})")
+    return _on_loop(nest, name, text)
+
+
+def _check_form(nest: Nest, text: str) -> None:
+    if _EACH_THREAD.match(text):
+        raise Refusal(f"with '{text}', every thread runs the whole loop", nest.model.span, "use 'omp parallel for'")
+    for count in _COUNT.findall(text):
+        in_range(nest, "a pragma's count", int(count[:20]), 0 if text.startswith("GCC ") else 1, MAX_COUNT)
+    lengths = {clause: int(length) for clause, length in _LENGTH.findall(text)}
+    if lengths.get("simdlen", 1) > lengths.get("safelen", MAX_COUNT):
+        raise nest.refusal(f"in '{text}', simdlen must not exceed safelen")
+
+
+def _simd(nest: Nest, name: str, text: str, has_sum: bool) -> Nest:
+    """Where a clause admits that iterations depend on each other, explicit vectors do what the pragma asks for."""
+    lengths = {clause: int(length) for clause, length in _LENGTH.findall(text)}
+    try:
+        return _on_loop(nest, name, text)
+    except Refusal:
+        if not has_sum and lengths.get("safelen", 1) < LANES[0]:
+            raise
+    fitting = (lanes for lanes in LANES if lanes <= min(lengths.values(), default=0))
+    return vectorize(nest, name, max(fitting, default=None))
+
+
+def _collapsed(nest: Nest, name: str, clauses: str) -> list[str]:
+    """The loops inside that a `collapse` clause covers too."""
+    if not (collapse := _COLLAPSE.search(clauses)):
+        return []
+    band = queries.band(nest, name)
+    return band[1 : in_range(nest, "the number of loops to collapse", int(collapse[1][:20]), 1, len(band))]
+
+
+def _on_loop(nest: Nest, name: str, text: str) -> Nest:
+    directive = Directive(text, harmless=bool(_HARMLESS.fullmatch(text)))
+    if directive in nest.loop(name).marks:
         return nest
-    if others and any(each.startswith(("omp ", "acc ")) for each in (text, *others)):
-        raise nest.refusal(f"'{text}' and '{others[0]}' cannot both stand on the loop {name}")
     if not directive.harmless and not _ONLY_INDEPENDENCE.fullmatch(text):
         nest = replace(nest, unproved=(*nest.unproved, f"an unknown pragma on the loop {name}"))
     return proved(marked(nest, name, directive), f"pragma({name}: {text.replace('*', ' ')})")
 
 
 def _parallel(nest: Nest, name: str, clauses: str) -> Nest:
-    schedule, collapse = _SCHEDULE.search(clauses), _COLLAPSE.search(clauses)
+    schedule = _SCHEDULE.search(clauses)
     if rest := _COLLAPSE.sub("", _SCHEDULE.sub("", clauses)).strip(" ,"):
         reason = f"the clause '{rest}' is not supported"
         raise Refusal(
             reason, nest.model.span, "use schedule, collapse and the sharing clauses; --threads sets the count"
         )
-    for inner in queries.band(nest, name)[1 : int(collapse[1]) if collapse else 1]:
+    for inner in _collapsed(nest, name, clauses):
         parallelize(nest, inner)
     return parallelize(nest, name, *((schedule[1], int(schedule[2]) if schedule[2] else None) if schedule else ()))
 
@@ -75,6 +119,7 @@ def _on_kept_loop(nest: Nest, leaf: Leaf, text: str) -> Nest:
     statement = leaf.statement
     match statement.body:
         case (While(prelude=()) as loop,):
+            check_together((*loop.pragmas, text), statement.span)
             hinted = replace(statement, body=(replace(loop, pragmas=tuple(dict.fromkeys((*loop.pragmas, text)))),))
             statements = tuple(hinted if each is statement else each for each in nest.model.statements)
             return nest.remodelled(replace(nest.model, statements=statements)).noting(f"pragma({text})")

@@ -9,7 +9,7 @@ from dataclasses import replace
 from loopwright.analysis.model import Statement
 from loopwright.ir.errors import Refusal
 from loopwright.ir.expr import Element
-from loopwright.ir.walk import names_in
+from loopwright.ir.walk import find, names_in
 from loopwright.steps import queries
 from loopwright.steps.attempts import proved
 from loopwright.steps.naming import LoopRef, in_range, name_of, one_of, require_model
@@ -63,13 +63,15 @@ def scalar_replace(nest: Nest, loop: LoopRef | None = None, array: str | None = 
     Elements that cannot be kept are passed over, unless their `array` is named.
     """
     require_model(nest)
-    wanted = nest.model.arrays if array is None else [one_of(nest, "array", array, nest.model.arrays)]
+    if array is not None:
+        one_of(nest, "array", array, nest.model.arrays)
     before = nest
     for name in queries.inner_loops(nest) if loop is None else [name_of(nest, loop)]:
         moving = {name, *queries.loops(replace(nest, tree=(nest.loop(name),)))}
         for placed, (statement, element) in dict(_accesses(nest, name)).items():
-            is_in_memory = element.array == array or not nest.model.arrays[element.array].temporary
-            if element.array in wanted and is_in_memory and moving.isdisjoint(names_in(placed)):
+            is_named = element.array in (array, f"{array}_private")
+            is_wanted = is_named if array else not nest.model.arrays[element.array].temporary
+            if is_wanted and moving.isdisjoint(names_in(placed)):
                 with suppress(*([] if array else [Refusal])):
                     nest = marks.promote(nest, name, statement, element)
     if array and nest is before:
@@ -86,7 +88,7 @@ def pack(nest: Nest, array: str, loop: LoopRef, layout: Sequence[LoopRef] = ()) 
     """
     name = name_of(nest, loop)
     accesses = dict(_accesses(nest, name))
-    one_of(nest, f"array in the loop {name} called", array, {element.array for element in accesses})
+    array = _array_in(nest, name, array)
     inside = [inner.name for inner, _ in loops([nest.loop(name)])]
     order = tuple(one_of(nest, f"loop in {name} called", name_of(nest, each), inside) for each in layout)
     nest = marks.marked(nest, name, Layout(array, order)) if order else nest
@@ -94,6 +96,14 @@ def pack(nest: Nest, array: str, loop: LoopRef, layout: Sequence[LoopRef] = ()) 
         if element.array == array:
             nest = marks.pack(nest, name, statement, element)
     return nest
+
+
+def _array_in(nest: Nest, name: str, array: str) -> str:
+    """An array that has been expanded still answers to its name."""
+    used = {element.array for element, _ in _accesses(nest, name)}
+    if array not in used and f"{array}_private" in used:
+        return f"{array}_private"
+    return one_of(nest, f"array in the loop {name} called", array, used)
 
 
 def _accesses(nest: Nest, name: str) -> Iterator[tuple[Element, tuple[Statement, Element]]]:
@@ -107,7 +117,14 @@ def prefetch(nest: Nest, array: str, loop: LoopRef, ahead: int) -> Nest:
     for i: s += a[i]   ->   for i: {prefetch(&a[i] + ahead); s += a[i]}
     """
     name = name_of(nest, loop)
-    one_of(nest, f"array in the loop {name} called", array, {element.array for element, _ in _accesses(nest, name)})
+    array = _array_in(nest, name, array)
+    accesses = (access for statement in nest.statements_in(name) for access in statement.accesses)
+    reads = [access.element for access in accesses if access.element.array == array and not access.written]
+    if nest.model.arrays[array].temporary or all(any(find(read.place, Element)) for read in reads):
+        reason = f"cannot prefetch {array}: it is a scratch buffer, or the loop {name} does not read it by its counters"
+        raise nest.refusal(reason)
+    if nest.context.portable:
+        raise nest.refusal("standard Fortran has no way to prefetch")
     return marks.prefetch(nest, name, array, in_range(nest, "the distance", ahead, -(1 << 24)))
 
 

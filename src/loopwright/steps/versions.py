@@ -11,6 +11,7 @@ from loopwright.analysis.formula import Formula, between, equal, every
 from loopwright.analysis.parameters import LIMIT
 from loopwright.ir.affine import Affine
 from loopwright.ir.build import helper
+from loopwright.ir.errors import Refusal
 from loopwright.ir.expr import Binary, Cast, Const, Element, Expr, Index, Member, Var
 from loopwright.ir.stmt import Body
 from loopwright.ir.types import ADDRESS, DOUBLE, FLOAT, INT, Array, Pointer
@@ -35,6 +36,9 @@ def specialize(nest: Nest, name: str, value: int | float, up_to: int | None = No
     if name not in nest.model.sizes:
         if up_to is not None or not math.isfinite(value) or (reals[name].type == FLOAT and abs(value) > 3e38):
             raise nest.refusal(f"{name} is a real number, which is specialised for one finite value")
+        if any(premise.value == reals[name] for premise in nest.premises):
+            reason = f"this version has a value for {name} already"
+            raise Refusal(reason, nest.model.span, "finish it with otherwise() first")
         return _with_premise(nest, _has_value(reals[name], float(value)), f"specialize({name}={value})")
     low = in_range(nest, f"a value of {name}", value, -LIMIT, LIMIT)
     high = low if up_to is None else in_range(nest, f"the last value of {name}", up_to, low, LIMIT)
@@ -62,6 +66,8 @@ def align(nest: Nest, array: str, boundary: int | None = None) -> Nest:
     a[i]   ->   if a % 32 == 0: assume_aligned(a, 32)[i] else: the nest as it was before this step
     """
     require_model(nest)
+    if nest.context.portable:
+        raise nest.refusal("standard Fortran has no way to tell the compiler of an alignment")
     one_of(nest, "array", array, queries.arrays(nest))
     size = in_range(nest, "the boundary", nest.context.target.vector_bytes if boundary is None else boundary, 2, 4096)
     if size & (size - 1):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from functools import lru_cache
-from itertools import product
+from itertools import product, takewhile
 
 from loopwright.analysis.dependences import (
     Dependence,
@@ -25,6 +25,7 @@ from loopwright.ir.errors import Refusal
 from loopwright.ir.expr import Element, Var
 from loopwright.ir.types import Scalar
 from loopwright.ir.walk import find, names_in
+from loopwright.transform.directives import check_together
 from loopwright.transform.nest import (
     Copy,
     Directive,
@@ -34,6 +35,7 @@ from loopwright.transform.nest import (
     Nest,
     Parallel,
     Path,
+    Unroll,
     in_lockstep,
     leaves,
     loops,
@@ -74,10 +76,12 @@ def check(nest: Nest, step: str, moved: Collection[Statement], joined: Joined = 
         ):
             common = shared(path, other)
             pairs = _in_loops(dependence.pairs, _view(source), _view(sink), other)
-            free = unordered.intersection(common)
+            ordering = common
             if sums and (met := source.here(dependence.elements[0])) == sink.here(dependence.elements[1]):
-                free -= {name for name, element in sums if element == met}
-            if _is_broken(pairs, nest.known, common, free, before < after):
+                # Within a loop that collects a sum, its terms may come in any order.
+                ordering = tuple(takewhile(lambda name: (name, met) not in sums, common))
+            in_order = before < after or ordering != common
+            if _is_broken(pairs, nest.known, ordering, unordered.intersection(ordering), in_order):
                 raise Violation(step, dependence, nest)
     for loop, around in loops(nest.tree):
         for mark in loop.marks:
@@ -85,6 +89,7 @@ def check(nest: Nest, step: str, moved: Collection[Statement], joined: Joined = 
                 _check_copy(nest, step, loop, around, mark, joined)
         if loop.has(Parallel):
             _check_threads(nest, step, loop)
+        check_together((mark.text for mark in loop.marks if isinstance(mark, Directive)), nest.model.span)
         if any(isinstance(mark, Directive) and not mark.harmless for mark in loop.marks):
             _check_directive(nest, step, loop)
         if joined and loop.has(Hoist) and set(joined) <= {a for s in nest.statements_in(loop.name) for a in s.arrays}:
@@ -171,14 +176,14 @@ def users(loop: Loop, around: Path, mark: Copy) -> list[Placed]:
 
 
 def _check_copy(nest: Nest, step: str, loop: Loop, around: Path, mark: Copy, joined: Joined) -> None:
-    def refuse(reason: str) -> Refusal:
-        return Refusal(f"cannot {step}: {describe_element(mark.element)} {reason}", mark.statement.span)
+    def refuse(reason: str, way_out: str | None = None) -> Refusal:
+        return Refusal(f"cannot {step}: {describe_element(mark.element)} {reason}", mark.statement.span, way_out)
 
     sharing = users(loop, around, mark)
     if not sharing:
         return
     if len({leaf.here(mark.element) for leaf, _ in sharing if leaf.statement is mark.statement}) > 1:
-        raise refuse("stands in several parts of a split loop")
+        raise refuse("stands in several parts of a split loop", "copy it for each part, after the split")
     copied = next(leaf.here(mark.element) for leaf, _ in sharing if leaf.statement is mark.statement)
     own = [
         (placed, a) for placed in sharing for a in placed[0].statement.accesses if placed[0].here(a.element) == copied
@@ -228,6 +233,8 @@ def _check_directive(nest: Nest, step: str, loop: Loop) -> None:
 
 
 def _check_threads(nest: Nest, step: str, loop: Loop) -> None:
+    if loop.has(Unroll):
+        raise nest.refusal(f"cannot {step}: {loop.name} cannot be both written out and shared among threads")
     for outer in map(nest.loop, nest.around(loop.name)):
         if outer.has(Parallel) or in_lockstep(outer.marks):
             raise nest.refusal(f"cannot {step}: threads cannot start inside {outer.name}, whose iterations overlap")
