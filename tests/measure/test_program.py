@@ -119,7 +119,7 @@ def test_an_original_that_fails_is_an_error(original, message):
 def test_the_vector_unit_follows_the_flags(flag, unit):
     toolchain = find_toolchain("gcc", [flag], threads=3)
     assert (toolchain.target.vector_bytes, toolchain.target.vector_registers) == unit
-    assert (toolchain.family, toolchain.flags, toolchain.target.threads) == ("gcc", (flag, "-fopenmp"), 3)
+    assert (toolchain.family.name, toolchain.flags, toolchain.target.threads) == ("gcc", (flag, "-fopenmp"), 3)
 
 
 @pytest.mark.parametrize(

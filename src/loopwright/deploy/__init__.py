@@ -2,6 +2,7 @@
 
 from loopwright.deploy.applying import Applied, apply, headers
 from loopwright.deploy.errors import DeployError
+from loopwright.deploy.languages import Language, language_of
 from loopwright.deploy.machine import Machine, this_machine
 from loopwright.deploy.splicing import Edit, splice
 from loopwright.deploy.staleness import fingerprint
@@ -12,12 +13,14 @@ __all__ = [
     "DeployError",
     "Edit",
     "Key",
+    "Language",
     "Machine",
     "Platform",
     "Variant",
     "apply",
     "fingerprint",
     "headers",
+    "language_of",
     "splice",
     "this_machine",
 ]

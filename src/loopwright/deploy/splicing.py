@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
-from typing import Iterable, Iterator, Sequence
+from typing import Callable, Iterable, Iterator, Sequence
 
+from loopwright.deploy.languages import Language
 from loopwright.deploy.macros import Macros
 from loopwright.deploy.tokens import BOM, Token, tokenize
 
@@ -21,22 +22,37 @@ class Edit:
     code: str
 
 
-def splice(text: str, edits: Iterable[Edit], helpers: Iterable[str] = (), macros: Macros | None = None) -> str:
+def splice(
+    text: str,
+    edits: Iterable[Edit],
+    helpers: Iterable[str] = (),
+    macros: Macros | None = None,
+    language: Language = Language.C,
+) -> str:
     """Return `text` with the edits made, and each helper put once before the first token.
+
+    In Fortran the helpers open the file, since the comments there belong to its first program unit.
 
     New lines end as the file's first line does. If the file uses `__LINE__`, directly or through `macros` (by default
     its own), `#line` directives keep its values.
     """
+    preamble = "".join(helper.strip("\r\n") + "\n\n" for helper in dict.fromkeys(helpers))
+    if language is Language.FORTRAN:
+        top = len(BOM) if text.startswith(BOM) else 0
+        return _joined(text, [Edit(top, top, preamble), *edits], lambda edit, pieces: edit.code)
     tokens = tokenize(text)
     edits = list(edits)
-    if preamble := "".join(helper.strip("\r\n") + "\n\n" for helper in dict.fromkeys(helpers)):
+    if preamble:
         top = min([tokens[0].start if tokens else len(text), *(edit.start for edit in edits)])
         edits.append(Edit(top, top, preamble))
     macros = macros or Macros(tokens)
     used = {word for token in tokens for word in token.words or [token.text]}
     if line_dependent := {word for word in used if word == "__LINE__" or "__LINE__" in macros.expansion(word)}:
         edits = _keeping_line_numbers(text, tokens, edits, line_dependent | {"assert"})
+    return _joined(text, edits, lambda edit, pieces: _set_apart(edit, _line_so_far(pieces), text))
 
+
+def _joined(text: str, edits: Sequence[Edit], code_of: Callable[[Edit, Sequence[str]], str]) -> str:
     first_newline = _NEWLINE.search(text)
     newline = first_newline.group() if first_newline else "\n"
     pieces, done = [], 0
@@ -44,7 +60,7 @@ def splice(text: str, edits: Iterable[Edit], helpers: Iterable[str] = (), macros
         if edit.start < done:
             raise ValueError(f"edits overlap at offset {edit.start}")
         pieces.append(text[done : edit.start])
-        pieces.append(_NEWLINE.sub(newline, _set_apart(edit, _line_so_far(pieces), text)))
+        pieces.append(_NEWLINE.sub(newline, code_of(edit, pieces)))
         done = edit.end
     return "".join([*pieces, text[done:]])
 

@@ -5,10 +5,19 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, slots=True)
 class Target:
-    """Sizes are in bytes. `caches` lists the data caches that one core sees, nearest first."""
+    """Sizes are in bytes. `caches` lists the data caches that one core sees, nearest first.
+
+    `hints` pairs "vector", "ivdep" and "unroll" with the Fortran compiler's directive for each, if it has one. `{}`
+    stands for the factor.
+    """
 
     vector_bytes: int = 16
     vector_registers: int = 16
     caches: tuple[int, ...] = (32 << 10, 512 << 10, 8 << 20)
     cache_line: int = 64
     threads: int = 1
+    hints: tuple[tuple[str, str], ...] = (
+        ("vector", "!GCC$ vector"),
+        ("ivdep", "!GCC$ ivdep"),
+        ("unroll", "!GCC$ unroll {}"),
+    )

@@ -80,7 +80,7 @@ class CompilerBuilder:
     def __init__(
         self, files: Sequence[str], toolchain: Toolchain, run: str | None, folder: Folder, scratch: Path
     ) -> None:
-        self._compiler = (*toolchain.command, *(["-Qunused-arguments"] if toolchain.family == "clang" else []))
+        self._compiler = (*toolchain.command, *toolchain.family.quiet)
         self._flags = toolchain.flags
         self._run = run
         self._home = Path.cwd()

@@ -1,17 +1,23 @@
-"""The compiler, its flags, and the machine as they see it."""
+"""The compilers of a program, their flags, and the machine as they see it."""
+
+from __future__ import annotations
 
 import os
+import re
 import shlex
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import Path
 
+from loopwright.deploy.languages import Language, is_header, language_of
 from loopwright.ir.errors import LoopwrightError
 from loopwright.ir.target import Target
+from loopwright.measure.families import Family, families, matches, user_table
 
 # The first macro that is defined gives the width in bytes and the number of vector registers.
 _VECTOR_UNITS = {
@@ -28,50 +34,139 @@ _LOOSE_MACROS = (
     "__NO_SIGNED_ZEROS__",
     "__FINITE_MATH_ONLY__",
 )
-_VERSION_MACROS = {
-    "clang": ("__clang_major__", "__clang_minor__", "__clang_patchlevel__"),
-    "gcc": ("__GNUC__", "__GNUC_MINOR__", "__GNUC_PATCHLEVEL__"),
-}
+_DEFAULTS = {Language.C: ("CC", "gcc"), Language.CPP: ("CXX", "g++"), Language.FORTRAN: ("FC", "gfortran")}
+_SUFFIXES = {Language.C: ".c", Language.CPP: ".cpp", Language.FORTRAN: ".F90"}
+_ANSWER = re.compile(r"^\s*lw(\d+)\s*=\s*(\S*)", re.MULTILINE | re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
 class Toolchain:
-    """`command` ends in the compiler itself, after any launcher such as ccache.
+    """The compiler that links a program, with the `others` that the files in other languages need.
 
+    `command` ends in the compiler itself, after any launcher such as ccache.
     `loose`: the flags allow other arithmetic than what is written, as -ffast-math does.
     """
 
+    language: Language
     command: tuple[str, ...]
     flags: tuple[str, ...]
-    family: str
+    family: Family
     version: str
     target: Target
     loose: bool
+    others: tuple[Toolchain, ...] = ()
+
+    @property
+    def title(self) -> str:
+        return f"{self.family.name} {self.version}"
+
+    @property
+    def regrouping(self) -> str:
+        """Says what lets the compiler regroup sums by itself, if anything does."""
+        cause = self.family.regrouping_cause(self.flags)
+        return cause and f"{cause} already lets {self.family.name} regroup sums, in the original too"
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        untested = f"the flags for {self.family.name} are untested; if one is wrong, correct it in {user_table()}"
+        return tuple(filter(None, ("" if self.family.tested else untested, self.regrouping)))
+
+    def for_file(self, path: str) -> Toolchain:
+        """A .h file is C++ in a program that has C++."""
+        languages = [Language.CPP, Language.C] if is_header(path) else [language_of(path)]
+        return next((each for wanted in languages for each in (self, *self.others) if each.language is wanted), self)
 
 
-def default_compiler() -> str:
-    return os.environ.get("CC") or "gcc"
+def default_compiler(language: Language) -> str:
+    variable, program = _DEFAULTS[language]
+    return os.environ.get(variable) or program
 
 
-def find_toolchain(cc: str | None, flags: Sequence[str], threads: int = 1) -> Toolchain:
-    """The compiler is `cc`, else $CC, else gcc. More than one thread adds -fopenmp."""
-    words = _words(cc or default_compiler())
-    command = (words[0], *takewhile(lambda word: not word.startswith("-"), words[1:]))
+def find_toolchain(cc: str | None, flags: Sequence[str], threads: int = 1, files: Sequence[str] = ()) -> Toolchain:
+    """The compilers for `files`: `cc` and its siblings, else $CC, $CXX and $FC, else gcc, g++ and gfortran.
+
+    More than one thread turns OpenMP on.
+    """
+    present = {language_of(path) for path in files if not path.endswith(".h")} or {Language.C}
+    languages = [language for language in reversed(Language) if language in present]
+    given, table = _words(cc) if cc else (), families()
+    found = []
+    for language in languages:
+        own = [flag for flag in flags if len(languages) == 1 or _standard_of(flag) in (None, language)]
+        words = given if given and present == {Language.C} else _driver(given, language, languages[0], table)
+        found.append(_toolchain(language, words, own, threads, table))
+    return replace(found[0], others=tuple(found[1:]))
+
+
+def c_compilers(fortran: Toolchain) -> Iterator[tuple[str, ...]]:
+    """The commands that may compile C beside a Fortran compiler, the closest first."""
+    sibling = fortran.family.sibling(fortran.command[-1], Language.C)
+    for cc in filter(None, (sibling, default_compiler(Language.C), "cc")):
+        with suppress(LoopwrightError):
+            yield _words(cc)
+
+
+def _driver(given: Sequence[str], language: Language, first: Language, table: Sequence[Family]) -> Sequence[str]:
+    """A compiler whose name tells nothing, such as mpif90, is for the `first` language, the one that links."""
+    if not given:
+        return _words(default_compiler(language))
+    *launcher, program = command = _command(given)
+    family = next((family for family in table if family.language_driven_by(program)), None)
+    if language is (family.language_driven_by(program) if family else first):
+        return given
+    sibling = family and family.sibling(program, language)
+    if sibling and shutil.which(sibling):
+        return (*launcher, sibling, *(flag for flag in given[len(command) :] if not _standard_of(flag)))
+    if sibling and language is first:
+        raise LoopwrightError(
+            f"{program} does not compile {language.value}, and {sibling} was not found",
+            way_out=f"name a {language.value} compiler with --cc",
+        )
+    return _words(default_compiler(language))
+
+
+def _toolchain(
+    language: Language, words: Sequence[str], flags: Sequence[str], threads: int, table: Sequence[Family]
+) -> Toolchain:
+    command = _command(words)
     flags = [*words[len(command) :], *flags]
-    if threads > 1 and not any(flag.partition("=")[0] == "-fopenmp" for flag in flags):
-        flags = [*flags, "-fopenmp"]
-    macros = _macros(command, flags)
-    family = next((family for family, names in _VERSION_MACROS.items() if names[0] in macros), None)
+    table = [family for family in table if language.value in family.languages]
+    names = ["__cplusplus", *_VECTOR_UNITS, *_LOOSE_MACROS, *(name for family in table for name in family.version)]
+    macros = _macros(command, flags, language, names)
+    family = next((family for family in table if family.version[0] in macros), None)
     if family is None:
-        raise LoopwrightError(f"{shlex.join(command)} is not a compiler like gcc or clang", way_out="use --cc")
-    if "__cplusplus" in macros:
+        raise LoopwrightError(
+            f"{shlex.join(command)} is not a compiler for {language.value} that the table of compilers knows",
+            way_out=f"use --cc, or describe it in {user_table()}",
+        )
+    if language is Language.C and "__cplusplus" in macros:
         raise LoopwrightError(f"{shlex.join(command)} compiles C files as C++", way_out="name a C compiler with --cc")
-    version = ".".join(macros.get(name, "0") for name in _VERSION_MACROS[family])
+    if threads > 1 and not family.has_openmp(flags):
+        flags.append(family.openmp[0])
+    version = ".".join(macros.get(name, "0") for name in family.version)
+    loose = any(macros.get(name, "0") != "0" for name in _LOOSE_MACROS) or bool(family.regrouping_cause(flags))
     target = replace(_with_caches(Target()), threads=threads)
+    toolchain = Toolchain(language, command, tuple(flags), family, version, target, loose)
+    if language is Language.FORTRAN:
+        target, macros = replace(target, hints=tuple(family.hints.items())), _vector_macros(toolchain)
     if unit := next((unit for macro, unit in _VECTOR_UNITS.items() if macro in macros), None):
         target = replace(target, vector_bytes=unit[0], vector_registers=unit[1])
-    loose = any(macros.get(name, "0") != "0" for name in _LOOSE_MACROS)
-    return Toolchain(command, tuple(flags), family, version, target, loose)
+    return replace(toolchain, target=target)
+
+
+def _vector_macros(fortran: Toolchain) -> Mapping[str, str]:
+    """Fortran compilers do not tell the instruction set, so a C compiler is asked with the same flags for it."""
+    flags = [flag for flag in fortran.flags if matches(flag, fortran.family.machine)]
+    for command in c_compilers(fortran):
+        with suppress(LoopwrightError):
+            return _macros(command, flags, Language.C, list(_VECTOR_UNITS))
+    return {}
+
+
+def _standard_of(flag: str) -> Language | None:
+    if not flag.startswith("-std="):
+        return None
+    return Language.CPP if "++" in flag else Language.C if re.search(r"=(c|gnu|iso)\d", flag) else Language.FORTRAN
 
 
 def _words(cc: str) -> tuple[str, ...]:
@@ -84,22 +179,27 @@ def _words(cc: str) -> tuple[str, ...]:
     return tuple(words)
 
 
-def _macros(command: Sequence[str], flags: Sequence[str]) -> Mapping[str, str]:
+def _command(words: Sequence[str]) -> tuple[str, ...]:
+    return (words[0], *takewhile(lambda word: not word.startswith("-"), words[1:]))
+
+
+def _macros(command: Sequence[str], flags: Sequence[str], language: Language, names: Sequence[str]) -> dict[str, str]:
+    """The values of those of `names` that are defined. Every compiler has -E, but few can list their macros."""
+    questions = "".join(f"#ifdef {name}\n      lw{number} = {name}\n#endif\n" for number, name in enumerate(names))
     # With an output file, flags such as -MD write beside it and not into the user's folder.
     with tempfile.TemporaryDirectory(prefix="loopwright-") as folder:
-        source, output = Path(folder, "empty.c"), Path(folder, "macros")
-        source.touch()
+        source, output = Path(folder, "macros" + _SUFFIXES[language]), Path(folder, "answers")
+        source.write_text(questions)
         output.touch()
+        own = [flag for flag in flags if flag != "-nocpp"]
         done = subprocess.run(
-            [*command, "-w", "-E", "-dM", "-o", output, source, *flags],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
+            [*command, "-w", "-E", "-o", output, source, *own], stdin=subprocess.DEVNULL, capture_output=True
         )
         if done.returncode:
             complaint = "\n".join(done.stderr.decode(errors="replace").splitlines()[:4])
             raise LoopwrightError(f"{shlex.join(command)} fails with the flags {shlex.join(flags)!r}:\n{complaint}")
-        lines = (line.split(" ", 2) for line in output.read_text("latin-1").splitlines())
-        return {words[1]: words[2] for words in lines if len(words) == 3}
+        answers = dict(_ANSWER.findall((output.read_bytes() + done.stdout).decode("latin-1")))
+    return {name: answers[str(number)] for number, name in enumerate(names) if str(number) in answers}
 
 
 def _with_caches(target: Target) -> Target:

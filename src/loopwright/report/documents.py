@@ -15,7 +15,7 @@ Document = dict[str, Any]
 def tuning_document(result: TuneResult) -> Document:
     toolchain = result.toolchain
     return {
-        "compiler": f"{toolchain.family} {toolchain.version}",
+        "compiler": toolchain.title,
         "flags": toolchain.flags,
         "threads": toolchain.target.threads,
         "basis": result.basis,

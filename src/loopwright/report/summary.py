@@ -55,7 +55,7 @@ def tally(trials: Sequence[Trial]) -> dict[str, int]:
 
 def _region(region: RegionResult, result: TuneResult) -> Iterator[str]:
     toolchain = result.toolchain
-    compiler = f"{toolchain.family} {toolchain.version} {shlex.join(toolchain.flags)}"
+    compiler = f"{toolchain.title} {shlex.join(toolchain.flags)}"
     platform = f"{'your build' if result.own_build else compiler}, {counted(toolchain.target.threads, 'thread')}"
     yield f"{region.span.path}:{region.span.line}  {region.name}   {platform}"
     for label, text in _rows(region, result):

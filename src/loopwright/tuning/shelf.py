@@ -28,7 +28,7 @@ class Shelf:
         names, folders = _values(toolchain.flags, "-imacros", "-include"), [".", *self._include_dirs]
         self._forced = [header for name in names for header in _first_found(name, folders)]
         source, region, machine = site.source, site.region, this_machine()
-        compiler, flags = f"{toolchain.family} {toolchain.version}", shlex.join(toolchain.flags)
+        compiler, flags = toolchain.title, shlex.join(toolchain.flags)
         platform = Platform(machine.cpu, machine.instruction_set, compiler, flags, toolchain.target.threads)
         ordinal = sum(each.name == region.name and each.span.start < region.span.start for each in source.regions)
         self._key = store.key_for(folder, source.path, region.name, ordinal, platform, tags)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from loopwright.deploy import Edit, splice
+from loopwright.deploy import Edit, language_of, splice
 from loopwright.ir.region import Passage, Region, SourceFile
 from loopwright.measure.baseline import Version
 from loopwright.measure.build import Texts
@@ -35,10 +35,10 @@ class Site:
 
     def blank(self) -> Texts | None:
         """The file without the region, if only the program's output can show what that does."""
-        return None if self.plan.watched else self.with_code("{}\n")
+        return None if self.plan.watched else self.with_code("\n" if self.source.dialect.fortran else "{}\n")
 
     def with_code(self, code: str, helpers: Sequence[str] = ()) -> Texts:
-        return {self.source.path: splice(self.source.text, [edit_of(self.region, code)], helpers)}
+        return {self.source.path: spliced(self.source, [edit_of(self.region, code)], helpers)}
 
     def version(self, rewrite: Rewrite) -> Version | None:
         """None stands for the original: the same text, built and run in the same way."""
@@ -59,14 +59,18 @@ def edit_of(region: Region, code: str) -> Edit:
     return Edit(region.span.start, region.span.end, code)
 
 
+def spliced(source: SourceFile, edits: Sequence[Edit], helpers: Sequence[str]) -> str:
+    return splice(source.text, edits, helpers, language=language_of(source.path))
+
+
 def probe_all(sites: Sequence[Site]) -> Texts:
     """The original files, with probes around every one of the regions."""
     texts = {}
-    for path, text in {site.source.path: site.source.text for site in sites}.items():
+    for path, source in {site.source.path: site.source for site in sites}.items():
         codes = {site: site.plan.original(site.probe) for site in sites if site.source.path == path}
         edits = [edit_of(site.region, code) for site, code in codes.items()]
-        texts[path] = splice(
-            text, edits, [helper for site, code in codes.items() for helper in site.plan.helpers(code)]
+        texts[path] = spliced(
+            source, edits, [helper for site, code in codes.items() for helper in site.plan.helpers(code)]
         )
     return texts
 
