@@ -36,6 +36,8 @@ COUNTS = f"{I} {J} u[i] += a[i*n + j] > 0;"
         (f"{I} a[i + 4] += a[i];", lambda n: s.vectorize(n, "i", 4), "LW_double_x4"),
         (f"{I} a[i] *= x;", lambda n: s.parallelize(s.vectorize(n, "i"), "i"), r"(?s)omp parallel.*double_x4 \*\)"),
         (SUMMED, lambda n: s.unroll_and_jam(s.vectorize(n, "j"), "j", 2), r"LW_double_x4 \*\)&b\[.* \+ 4\]"),
+        (COUNTS, lambda n: s.vectorize(s.unroll_and_jam(n, "i", 3), "j", 4), "lw_u_sum3_lanes"),
+        (COUNTS, lambda n: s.unroll_and_jam(s.vectorize(n, "j", 4), "i", 2), "lw_u_sum2_lanes"),
         (COUNTS, lambda n: s.vectorize(n, "j", 4), "lw_u_sum_lanes"),
         (COUNTS, lambda n: s.unroll(s.vectorize(n, "j", 4), "j", 2), "lw_u_sum_lanes"),
         (SUMMED, lambda n: s.scalar_replace(n, "k", "t"), r"lw_t_private\w* \+="),

@@ -15,7 +15,7 @@ from loopwright.steps.order import skewed
 from loopwright.steps.storage import expanded
 from loopwright.steps.tiles import MAX_SKEW
 from loopwright.transform import reorder
-from loopwright.transform.legality import Violation
+from loopwright.transform.legality import Violation, counting_loops
 from loopwright.transform.marks import marked
 from loopwright.transform.nest import Copy, Mark, Nest, Parallel, Unroll, Vectorize, loops
 from loopwright.transform.regroup import operator_of, regroup
@@ -115,7 +115,7 @@ def _without(nest: Nest, name: str, violation: Violation) -> Nest | None:
 
 def _summed(nest: Nest, name: str, dependence: Dependence) -> Nest | None:
     statement, element = dependence.source, dependence.elements[0]
-    step, inner = f"regroup({element.array})", {loop.name for loop, _ in loops([nest.loop(name)])}
+    step, inner = f"regroup({element.array})", set(counting_loops(nest.loop(name)))
     if (model := regroup(nest.model, element.array)) is not nest.model:
         return nest.remodelled(model).noting(step)
     places = [leaf.here(element) for leaf, _ in nest.leaves_in(name) if leaf.statement is statement]

@@ -16,6 +16,7 @@ from loopwright.steps import order
 from loopwright.steps.attempts import first_legal, proved, span_of, when_perfect
 from loopwright.steps.naming import MAX_NUMBER, LoopRef, chain_of, in_range, name_of
 from loopwright.transform import reorder
+from loopwright.transform.legality import Violation
 from loopwright.transform.nest import Loop, Nest, Node, map_leaves
 
 MAX_SKEW = 4
@@ -46,7 +47,11 @@ def tile(nest: Nest, loops: Sequence[LoopRef], sizes: Sequence[int], skewed: boo
         result = reorder.tile(_tileable(perfect, span_of(nest, names)) if skewed else perfect, wanted)
         return proved(replace(result, steps=result.steps[:-1]), result.steps[-1])
 
-    return when_perfect(nest, names, tiled)
+    try:
+        return when_perfect(nest, names, tiled)
+    except Violation as violation:
+        violation.way_out = "schedule(tile=...) also shifts and fuses" if skewed else "try skewed=True"
+        raise
 
 
 def _tileable(nest: Nest, chain: Sequence[str]) -> Nest:

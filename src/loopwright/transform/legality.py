@@ -96,6 +96,12 @@ def check(nest: Nest, step: str, moved: Collection[Statement], joined: Joined = 
             raise nest.refusal(f"cannot {step}: a hoisted value may change")
 
 
+def counting_loops(loop: Loop) -> list[str]:
+    """The loop and those in it, but for jammed copies, each of which can have a sum of its own."""
+    inner = (each for each, _ in loops(loop.body) if each.marks != (Unroll(),) or any(loops(each.body)))
+    return [loop.name, *(each.name for each in inner)]
+
+
 def _summed(loop: Loop) -> list[Element]:
     marks = [mark for mark in loop.marks if isinstance(mark, Copy) and mark.op]
     return [leaf.here(m.element) for m in marks for leaf, _ in leaves([loop]) if leaf.statement is m.statement]
@@ -195,7 +201,7 @@ def _check_copy(nest: Nest, step: str, loop: Loop, around: Path, mark: Copy, joi
     for placed, access in own:
         if not any(p is placed and a.certain and a.written >= access.written for p, a in own):
             raise refuse("is used only if the data says so")
-    if mark.op and not names_in(copied).isdisjoint(inner.name for inner, _ in loops([loop])):
+    if mark.op and not names_in(copied).isdisjoint(counting_loops(loop)):
         raise refuse(f"moves with the loop {loop.name} that sums into it")
     if mark.op and any(operator_of(leaf.here(leaf.statement.body), copied) != mark.op for leaf, _ in sharing):
         raise refuse("is used before its sum is complete")

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from loopwright.analysis.model import Accumulator
+from loopwright.ir.affine import Affine
+from loopwright.ir.errors import Refusal
 from loopwright.ir.expr import Element
 from loopwright.ir.names import Names
 from loopwright.ir.stmt import Assign, Declare
-from loopwright.transform.lowering.tree import Part, Repeat, Scope, Unit, map_units, reach
+from loopwright.ir.walk import names_in, substitute
+from loopwright.transform.lowering.tree import Part, Repeat, Scope, Unit, map_units, reach, repeats, short_loops, units
 from loopwright.transform.regroup import accumulating, accumulator, applied
 
 
@@ -23,6 +26,11 @@ def with_partial_sums(parts: Sequence[Part], names: Names) -> tuple[tuple[Part, 
             return replace(part, body=tuple(map(visit, part.body)))
         (total, op), *others = part.summed
         loop = replace(part, summed=tuple(others))
+        if jammed := next((each for each in repeats(loop.body) if each.name in names_in(total)), None):
+            values = short_loops([jammed]).get(jammed.name)
+            if values is None:
+                raise Refusal(f"the loop {jammed.name} is too long for each iteration to have its own sum")
+            return visit(_written_out(part, jammed, [{jammed.name: Affine.of(value)} for value in values]))
         updating = map_units([loop], lambda unit, _: unit if total in unit.elements.get(total.array, ()) else None)
         if not updating:
             return visit(loop)
@@ -32,6 +40,17 @@ def with_partial_sums(parts: Sequence[Part], names: Names) -> tuple[tuple[Part, 
         return Scope((Declare(partial.variable),), (start, visit(_accumulating(loop, total, partial)), finish))
 
     return tuple(map(visit, parts)), made
+
+
+def _written_out(loop: Repeat, jammed: Repeat, copies: Sequence[Mapping[str, Affine]]) -> Repeat:
+    def parts(part: Part) -> Sequence[Part]:
+        if part is not jammed:
+            return [_written_out(part, jammed, copies) if isinstance(part, Repeat) else part]
+        inside = [unit for unit, _ in units(jammed.body)]
+        return [Unit(unit.domain.substitute(copy), substitute(unit.body, copy)) for copy in copies for unit in inside]
+
+    totals = dict.fromkeys((substitute(total, copy), op) for total, op in loop.summed for copy in copies)
+    return replace(loop, body=tuple(new for part in loop.body for new in parts(part)), summed=tuple(totals))
 
 
 def _accumulating(loop: Repeat, total: Element, partial: Accumulator) -> Part:
