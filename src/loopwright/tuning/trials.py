@@ -79,7 +79,7 @@ class Trials:
         self._allowance = allowance
         self._interrupt = interrupt
         self._on_trial = on_trial
-        self._started = time.monotonic()
+        self._started = time.monotonic() - referee.check_strictly.reference_seconds
         self._by_text: dict[tuple[int, Commands | None], Candidate] = {}
         self._repeats = 0
         self.judged: list[Candidate] = []
