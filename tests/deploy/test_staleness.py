@@ -1,7 +1,7 @@
 import pytest
 
 from loopwright.deploy import DeployError, fingerprint
-from loopwright.deploy.staleness import changes
+from loopwright.deploy.facts import changes
 
 REGION = """#pragma loopwright loop=kernel
         for (int i = 0; i < n * K + FIXED; i++)

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-VERSIONED = {"clang": ["clang-22"]}
+VERSIONED = {"clang": ["clang-22"], "clang++": ["clang++-22"], "flang": ["flang-22"]}
 
 
 def missing(what):

@@ -15,7 +15,7 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_
 
 DEFAULT_STORE = Path(".loopwright")
 
-File = Annotated[str, Argument(metavar="FILE", help="A C source file.")]
+File = Annotated[str, Argument(metavar="FILE", help="A C, C++ or Fortran source file.")]
 Output = Annotated[
     Path | None,
     Option("--output", "-o", metavar="OUT", callback=destination, help="Write here, not to standard output."),
@@ -23,7 +23,10 @@ Output = Annotated[
 Region = Annotated[str | None, Option(metavar="NAME", help="Only the region with this name.")]
 Threads = Annotated[int, Option(min=1, max=4096, metavar="N", help="Threads that a variant may use, through OpenMP.")]
 Reassociate = Annotated[bool, Option("--reassociate", help="Allow floating-point sums to be regrouped.")]
-Compiler = Annotated[str | None, Option("--cc", metavar="CC", help="The compiler (default: $CC, else gcc).")]
+Compiler = Annotated[
+    str | None,
+    Option("--cc", metavar="CC", help="The compiler (default: $CC, $CXX or $FC, else gcc, g++ or gfortran)."),
+]
 Flags = Annotated[
     str | None, Option(metavar="FLAGS", help="Flags for compiling and linking (default: -O3 -march=native).")
 ]
@@ -49,13 +52,13 @@ def loopwright(
         bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
-    """Make the hot loops of a C program fast on this machine, with the same answer."""
+    """Make the hot loops of a C, C++ or Fortran program fast on this machine, with the same answer."""
 
 
 @app.command()
 def tune(
     context: typer.Context,
-    files: Annotated[list[str], Argument(metavar="FILE", help="The program's C files.")],
+    files: Annotated[list[str], Argument(metavar="FILE", help="The program's source files.")],
     recipe: Recipe = None,
     region: Region = None,
     budget: Annotated[

@@ -2,16 +2,18 @@
 
 from loopwright.deploy.applying import Applied, apply, headers
 from loopwright.deploy.errors import DeployError
+from loopwright.deploy.fortran.statements import Form
 from loopwright.deploy.languages import Language, language_of
 from loopwright.deploy.machine import Machine, this_machine
+from loopwright.deploy.sources import fingerprint
 from loopwright.deploy.splicing import Edit, splice
-from loopwright.deploy.staleness import fingerprint
 from loopwright.deploy.variant import Key, Platform, Variant
 
 __all__ = [
     "Applied",
     "DeployError",
     "Edit",
+    "Form",
     "Key",
     "Language",
     "Machine",

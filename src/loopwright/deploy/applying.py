@@ -10,10 +10,13 @@ from pathlib import Path
 from typing import Callable, Mapping, Sequence
 
 from loopwright.deploy.errors import DeployError
+from loopwright.deploy.facts import changes
+from loopwright.deploy.fortran.statements import Form
+from loopwright.deploy.languages import language_of
 from loopwright.deploy.machine import Machine, this_machine
+from loopwright.deploy.sources import Source, source_of
 from loopwright.deploy.splicing import Edit, splice
-from loopwright.deploy.staleness import Source, changes
-from loopwright.deploy.unit import Unit, read_source
+from loopwright.deploy.unit import read_source
 from loopwright.deploy.variant import (
     Variant,
     build_text,
@@ -58,11 +61,11 @@ def apply(
         notes.append(f"{path}: no variant{'' if region is None else f' of region {region}'} in {store}")
 
     @lru_cache(maxsize=None)
-    def read(include_dirs: tuple[str, ...], forced: tuple[str, ...]) -> Source:
-        return Source(path, text, _in_project(store, include_dirs), _in_project(store, forced))
+    def read(include_dirs: tuple[str, ...], forced: tuple[str, ...], form: Form | None) -> Source:
+        return source_of(path, text, _in_project(store, include_dirs), _in_project(store, forced), form)
 
     def source(variant: Variant) -> Source:
-        return read(variant.include_dirs, variant.forced_includes)
+        return read(variant.include_dirs, variant.forced_includes, variant.form)
 
     variants.sort(key=lambda variant: variant.created, reverse=True)
     variants.sort(key=lambda variant: (_distance(variant.key.tags, wanted), variant.key.platform.cpu != machine.cpu))
@@ -82,7 +85,9 @@ def apply(
     used = tuple(placed.variant for placed in chosen)
     helpers = [helper for variant in used for helper in variant.helpers]
     macros = source(used[0]).unit.macros
-    return Applied(splice(text, [placed.edit for placed in chosen], helpers, macros), used, tuple(notes))
+    return Applied(
+        splice(text, [placed.edit for placed in chosen], helpers, macros, language_of(path)), used, tuple(notes)
+    )
 
 
 def headers(path: str | Path, store: str | Path) -> set[str]:
@@ -90,10 +95,11 @@ def headers(path: str | Path, store: str | Path) -> set[str]:
     path, store = Path(path), Path(store)
     text = read_source(path)
     variants, _ = _stored(store, relative_to_project(store, path))
+    ways = {((), (), None), *((each.include_dirs, each.forced_includes, each.form) for each in variants)}
     return {
         header
-        for folders, forced in {((), ()), *((each.include_dirs, each.forced_includes) for each in variants)}
-        for header in Unit(path, text, _in_project(store, folders), _in_project(store, forced)).headers
+        for folders, forced, form in ways
+        for header in source_of(path, text, _in_project(store, folders), _in_project(store, forced), form).unit.headers
     }
 
 

@@ -26,11 +26,15 @@ _AFTER_DECLARATOR = {"(", "[", "=", ",", ";", ")", *_ATTRIBUTES}
 
 @dataclass(frozen=True)
 class Declaration:
-    """`pieces`: a macro in it uses `##`, so it may also declare any name that these words make."""
+    """`pieces`: a macro in it uses `##`, so it may also declare any name that these words make.
+
+    `around` holds the words that open the namespaces around it.
+    """
 
     places: range
     names: frozenset[str]
     pieces: frozenset[str]
+    around: tuple[str, ...] = ()
 
     def declares(self, name: str) -> bool:
         return name in self.names or (bool(self.pieces) and can_be_pasted(name, self.pieces))

@@ -5,13 +5,14 @@ from __future__ import annotations
 import re
 from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
-from typing import Callable, Iterable, Iterator, Sequence
+from typing import Iterable, Iterator, Sequence
 
 from loopwright.deploy.languages import Language
 from loopwright.deploy.macros import Macros
 from loopwright.deploy.tokens import BOM, Token, tokenize
 
 _NEWLINE = re.compile(r"\r\n?|\n")
+_FORTRAN_COMMENT = re.compile(r"^(?:\*|[cC]\W).*|!.*", re.MULTILINE)
 _END_OF_LINE = re.compile(r"[ \t]*(?:[\r\n]|\Z)")
 
 
@@ -37,22 +38,17 @@ def splice(
     its own), `#line` directives keep its values.
     """
     preamble = "".join(helper.strip("\r\n") + "\n\n" for helper in dict.fromkeys(helpers))
-    if language is Language.FORTRAN:
-        top = len(BOM) if text.startswith(BOM) else 0
-        return _joined(text, [Edit(top, top, preamble), *edits], lambda edit, pieces: edit.code)
-    tokens = tokenize(text)
-    edits = list(edits)
+    tokens, edits, fortran = tokenize(text), list(edits), language is Language.FORTRAN
     if preamble:
-        top = min([tokens[0].start if tokens else len(text), *(edit.start for edit in edits)])
+        first = len(BOM) * text.startswith(BOM) if fortran else tokens[0].start if tokens else len(text)
+        top = min([first, *(edit.start for edit in edits)])
         edits.append(Edit(top, top, preamble))
     macros = macros or Macros(tokens)
-    used = {word for token in tokens for word in token.words or [token.text]}
+    code = tokenize(_FORTRAN_COMMENT.sub("", text).replace("//", " ")) if fortran else tokens
+    used = {word for token in code for word in token.words or [token.text]}
     if line_dependent := {word for word in used if word == "__LINE__" or "__LINE__" in macros.expansion(word)}:
         edits = _keeping_line_numbers(text, tokens, edits, line_dependent | {"assert"})
-    return _joined(text, edits, lambda edit, pieces: _set_apart(edit, _line_so_far(pieces), text))
 
-
-def _joined(text: str, edits: Sequence[Edit], code_of: Callable[[Edit, Sequence[str]], str]) -> str:
     first_newline = _NEWLINE.search(text)
     newline = first_newline.group() if first_newline else "\n"
     pieces, done = [], 0
@@ -60,7 +56,7 @@ def _joined(text: str, edits: Sequence[Edit], code_of: Callable[[Edit, Sequence[
         if edit.start < done:
             raise ValueError(f"edits overlap at offset {edit.start}")
         pieces.append(text[done : edit.start])
-        pieces.append(_NEWLINE.sub(newline, code_of(edit, pieces)))
+        pieces.append(_NEWLINE.sub(newline, edit.code if fortran else _set_apart(edit, _line_so_far(pieces), text)))
         done = edit.end
     return "".join([*pieces, text[done:]])
 

@@ -2,52 +2,20 @@
 
 from __future__ import annotations
 
-import json
 from collections import defaultdict
 from dataclasses import dataclass
-from hashlib import sha256
 from pathlib import Path
 from typing import Iterable, Iterator, Mapping, Sequence
 
+from loopwright.deploy.classes import UNNAMED, is_cpp, namespace_scope
 from loopwright.deploy.declarations import Declaration, file_scope, in_scope
+from loopwright.deploy.facts import NAME, hashed
 from loopwright.deploy.macros import can_be_pasted, is_name, macro_name, replacement
 from loopwright.deploy.symbols import masked
 from loopwright.deploy.tokens import tokenize
 from loopwright.deploy.unit import Unit, Words, is_remark, live_tokens, spelling
 
-_NAME = "name "
 _PRESENT = ("present",)
-
-
-def fingerprint(
-    path: str | Path,
-    text: str,
-    start: int,
-    end: int,
-    include_dirs: Sequence[str | Path] = (),
-    symbols: Iterable[str] = (),
-    generated: str = "",
-    forced_includes: Sequence[Path] = (),
-) -> dict[str, str]:
-    """Return a hash for each thing that the region `text[start:end]` relies on.
-
-    The names in `generated`, the variant's own code, count as used too.
-    """
-    source = Source(Path(path), text, [Path(each) for each in include_dirs], forced_includes)
-    return source.fingerprint(start, end, symbols, generated)
-
-
-def changes(old: Mapping[str, str], new: Mapping[str, str]) -> list[str]:
-    """Say what differs. Changes come first, since they are often why other names came or went."""
-
-    def subject(key: str) -> str:
-        return f"a definition of `{key[len(_NAME) :]}`" if key.startswith(_NAME) else key
-
-    return [
-        *(f"{subject(key)} changed" for key in old if key in new and old[key] != new[key]),
-        *(f"{subject(key)} was added" for key in new if key not in old),
-        *(f"{subject(key)} is gone" for key in old if key not in new),
-    ]
 
 
 @dataclass(frozen=True)
@@ -65,7 +33,9 @@ class Source:
 
     def __init__(self, path: Path, text: str, include_dirs: Sequence[Path], forced: Sequence[Path] = ()) -> None:
         self.unit = unit = Unit(path, text, include_dirs, forced)
-        self._items = file_scope(unit)
+        self._is_cpp = is_cpp(path, text)
+        self._items = list(namespace_scope(unit, range(len(unit.tokens)))) if self._is_cpp else file_scope(unit)
+        self._around = {item.places: item.around for item in self._items}
         self._pasting = [item for item in self._items if item.pieces]
         self._declarations: dict[str, list[Declaration]] = defaultdict(list)
         for item in self._items:
@@ -100,6 +70,15 @@ class Source:
         facts: dict[str, Words] = {"the region": masked(unit, region, symbolic)}
         if setting is None:
             facts["the file around the region"] = masked(unit, range(len(unit.tokens)), symbolic)
+        elif self._is_cpp:
+            # Any statement may bind a reference, and any member may be used without being named.
+            whole = setting.function
+            facts["the function or class around the region"] = whole.around + masked(unit, whole.places, symbolic)
+            facts.update(self._surroundings(region, setting))
+            used = {UNNAMED, *unit.words(whole.places), *(word for words in facts.values() for word in words)}
+            used.update(*map(spelling, tokenize(generated)))
+            definitions = {name: found - {whole.places} for name, found in self._definitions(used, setting)[0].items()}
+            facts.update(self._meanings(definitions, region, setting, symbolic))
         else:
             facts["the function's header"] = unit.words(setting.header)
             facts.update(self._surroundings(region, setting))
@@ -110,12 +89,14 @@ class Source:
             for description, name in sorted(set(_exposures(unit, setting.body, region))):
                 if name in used_inside and is_name(name):
                     facts[description.format(name)] = _PRESENT
-        return {key: sha256(json.dumps(words).encode()).hexdigest()[:16] for key, words in facts.items() if words}
+        return hashed(facts)
 
     def _setting(self, region: range) -> _Setting | None:
         unit = self.unit
         first = next(unit.outermost(region), region.start)
         for item in self._items:
+            if first in item.places and self._is_cpp:
+                return _Setting(item, range(item.places.start, first), item.places, ())
             if first in item.places:
                 opener = list(unit.outermost(item.places))[-1]
                 body = unit.inside(opener)
@@ -189,14 +170,17 @@ class Source:
     ) -> dict[str, Words]:
         unit = self.unit
         everything = sorted({region}.union(*definitions.values()), key=lambda places: (places.start, places.stop))
-        texts = {places: unit.conditions[places.start] + masked(unit, places, symbols) for places in everything}
+        texts = {
+            places: self._around.get(places, ()) + unit.conditions[places.start] + masked(unit, places, symbols)
+            for places in everything
+        }
         facts: dict[str, Words] = {}
         for name in sorted(definitions):
             words: list[str] = []
             for places in sorted(definitions[name], key=lambda places: (places.start, places.stop)):
                 too_late = bool(macro_name(unit.tokens[places.start])) and places.start > region.start
                 words += ["late" if too_late else "local" if places.start in setting.body else "global", *texts[places]]
-            facts[_NAME + name] = tuple(words)
+            facts[NAME + name] = tuple(words)
         # What a redefined macro means depends on where it is used.
         if any(unit.tokens[places.start].words[:1] == ("undef",) for places in everything):
             facts["the order of the definitions"] = tuple(word for places in everything for word in texts[places])

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Mapping, Sequence
 
 from loopwright.deploy.errors import DeployError, NewerFormat
+from loopwright.deploy.fortran.statements import Form
 
 FORMAT = 1
 
@@ -42,7 +43,7 @@ class Variant:
     `twin` counts the earlier stretches of the file that have the same tokens and the same fingerprint.
     `include_dirs` and `forced_includes` are relative to the folder that holds the store. `created` is an ISO 8601
     time in UTC. `unproved` says what was checked by running only. `build` holds the `cc`, `cflags`, `prebuild`, `build`
-    and `run` that it won with, and is empty if those were the user's own.
+    and `run` that it won with, and is empty if those were the user's own. `form` is that of a Fortran file.
     """
 
     key: Key
@@ -62,10 +63,12 @@ class Variant:
     trace: Sequence[Mapping[str, Any]]
     unproved: tuple[str, ...] = ()
     build: Mapping[str, str] = field(default_factory=dict)
+    form: Form | None = None
 
     @property
     def generated(self) -> str:
-        return "\n".join([*self.helpers, self.code])
+        """The code whose names the user's could hide. A Fortran helper is a module, which sees none of those."""
+        return self.code if self.form else "\n".join([*self.helpers, self.code])
 
 
 def unproved_text(unproved: Sequence[str]) -> str:
@@ -129,7 +132,7 @@ def read_variant(path: Path) -> Variant:
 
 def _from_json(document: Any) -> Variant:
     key = document["key"]
-    platform = key["platform"]
+    platform, form = key["platform"], document.get("form")
     return Variant(
         key=Key(
             file=_checked(key["file"], str),
@@ -160,6 +163,7 @@ def _from_json(document: Any) -> Variant:
         trace=_checked(document["trace"], list),
         unproved=_texts(document.get("unproved", [])),
         build=_texts_by_name(document.get("build", {})),
+        form=None if form is None else Form(_checked(form["fixed"], bool), _count(form["line_length"])),
     )
 
 

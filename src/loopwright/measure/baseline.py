@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 from loopwright.ir.errors import LoopwrightError
 from loopwright.measure import folder, stdin
-from loopwright.measure.build import Binary, Commands, Mode, Texts
+from loopwright.measure.build import Binary, Commands
 from loopwright.measure.outcome import Failed
 from loopwright.measure.probe import Orders
 from loopwright.measure.program import Limits, Program, Run
+from loopwright.measure.sources import Mode, Texts
 
 SAMPLE_BYTES = 256 << 20
 

@@ -8,11 +8,15 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from loopwright.deploy.languages import Language, is_source
 from loopwright.ir.errors import LoopwrightError
-from loopwright.measure.build import Binary, Mode, Texts, step, write_source
+from loopwright.measure.build import Binary, step
 from loopwright.measure.folder import Folder, Selection, words_of
 from loopwright.measure.outcome import Failed
 from loopwright.measure.process import GiveUp, never
+from loopwright.measure.sources import Mode, Texts, Writer
+from loopwright.measure.toolchain import Toolchain
+from loopwright.measure.wrappers import Wrappers, explained
 
 _MAKEFILE = re.compile(r"(GNU)?[Mm]akefile.*|.*\.(mk|sh)")
 _ICE = re.compile(rb"\bice\b")
@@ -21,17 +25,25 @@ _ICE = re.compile(rb"\bice\b")
 class CommandBuilder:
     """Runs the command in a fresh copy of the working folder, without what an earlier build left there.
 
-    The command owns the flags, so a strict build can only ask for exact arithmetic with a pragma.
+    The command owns the flags, so a strict build can only ask for exact arithmetic with a pragma, or in Fortran
+    through `Wrappers`.
     """
 
     def __init__(
-        self, command: str, run: str | None, files: Sequence[str], selection: Selection, scratch: Path
+        self,
+        command: str,
+        run: str | None,
+        files: Sequence[str],
+        toolchain: Toolchain,
+        selection: Selection,
+        scratch: Path,
     ) -> None:
         self._command = command
         self._run = run
         self._files = files
         self._selection = selection
         self._scratch = scratch
+        self._wrappers = Wrappers(toolchain, scratch) if toolchain.language is Language.FORTRAN else None
         self._objects = _objects(selection)
         self._programs = list(_programs(selection, run or ""))
         # Only on request, since a Makefile that builds `*.c` would find every function twice.
@@ -43,19 +55,20 @@ class CommandBuilder:
         folder = Folder(self._selection, directory / "folder")
         binary = Binary(directory, folder, None, self._run)
         self._clear(folder)
+        writer = Writer(mode, pragmas=True)
         for path in self._files:
             copy = folder.place(Path(os.path.normpath(self._selection.home / path)))
             copy.parent.mkdir(parents=True, exist_ok=True)
             if path in texts:
-                copy.unlink(missing_ok=True)
-                write_source(copy, path, texts[path], mode, pragmas=True)
+                writer.write(copy, path, texts[path])
             twin = copy.with_suffix(f".ice{copy.suffix}")
             if self._ice or twin.exists():
                 twin.unlink(missing_ok=True)
                 shutil.copyfile(copy, twin)
-        if failed := step(["/bin/sh", "-c", self._command], folder.home, directory, give_up):
+        variables = self._wrappers.install(directory / "bin", mode) if self._wrappers and mode is not Mode.BARE else {}
+        if failed := step(["/bin/sh", "-c", self._command], folder.home, directory, give_up, variables):
             binary.discard()
-            return failed
+            return explained(failed) if variables else failed
         for tool in self._programs:
             if not os.path.lexists(folder.place(tool)) and folder.place(tool).parent.is_dir():
                 shutil.copy2(self._selection.origin(tool), folder.place(tool))
@@ -83,7 +96,7 @@ def prepared(command: str, selection: Selection, scratch: Path) -> Selection:
 
 def _objects(selection: Selection) -> list[Path]:
     """Object files whose source is there to make them again."""
-    stems = {path.name.partition(".")[0] for path in selection.files if path.suffix == ".c"}
+    stems = {path.name.partition(".")[0] for path in selection.files if is_source(path)}
     return [path for path in selection.files if path.suffix == ".o" and path.name.partition(".")[0] in stems]
 
 

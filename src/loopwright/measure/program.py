@@ -17,8 +17,9 @@ from typing import Self
 
 from loopwright.ir.errors import LoopwrightError
 from loopwright.measure import process
-from loopwright.measure.build import Binary, Builder, Commands, CompilerBuilder, Mode, Texts
+from loopwright.measure.build import Binary, Builder, Commands
 from loopwright.measure.command import CommandBuilder, prepared
+from loopwright.measure.direct import CompilerBuilder
 from loopwright.measure.folder import Folder, Selection, lies_in, select, words_of
 from loopwright.measure.images import Images
 from loopwright.measure.metric import Metric
@@ -26,8 +27,11 @@ from loopwright.measure.outcome import Abandoned, Cause, Failed
 from loopwright.measure.output import STDOUT, Output, contents
 from loopwright.measure.probe import Board, Counts, Orders
 from loopwright.measure.process import Ending, GiveUp, never
+from loopwright.measure.sources import Mode, Texts
 from loopwright.measure.stdin import Input
 from loopwright.measure.toolchain import Toolchain, find_toolchain
+
+_STRING = re.compile(rb"""(?="([^"\\\n\0]{1,255})")|(?='([^'\\\n\0]{1,255})')""")
 
 
 @dataclass(frozen=True, slots=True)
@@ -194,7 +198,11 @@ class Program:
             if commands and commands not in self._builders:
                 try:
                     flags, threads = shlex.split(commands.cflags or ""), self.toolchain.target.threads
-                    toolchain = self.toolchain if commands.build else find_toolchain(commands.cc, flags, threads)
+                    toolchain = (
+                        self.toolchain
+                        if commands.build
+                        else find_toolchain(commands.cc, flags, threads, self.workload.files)
+                    )
                     self._builders[commands] = self._new_builder(commands, toolchain)
                 except LoopwrightError as error:
                     self._builders[commands] = Failed(Cause.DID_NOT_COMPILE, error.reason)
@@ -206,7 +214,7 @@ class Program:
             self._selections[prebuild] = prepared(prebuild, self.selection, self._scratch)
         scratch = Path(tempfile.mkdtemp(dir=self._scratch, prefix="builder-"))
         if commands.build:
-            return CommandBuilder(commands.build, commands.run, files, self._selections[prebuild], scratch)
+            return CommandBuilder(commands.build, commands.run, files, toolchain, self._selections[prebuild], scratch)
         if prebuild not in self._folders:
             self._folders[prebuild] = Folder(self._selections[prebuild], scratch / "folder")
         return CompilerBuilder(files, toolchain, commands.run, self._folders[prebuild], scratch)
@@ -255,4 +263,4 @@ def _possible_paths(workload: Workload) -> Iterator[str]:
         yield from (word, word.partition("=")[2])
     for path in workload.files:
         yield os.path.relpath(path)
-        yield from map(os.fsdecode, re.findall(rb'"([^"\\\n\0]{1,255})"', Path(path).read_bytes()))
+        yield from map(os.fsdecode, (double or single for double, single in _STRING.findall(Path(path).read_bytes())))

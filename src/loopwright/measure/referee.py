@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from loopwright.measure.baseline import Baseline, Version
-from loopwright.measure.build import Binary, Mode, Texts
+from loopwright.measure.build import Binary
 from loopwright.measure.confirm import Comparison, confirm
 from loopwright.measure.images import Difference, Images, compare
 from loopwright.measure.outcome import Cause, Failed, Outcome, Timed
 from loopwright.measure.probe import Counts, Orders
 from loopwright.measure.process import GiveUp, never
 from loopwright.measure.program import Limits, Program, Run
+from loopwright.measure.sources import Mode, Texts
 from loopwright.measure.strict import StrictCheck
 
 _CLEARLY_SLOWER = 2.0

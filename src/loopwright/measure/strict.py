@@ -4,15 +4,17 @@ import time
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from loopwright.deploy import Language, language_of
 from loopwright.measure import output
 from loopwright.measure.baseline import SAMPLE_BYTES, Baseline, Version
-from loopwright.measure.build import LOOSE_FLAGS, Binary, Mode, Texts
+from loopwright.measure.build import LOOSE_FLAGS, Binary
 from loopwright.measure.images import ROUNDING, compare
 from loopwright.measure.outcome import Cause, Failed
 from loopwright.measure.output import Noise
 from loopwright.measure.probe import Orders
 from loopwright.measure.process import GiveUp, never
 from loopwright.measure.program import Limits, Program, Run
+from loopwright.measure.sources import Mode, Texts
 
 _DELAY_SECONDS = 1.1
 """Long enough to show in any time that a program prints."""
@@ -145,7 +147,8 @@ class StrictCheck:
                 if self._mismatch(reference, again, regrouped=False):
                     return Failed(Cause.UNREPEATABLE, "two runs write different values; give the program a fixed seed")
             self._repeatable = True
-        if self._program.workload.build and not kind.whole:
+        by_pragma = any(language_of(path) is not Language.FORTRAN for path in self._original.probed)
+        if self._program.workload.build and not kind.whole and by_pragma:
             return replace(mismatch, detail=f"{mismatch.detail}, which the flags of --build may have overridden")
         return mismatch
 

@@ -17,6 +17,7 @@ def tuning_document(result: TuneResult) -> Document:
     return {
         "compiler": toolchain.title,
         "flags": toolchain.flags,
+        "compiler_notes": [note for each in (toolchain, *toolchain.others) for note in each.notes],
         "threads": toolchain.target.threads,
         "basis": result.basis,
         "maximize": result.maximize,

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from loopwright.deploy import Language
 from loopwright.deploy.variant import build_text, unproved_text
 from loopwright.measure.outcome import Failed
 from loopwright.report.units import cost, counted, rounded
@@ -26,7 +27,7 @@ def summary(result: TuneResult, store: Path | None, tags: Mapping[str, str]) -> 
     if len({build_text(region.winner.build) for region in result.regions if region.winner}) > 1:
         lines.append("The regions won with different builds, and each gain holds only for its own.")
     if files and result.toolchain.target.threads > 1:
-        lines.append("Compile the result with -fopenmp.")
+        lines.append(f"Compile the result with {result.toolchain.family.openmp[0]}.")
     return "".join(f"{line}\n" for line in lines)
 
 
@@ -54,7 +55,7 @@ def tally(trials: Sequence[Trial]) -> dict[str, int]:
 
 
 def _region(region: RegionResult, result: TuneResult) -> Iterator[str]:
-    toolchain = result.toolchain
+    toolchain = result.toolchain.for_file(region.span.path)
     compiler = f"{toolchain.title} {shlex.join(toolchain.flags)}"
     platform = f"{'your build' if result.own_build else compiler}, {counted(toolchain.target.threads, 'thread')}"
     yield f"{region.span.path}:{region.span.line}  {region.name}   {platform}"
@@ -68,10 +69,13 @@ def _region(region: RegionResult, result: TuneResult) -> Iterator[str]:
 
 
 def _rows(region: RegionResult, result: TuneResult) -> Iterator[tuple[str, str]]:
+    toolchain = result.toolchain.for_file(region.span.path)
     if winner := region.winner:
-        yield from _winner_rows(winner, result.own_build)
+        yield from _winner_rows(winner, result.own_build and toolchain.language is not Language.FORTRAN)
     elif region.original_cost is not None:
         yield "original", cost(region.original_cost, result.basis)
+    for note in toolchain.notes if region.trials else ():
+        yield "compiler", note
     if region.direct_program:
         yield "direct", str(region.direct_program)
     if region.status is Status.KEPT:
@@ -82,7 +86,7 @@ def _rows(region: RegionResult, result: TuneResult) -> Iterator[tuple[str, str]]
         yield "refused", str(refusal)
 
 
-def _winner_rows(winner: Winner, own_build: bool) -> Iterator[tuple[str, str]]:
+def _winner_rows(winner: Winner, by_pragma: bool) -> Iterator[tuple[str, str]]:
     scope = " for the whole program" if winner.basis is Basis.PROGRAM else ""
     spread = statistics.median(abs(each - winner.cost) for each in winner.costs)
     better = "faster" if winner.basis is not Basis.METRIC else "higher" if winner.maximize else "lower"
@@ -91,7 +95,7 @@ def _winner_rows(winner: Winner, own_build: bool) -> Iterator[tuple[str, str]]:
     yield "original", cost(winner.original_cost, winner.basis) + scope
     yield "tuned", f"{cost(winner.cost, winner.basis, spread)}    {gain}{rate}"
     yield "result", _agreement(winner)
-    if own_build:
+    if by_pragma:
         yield "", "strict arithmetic for the check was set by a pragma, which your build's flags may override"
     if calls := winner.counts.variant_calls + winner.counts.fallback_calls:
         yield "guards", f"passed in {winner.counts.variant_calls} of {counted(calls, 'call')}"

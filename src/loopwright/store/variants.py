@@ -10,9 +10,9 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from loopwright.deploy import DeployError, Edit, Key, Platform, Variant
+from loopwright.deploy import DeployError, Edit, Form, Key, Platform, Variant
 from loopwright.deploy.errors import NewerFormat
-from loopwright.deploy.staleness import Source
+from loopwright.deploy.sources import source_of
 from loopwright.deploy.variant import path_for, read_variant, relative_to_project, to_json
 from loopwright.ir.errors import LoopwrightError
 from loopwright.search import Trace
@@ -52,10 +52,11 @@ def new_variant(
     forced_includes: Sequence[Path] = (),
     unproved: Sequence[str] = (),
     build: Mapping[str, str] | None = None,
+    form: Form | None = None,
 ) -> Variant:
     """Describe `edit`, which replaces one region of `text`, the contents of `path`, with all that it relies on."""
     try:
-        source = Source(Path(path), text, [Path(folder) for folder in include_dirs], forced_includes)
+        source = source_of(Path(path), text, [Path(folder) for folder in include_dirs], forced_includes, form)
     except DeployError as error:
         raise LoopwrightError(str(error)) from error
     variant = Variant(
@@ -76,6 +77,7 @@ def new_variant(
         trace=trace.to_json(),
         unproved=tuple(unproved),
         build=dict(build or {}),
+        form=form,
     )
     own = source.fingerprint(edit.start, edit.end, variant.symbols, variant.generated)
     earlier = [place for place in source.occurrences(variant.original) if place[0] < edit.start]

@@ -80,7 +80,7 @@ def tune(
 
     progress(Step("reading the source"))
     readings = read_files(paths, settings, region, reassociate)
-    for note in (*settings.notes(), *(note for reading in _relevant(readings) for note in reading.notes)):
+    for note in dict.fromkeys([*settings.notes(), *(note for each in _relevant(readings) for note in each.notes)]):
         progress(Note(note))
     paths = [reading.source.path for reading in readings]
     sites, hopeless = _sites(readings, settings, progress)

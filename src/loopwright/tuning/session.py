@@ -68,9 +68,9 @@ class Session:
             yield result
 
     def _tune(self, site: Site, allowance: Allowance) -> RegionResult:
-        toolchain, original = self.program.toolchain, site.original()
+        toolchain, original = self.program.toolchain.for_file(site.source.path), site.original()
         shelf = Shelf(self.store, site, toolchain, self.tags)
-        openmp = bool(self.program.workload.build) or any(flag.startswith("-fopenmp") for flag in toolchain.flags)
+        openmp = bool(self.program.workload.build) or toolchain.family.has_openmp(toolchain.flags)
         referee = Referee(self.program, self.baseline, original, site.probe, site.threaded and openmp, site.blank())
         if not site.plan.watched and (blind := referee.check_strictly.blindness()):
             return _left_alone(site, f"{blind.detail}, so no variant could be checked")

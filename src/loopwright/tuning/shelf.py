@@ -1,13 +1,13 @@
 """One region's place in the store: its variant and its history."""
 
 import shlex
-from collections.abc import Hashable, Iterator, Mapping, Sequence
-from itertools import pairwise
+from collections.abc import Hashable, Mapping, Sequence
 from pathlib import Path
 
 from loopwright import store
-from loopwright.deploy import DeployError, Platform, Variant, fingerprint, this_machine
+from loopwright.deploy import DeployError, Form, Platform, Variant, fingerprint, this_machine
 from loopwright.ir.errors import LoopwrightError
+from loopwright.measure.flags import FORCED_INCLUDES, INCLUDE_FOLDERS, MODULE_FOLDERS, values
 from loopwright.measure.outcome import Failed, Outcome
 from loopwright.measure.toolchain import Toolchain
 from loopwright.search import Trace
@@ -24,8 +24,12 @@ class Shelf:
         self._folder = folder
         self._site = site
         self._history = store.History(folder)
-        self._include_dirs = list(_values(toolchain.flags, "-iquote", "-I", "-isystem", "-idirafter"))
-        names, folders = _values(toolchain.flags, "-imacros", "-include"), [".", *self._include_dirs]
+        self._include_dirs = values(toolchain.flags, INCLUDE_FOLDERS)
+        self._form = None
+        if form := site.source.dialect.fortran:
+            self._include_dirs += [*values(toolchain.flags, MODULE_FOLDERS), "."]
+            self._form = Form(form.fixed, form.line_length)
+        names, folders = values(toolchain.flags, FORCED_INCLUDES), [".", *self._include_dirs]
         self._forced = [header for name in names for header in _first_found(name, folders)]
         source, region, machine = site.source, site.region, this_machine()
         compiler, flags = toolchain.title, shlex.join(toolchain.flags)
@@ -40,7 +44,7 @@ class Shelf:
             place = (source.path, source.text, region.span.start, region.span.end)
             context = (self._include_dirs, variant.symbols, variant.generated, self._forced)
             try:
-                if variant.fingerprint == fingerprint(*place, *context):
+                if variant.fingerprint == fingerprint(*place, *context, form=self._form):
                     self.in_use = variant
             except DeployError as error:
                 raise LoopwrightError(str(error)) from error
@@ -83,16 +87,10 @@ class Shelf:
             unproved=winner.unproved,
             build=winner.build,
             reassociated=winner.regrouped,
+            form=self._form,
         )
         return store.save(self._folder, variant)
 
 
 def _first_found(name: str, folders: Sequence[str]) -> list[Path]:
     return [Path(folder, name) for folder in folders if Path(folder, name).is_file()][:1]
-
-
-def _values(flags: Sequence[str], *options: str) -> Iterator[str]:
-    for option in options:
-        for flag, following in pairwise([*flags, ""]):
-            if flag.startswith(option):
-                yield flag.removeprefix(option) or following

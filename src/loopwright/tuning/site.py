@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from loopwright.deploy import Edit, language_of, splice
 from loopwright.ir.region import Passage, Region, SourceFile
 from loopwright.measure.baseline import Version
-from loopwright.measure.build import Texts
+from loopwright.measure.sources import Texts
 from loopwright.search import Point
 from loopwright.tuning.plan import Plan, Rewrite
 from loopwright.tuning.setup import Settings

@@ -1,0 +1,1 @@
+"""Finding regions in Fortran, and what they rely on, without a parser."""

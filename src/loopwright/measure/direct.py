@@ -1,0 +1,165 @@
+"""Building by calling the compilers, with some files replaced and none of the user's touched."""
+
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from loopwright.deploy import DeployError, Form, Language, language_of
+from loopwright.deploy.fortran.modules import compilation_order
+from loopwright.deploy.languages import is_fixed_form, is_header
+from loopwright.ir.errors import LoopwrightError
+from loopwright.measure import flags
+from loopwright.measure.build import LOOSE_FLAGS, Binary, fortran_probe, step
+from loopwright.measure.flags import FORCED_INCLUDES, INCLUDE_FOLDERS, MODULE_FOLDERS
+from loopwright.measure.folder import Folder
+from loopwright.measure.outcome import Cause, Failed
+from loopwright.measure.process import GiveUp, never
+from loopwright.measure.sources import Mode, Texts, Writer, mirror
+from loopwright.measure.toolchain import Toolchain
+
+_FORMS = {"-ffixed-form": True, "-ffree-form": False}
+
+
+@dataclass(frozen=True, slots=True)
+class _Job:
+    """Compiles `path` to `output`, when it is run in `folder`."""
+
+    path: str
+    output: Path
+    command: Sequence[str]
+    folder: Path
+
+
+class CompilerBuilder:
+    """Compiles and links the files. Each is compiled once as it is, and again only where its text is replaced."""
+
+    def __init__(
+        self, files: Sequence[str], toolchain: Toolchain, run: str | None, folder: Folder, scratch: Path
+    ) -> None:
+        self._toolchain = toolchain
+        self._run = run
+        self._home = Path.cwd()
+        self._scratch = scratch
+        self._folder = folder
+        self._modules = scratch / "modules"
+        self._modules.mkdir()
+        self._c_files = [path for path in files if not (_is_fortran(path) or is_header(path))]
+        jobs = [self._c_job(path, path, _output(scratch), ()) for path in self._c_files]
+        for path in self._in_order([path for path in files if _is_fortran(path)]):
+            jobs.append(job := self._fortran_job(path, _output(scratch), (), self._modules))
+            (job.folder / Path(path).name).write_bytes(Path(path).read_bytes())
+        if not jobs:
+            raise LoopwrightError("only headers are named", way_out="name the program's other source files too")
+        for job in jobs:
+            if failed := step(job.command, job.folder, scratch, never):
+                raise LoopwrightError(f"{job.path} does not compile:\n{failed.detail}")
+        self._objects = {job.path: job.output for job in jobs}
+        self._probe = [fortran_probe(toolchain, self._modules)] if toolchain.language is Language.FORTRAN else []
+
+    def build(self, texts: Texts, mode: Mode, give_up: GiveUp) -> Binary | Failed:
+        if mode is Mode.EXACT and any(self._toolchain.for_file(path).loose for path in texts):
+            return Failed(Cause.DID_NOT_COMPILE, LOOSE_FLAGS)
+        directory = Path(tempfile.mkdtemp(dir=self._scratch, prefix="build-"))
+        binary = Binary(directory, self._folder, directory / "program", self._run)
+        jobs = list(self._jobs(texts, mode, directory))
+        objects = self._objects | {job.path: job.output for job in jobs}
+        inputs = [*objects.values(), *(() if mode is Mode.BARE else self._probe)]
+        link = [*_driver(self._toolchain), *map(str, inputs), "-o", str(binary.executable), *self._link_flags(mode)]
+        for command, folder in [*((job.command, job.folder) for job in jobs), (link, self._home)]:
+            if failed := step(command, folder, directory, give_up):
+                binary.discard()
+                return failed
+        if not (directory / "program").exists():
+            return Failed(Cause.DID_NOT_COMPILE, "the flags stop the compiler before it links (leave out -c, -S or -E)")
+        return binary
+
+    def _jobs(self, texts: Texts, mode: Mode, directory: Path) -> Iterator[_Job]:
+        writer, through_header = Writer(mode, pragmas=False), any(map(is_header, texts))
+        if through_header:
+            yield from self._mirrored_jobs(texts, mode, writer, directory)
+        for path, text in texts.items():
+            output, extra = _output(directory), mode.flags(self._toolchain.for_file(path).family)
+            source = output.with_name(Path(path).name)
+            if _is_fortran(path):
+                writer.write(source, path, text)
+                yield self._fortran_job(path, output, extra, output.parent)
+            elif not through_header:
+                writer.write(source := output.with_suffix(source.suffix or ".c"), path, text)
+                yield self._c_job(path, str(source), output, extra)
+
+    def _mirrored_jobs(self, texts: Texts, mode: Mode, writer: Writer, directory: Path) -> Iterator[_Job]:
+        """A header is found from the file that includes it, so all are compiled in a likeness of the user's tree."""
+        root = directory / "mirror"
+
+        def place(path: str) -> Path:
+            return root / os.path.abspath(path).lstrip("/")
+
+        def relocated(option: str, path: str) -> tuple[str, str]:
+            return option, str(place(path)) if os.path.isabs(path) else path
+
+        folders = [*map(os.path.dirname, [*texts, *self._c_files]), "."]
+        folders += filter(os.path.isdir, flags.values(self._toolchain.flags, INCLUDE_FOLDERS))
+        mirror(root, (Path(os.path.abspath(folder)) for folder in folders))
+        for path, text in texts.items():
+            if not _is_fortran(path):
+                writer.write(place(path), path, text)
+        for path in self._c_files:
+            toolchain, output = self._toolchain.for_file(path), _output(directory)
+            own = flags.rewritten(toolchain.flags, INCLUDE_FOLDERS + FORCED_INCLUDES, relocated)
+            compile_it = ["-c", _operand(relocated("", path)[1]), "-o", str(output)]
+            yield _Job(
+                path, output, [*_driver(toolchain), *compile_it, *own, *mode.flags(toolchain.family)], place(".")
+            )
+
+    def _c_job(self, path: str, source: str, output: Path, extra: Sequence[str]) -> _Job:
+        toolchain = self._toolchain.for_file(path)
+        beside = () if source == path else ("-iquote", str((self._home / path).parent))
+        command = [*_driver(toolchain), *beside, "-c", _operand(source), "-o", str(output), *toolchain.flags, *extra]
+        return _Job(path, output, command, self._home)
+
+    def _fortran_job(self, path: str, output: Path, extra: Sequence[str], modules: Path) -> _Job:
+        """Compiles a copy beside `output`, since old module files by the source or in our folder would come first."""
+
+        def absolute(option: str, value: str) -> tuple[str, str]:
+            return "-I" if option in MODULE_FOLDERS else option, str(self._home / value)
+
+        toolchain = self._toolchain.for_file(path)
+        own = flags.rewritten(toolchain.flags, INCLUDE_FOLDERS + FORCED_INCLUDES + MODULE_FOLDERS, absolute)
+        command = [*_driver(toolchain), "-c", _operand(Path(path).name), "-o", str(output)]
+        command += [f"-I{self._modules}", f"-I{(self._home / path).parent}", *own, f"-I{self._home}", *extra]
+        command += [word.replace("{}", str(modules)) for word in toolchain.family.modules]
+        return _Job(path, output, command, output.parent)
+
+    def _in_order(self, paths: Sequence[str]) -> list[str]:
+        own = self._toolchain.flags
+        forced = [_FORMS[flag] for flag in own if flag in _FORMS]
+        forms = {path: Form(forced[-1] if forced else is_fixed_form(path)) for path in paths}
+        try:
+            return compilation_order(forms, [Path(folder) for folder in flags.values(own, INCLUDE_FOLDERS)])
+        except DeployError as error:
+            raise LoopwrightError(str(error)) from error
+
+    def _link_flags(self, mode: Mode) -> list[str]:
+        toolchain = self._toolchain
+        runtime = ["-lstdc++"] if any(other.language is Language.CPP for other in toolchain.others) else []
+        return [*toolchain.flags, *mode.flags(toolchain.family), *runtime, "-lm"]
+
+
+def _is_fortran(path: str) -> bool:
+    return language_of(path) is Language.FORTRAN
+
+
+def _driver(toolchain: Toolchain) -> tuple[str, ...]:
+    """The compiler may be run from another folder."""
+    words = (os.path.abspath(word) if os.sep in word else word for word in toolchain.command)
+    return (*words, *toolchain.family.quiet)
+
+
+def _operand(path: str) -> str:
+    return os.path.join(".", path) if path.startswith("-") else path
+
+
+def _output(directory: Path) -> Path:
+    return Path(tempfile.mkdtemp(dir=directory, prefix="file-"), "object.o")

@@ -1,0 +1,9 @@
+/* The probe for Fortran, which is linked in as an object. */
+#include "probe.h"
+
+/* A pure procedure cannot keep a count, so the nests are numbered, and their visits are counted here. */
+__attribute__((weak)) int loopwright_w(int nest, int id)
+{
+    static long visits[10000];
+    return loopwright_wanted(id, &visits[nest]);
+}

@@ -1,0 +1,25 @@
+! The probe as Fortran sees it, in either source form. The procedures
+! are declared pure so that pure ones may call them. They are defined
+! elsewhere, so a compiler still has to make every call.
+      implicit none
+      interface
+      pure subroutine loopwright_begin(id) bind(c)
+      use, intrinsic :: iso_c_binding, only: c_int
+      integer(c_int), value :: id
+      end subroutine
+      pure subroutine loopwright_end(id, ran, flops) bind(c)
+      use, intrinsic :: iso_c_binding, only: c_int, c_double
+      integer(c_int), value :: id, ran
+      real(c_double), value :: flops
+      end subroutine
+      pure subroutine loopwright_watch(id, start, bytes, kind) bind(c)
+      use, intrinsic :: iso_c_binding, only: c_int, c_int64_t
+      integer(c_int), value :: id, kind
+      integer(c_int64_t), value :: start, bytes
+      end subroutine
+      pure function loopwright_w(nest, id) bind(c)
+      use, intrinsic :: iso_c_binding, only: c_int
+      integer(c_int), value :: nest, id
+      integer(c_int) :: loopwright_w
+      end function
+      end interface

@@ -1,0 +1,95 @@
+"""Writing the files of a build, with the probe in them."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from enum import Enum
+from itertools import count
+from pathlib import Path
+
+from loopwright.deploy import Language, language_of
+from loopwright.measure.families import Family
+from loopwright.measure.probe import HEADER
+
+INTERFACE = "loopwright_probe.inc"
+_HEADER_NAME = "loopwright_probe.h"
+_MODULE = "loopwright_probe"
+_WATCHING = re.compile(r"loopwright_watching\(")
+_MOST_NESTS = 10_000
+_BYTE_ORDER_MARK = "\xef\xbb\xbf"
+
+Texts = Mapping[str, str]
+"""New text for some of the program's files, by path."""
+
+
+class Mode(Enum):
+    WATCHED = "probes time the region and can record what it writes"
+    STRICT = "as WATCHED, with the arithmetic done exactly as written"
+    UNFUSED = "as WATCHED, with no fused operations; the flags decide the rest"
+    EXACT = "as UNFUSED, but the build fails if the flags allow other arithmetic"
+    TIME_ONLY = "probes only time the region"
+    BARE = "no probes"
+
+    def flags(self, family: Family) -> tuple[str, ...]:
+        if self is Mode.STRICT:
+            return (*family.strict, *family.unfused)
+        return family.unfused if self in (Mode.UNFUSED, Mode.EXACT) else ()
+
+
+_MACROS = {Mode.EXACT: "LOOPWRIGHT_EXACT", Mode.TIME_ONLY: "LOOPWRIGHT_TIME_ONLY"}
+_PRAGMAS = {Mode.STRICT: "LOOPWRIGHT_STRICT", Mode.UNFUSED: "LOOPWRIGHT_UNFUSED", Mode.EXACT: "LOOPWRIGHT_UNFUSED"}
+
+
+class Writer:
+    """Writes the files of one build. `pragmas` ask for the mode's arithmetic in C and C++, where flags cannot."""
+
+    def __init__(self, mode: Mode, *, pragmas: bool) -> None:
+        self._mode = mode
+        self._pragmas = pragmas
+        self._files = count()
+        self._nests = count()
+
+    def write(self, destination: Path, path: str, text: str) -> None:
+        text = text.removeprefix(_BYTE_ORDER_MARK)
+        fortran = language_of(path) is Language.FORTRAN
+        _write(destination, (self._fortran(text) if fortran else self._c(text, path)).encode("latin-1"))
+        if not fortran and self._mode is not Mode.BARE:
+            _write(destination.with_name(_HEADER_NAME), HEADER)
+
+    def _c(self, text: str, path: str) -> str:
+        """The file keeps its name and line numbers, for messages and `__FILE__`."""
+        name = "".join(chr(b) if chr(b).isalnum() and b < 128 else f"\\{b:03o}" for b in os.fsencode(path))
+        macros = (_MACROS.get(self._mode), self._pragmas and _PRAGMAS.get(self._mode))
+        settings = "".join(f"#define {macro}\n" for macro in macros if macro)
+        probe = "" if self._mode is Mode.BARE else f'{settings}#include "{_HEADER_NAME}"\n'
+        return f'{probe}#line 1 "{name}"\n{text}'
+
+    def _fortran(self, text: str) -> str:
+        """Each file gets a module of its own, so that files may be compiled in any order. No line grows."""
+        if f"use {_MODULE}" not in text:
+            return text
+
+        def numbered(_: re.Match[str]) -> str:
+            return "0*(" if self._mode is Mode.TIME_ONLY else f"loopwright_w({next(self._nests) % _MOST_NESTS}_4,"
+
+        module = f"loopwright_{next(self._files)}"
+        text = _WATCHING.sub(numbered, text.replace(f"use {_MODULE}", f"use {module}"))
+        return f"      module {module}\n      include '{INTERFACE}'\n      end module\n{text}"
+
+
+def mirror(root: Path, folders: Iterable[Path]) -> None:
+    """Make `root` look like `/`, by links. The `folders` and those above them are real, so files can be replaced."""
+    real = {each for folder in folders for each in (folder, *folder.parents)}
+    for folder in sorted(real):
+        copy = root / folder.relative_to(folder.anchor)
+        copy.mkdir(exist_ok=True)
+        with suppress(OSError):
+            for entry in set(folder.iterdir()) - real:
+                (copy / entry.name).symlink_to(entry)
+
+
+def _write(path: Path, data: bytes) -> None:
+    """Never through a link, which may lead to a file of the user's."""
+    path.unlink(missing_ok=True)
+    path.write_bytes(data)
