@@ -11,11 +11,11 @@
 
 #include "harness.h"
 
-enum { ROUNDS = 12, PAGE = 4096, TRAPS = FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW };
+enum { ROUNDS = 12, PAGE = 4096, VECTOR = 3, TRAPS = FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW };
 enum aliasing { APART, SAME, SHIFTED, SHORT_ROWS };
 
 struct block { char *start, *mapping; size_t bytes, mapped; };
-struct world { struct call call; struct block blocks[ARRAYS]; void **rows[ARRAYS]; };
+struct world { struct call call; struct block blocks[ARRAYS]; void **rows[ARRAYS]; double alpha[2]; };
 
 static unsigned next(unsigned long *state, unsigned below) {
     *state = *state * 6364136223846793005UL + 1442695040888963407UL;
@@ -53,19 +53,25 @@ static void create(struct world *world, const struct kernel *kernel, int round) 
     call->flag = next(&state, 2);
     call->inc = 1 + next(&state, 3);
     enum aliasing aliasing = round < 8 ? APART : (enum aliasing)(1 + round % 3);
+    if (!may_overlap && aliasing != SHORT_ROWS) aliasing = APART;
     int wild = round % 3 == 2, at_page_end = round % 2;
-    call->index = malloc(call->side * sizeof *call->index);
-    for (int k = 0; k < call->side; k++) call->index[k] = round % 4 == 3 ? (int)next(&state, call->side) : call->side - 1 - k;
+    call->order = malloc(call->side * sizeof *call->order);
+    for (int k = 0; k < call->side; k++) call->order[k] = round % 4 == 3 ? (int)next(&state, call->side) : call->side - 1 - k;
 
     for (int a = 0; a < ARRAYS; a++) {
         const struct array *array = &kernel->arrays[a];
         int side = call->side + array->margin, ld = array->form == FIXED ? FIXED_ROW : side;
         size_t count = array->rank == 1 ? (size_t)side : (size_t)side * ld * (array->rank == 3 ? ld : 1);
+        call->count[a] = count *= array->stride;
         size_t slack = aliasing == SHIFTED ? 3 * side : 0;
         world->blocks[a] = allocate((count + slack) * array->size, at_page_end);
         char *start = world->blocks[a].start;
         size_t bytes = world->blocks[a].bytes;
         if (array->kind == BYTES) for (size_t k = 0; k < bytes; k++) start[k] = next(&state, 256);
+        for (size_t k = 0; array->kind == SMALL && k < bytes; k += array->size) {
+            long value = (long)next(&state, 255) - 127;
+            memcpy(start + k, &value, array->size);
+        }
         if (array->kind == FLOAT) for (size_t k = 0; k < bytes / 4; k++) ((float *)start)[k] = real(&state, wild, FLOAT);
         if (array->kind == DOUBLE) for (size_t k = 0; k < bytes / 8; k++) ((double *)start)[k] = real(&state, wild, DOUBLE);
         for (int b = 0; b < a && (aliasing == SAME || aliasing == SHIFTED); b++)
@@ -84,6 +90,8 @@ static void create(struct world *world, const struct kernel *kernel, int round) 
             }
         }
     }
+    memcpy(world->alpha, call->data[VECTOR], kernel->arrays[VECTOR].size);
+    call->alpha = aliasing == SAME || aliasing == SHIFTED ? call->data[VECTOR] : world->alpha;
 }
 
 static void destroy(struct world *world) {
@@ -92,7 +100,7 @@ static void destroy(struct world *world) {
         else free(world->blocks[a].start);
         free(world->rows[a]);
     }
-    free(world->call.index);
+    free(world->call.order);
 }
 
 static int same(const char *x, const char *y, size_t bytes, enum kind kind) {

@@ -1,15 +1,18 @@
 /* What a random kernel and the harness share. */
 enum { ARRAYS = 6, RESULTS = 16, FIXED_ROW = 48 };
-enum kind { BYTES, FLOAT, DOUBLE };
+enum kind { BYTES, SMALL, FLOAT, DOUBLE };
 enum form { FLAT, DENSE, FIXED, ROWS };
 
-struct array { enum kind kind; int size, rank, margin; enum form form; };
+/* A kernel uses one in every `stride` elements. */
+struct array { enum kind kind; int size, rank, margin, stride; enum form form; };
 
 struct call {
     int n, m, side, flag, inc, ran;
     int ld[ARRAYS];
+    unsigned long count[ARRAYS];
     void *data[ARRAYS];
-    int *index;
+    int *order;
+    void *alpha;
     double results[RESULTS];
 };
 
@@ -20,4 +23,4 @@ struct kernel {
 };
 
 extern const struct kernel kernels[];
-extern const int kernel_count, check_traps;
+extern const int kernel_count, check_traps, may_overlap;

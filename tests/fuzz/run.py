@@ -1,8 +1,8 @@
 """The property test: a random nest under a random recipe leaves the same bits in all memory as the original.
 
 python tests/fuzz/run.py --cases 5000
-python tests/fuzz/run.py --first 1234 --cases 1 --keep folder     one case again, with its files
-python tests/fuzz/run.py --cases 200 --sabotage dependences       must fail
+python tests/fuzz/run.py --language c --first 1234 --cases 1 --keep folder     one case again, with its files
+python tests/fuzz/run.py --cases 200 --sabotage dependences                    must fail
 """
 
 import argparse
@@ -23,7 +23,8 @@ from unittest.mock import patch
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from fuzz.kernels import PRELUDE, Kernel
+from fuzz.builds import BATCH, BUILDS, build_for
+from fuzz.kernels import Kernel
 from fuzz.recipes import random_nest
 
 from loopwright.analysis.formula import limited_effort
@@ -33,12 +34,6 @@ from loopwright.search import Invalid
 from loopwright.source import read
 from loopwright.tuning.plan import plan
 
-HERE = Path(__file__).parent
-BATCH = 10
-FLAGS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-ffp-contract=off", "-fopenmp", f"-I{HERE}"]
-# Checks that trap, and checks that are calls, compile nearly three times as fast.
-QUICK = ["-fsanitize-undefined-trap-on-error", "--param=asan-instrumentation-with-call-threshold=0"]
-WARNINGS = ["-Wall", "-Wno-unknown-pragmas", "-Wno-psabi"]
 ENVIRONMENT = {"OMP_NUM_THREADS": "3", "OMP_WAIT_POLICY": "passive", "ASAN_OPTIONS": "handle_sigill=1"}
 
 
@@ -64,18 +59,20 @@ def rewritten(source, region, seed, sabotage, reread):
         return None
     if not rewrite.changed:
         return None
-    return rewrite.code().replace("lw_done = 1;", "lw_done = 1; call->ran++;"), rewrite.helpers, rewrite.recipe
+    return rewrite.code(), rewrite.helpers, rewrite.recipe
 
 
-def run_batch(seeds, harness, sabotage=None, keep=None):
+def run_batch(seeds, language, harnesses, sabotage=None, keep=None):
     with ExitStack() as stack:
         folder = Path(keep or stack.enter_context(tempfile.TemporaryDirectory()))
         if sabotage == "dependences":
             stack.enter_context(patch("loopwright.transform.legality._is_broken", lambda *_: False))
-        kernels = {seed: Kernel(seed) for seed in seeds}
-        originals = folder / "originals.c"
-        originals.write_text(PRELUDE + "".join(kernel.text(f"original_{seed}") for seed, kernel in kernels.items()))
-        reread = partial(read, originals, [f"-I{HERE}"], "gcc")
+        build = build_for(language, seeds[0])
+        kernels = {seed: build.writer(Kernel(seed)) for seed in seeds}
+        originals = {seed: kernel.text(f"original_{seed}") for seed, kernel in kernels.items()}
+        path = folder / f"originals{build.suffix}"
+        path.write_text(build.writer.prelude() + "".join(originals.values()))
+        reread = partial(read, path, build.reading, build.compiler)
         source = reread(None)
         cases = [Case(int(name[1:]), "FAILED", f"not read: {why}") for name, why in source.refused]
         variants, helpers, recipes = {}, {}, {}
@@ -92,48 +89,37 @@ def run_batch(seeds, harness, sabotage=None, keep=None):
             code, needed, recipes[seed] = result
             helpers |= dict.fromkeys(needed)
             marked = source.text[region.span.start : region.span.end]
-            variants[seed] = kernels[seed].text(f"variant_{seed}").replace(marked, code)
-        ran = _build_and_run(folder, harness, list(helpers), variants, kernels) if variants else []
+            variants[seed] = kernels[seed].text(f"variant_{seed}").replace(marked, build.writer.counting(code))
+        ran = _build_and_run(build, folder, harnesses, list(helpers), variants, kernels) if variants else []
         return cases + [replace(case, detail=f"{recipes[case.seed]}\n{case.detail}") for case in ran]
 
 
-def _build_and_run(folder, harness, helpers, variants, kernels):
+def _build_and_run(build, folder, harnesses, helpers, variants, kernels):
     seeds = list(variants)
-    # An optimiser may drop an operation that traps from the original, so traps are compared without one.
-    level = "-O2" if min(kernels) // BATCH % 8 == 4 else "-O0"
-    table = (
-        f"const struct kernel kernels[] = {{{', '.join(kernels[seed].descriptor() for seed in seeds)}}};\n"
-        f"const int kernel_count = {len(seeds)}, check_traps = {int(level == '-O0')};\n"
-    )
-    (folder / "all.c").write_text("\n".join(['#include "originals.c"', *helpers, *variants.values(), table]))
-    # gcc 12's vectoriser fuses complex products even under -ffp-contract=off.
-    flags = [level, "-fno-tree-vectorize", "-march=native", *FLAGS, *QUICK, *WARNINGS]
-    command = ["gcc", *flags, "all.c", harness, "-o", "all", "-lm"]
-    built = subprocess.run(command, cwd=folder, capture_output=True, text=True, env={**os.environ, "LC_ALL": "C"})
-    said = {
-        (kind, int(seed)): text
-        for kind, seed, text in re.findall(
-            r"In function '(\w+)_(\d+)[^']*':\n((?:(?!.*In function).*\n)*)", built.stderr
-        )
+    parts = {
+        "prelude": build.writer.prelude(),
+        **{("original", seed): kernels[seed].text(f"original_{seed}") for seed in seeds},
+        "helpers": "".join(f"{helper}\n" for helper in helpers),
+        **{("variant", seed): text for seed, text in variants.items()},
     }
-    if built.returncode:
-        broken = {seed: text for seed in seeds if "error" in (text := said.get(("variant", seed), ""))}
-        broken = broken or dict.fromkeys(seeds, built.stderr)
+    errors, said = build.program(folder, harnesses, parts, [kernels[seed] for seed in seeds])
+    if errors:
+        broken = {seed: text for seed in seeds if "error" in (text := "\n".join(said["variant", seed])).lower()}
+        broken = broken or dict.fromkeys(seeds, errors)
         others = {seed: text for seed, text in variants.items() if seed not in broken}
         failed = [Case(seed, "FAILED", text[:1000]) for seed, text in broken.items()]
-        return failed + (_build_and_run(folder, harness, helpers, others, kernels) if others else [])
+        return failed + (_build_and_run(build, folder, harnesses, helpers, others, kernels) if others else [])
     cases = []
     while len(cases) < len(seeds):
         done = subprocess.run(["./all", str(len(cases))], cwd=folder, capture_output=True, text=True, env=ENVIRONMENT)
         for position, ran, wrong in (map(int, line) for line in re.findall(r"end (\d+) (\d+) (-?\d+)", done.stdout)):
             seed = seeds[position]
-            warnings = [
-                set(re.findall(r"\[(-W[\w-]+)=?\]", said.get((kind, seed), ""))) for kind in ("variant", "original")
-            ]
+            known = {_kind_of(message) for message in said["original", seed]}
+            new = [message for message in said["variant", seed] + said["helpers"] if _kind_of(message) not in known]
             if wrong >= 0:
                 cases.append(Case(seed, "FAILED", f"another answer in round {wrong}"))
-            elif warnings[0] - warnings[1]:
-                cases.append(Case(seed, "FAILED", said["variant", seed][:1500]))
+            elif new:
+                cases.append(Case(seed, "FAILED", "\n".join(new)[:1500]))
             else:
                 cases.append(Case(seed, "ran" if ran > 3 else "fell back"))
         if done.returncode and len(cases) < len(seeds):
@@ -143,39 +129,48 @@ def _build_and_run(folder, harness, helpers, variants, kernels):
     return cases
 
 
-def fuzz(first, count, sabotage=None, keep=None, workers=1):
+def _kind_of(message):
+    """The option that controls a warning, or else its words without names and numbers."""
+    option = re.search(r"\[(-W[\w+-]+)=?\]", message)
+    return option[1] if option else re.sub(r"'[^']*'|\d+", "", message)
+
+
+def fuzz(language, first, count, sabotage=None, keep=None, workers=1):
     """Yields each case as its batch ends."""
-    with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(workers) as pool:
-        harness = Path(folder, "harness.o")
-        subprocess.run(["gcc", "-O1", *FLAGS, *QUICK, "-c", HERE / "harness.c", "-o", harness], check=True)
+    with tempfile.TemporaryDirectory() as harnesses, ProcessPoolExecutor(workers) as pool:
+        run = partial(run_batch, language=language, harnesses=Path(harnesses), sabotage=sabotage, keep=keep)
         batches = [range(start, min(start + BATCH, first + count)) for start in range(first, first + count, BATCH)]
-        for cases in pool.map(partial(run_batch, harness=harness, sabotage=sabotage, keep=keep), batches):
+        for cases in pool.map(run, batches):
             yield from cases
+
+
+def passes(language, options):
+    counts, taken = Counter(), Counter()
+    for case in fuzz(language, options.first, options.cases, options.sabotage, options.keep, options.workers):
+        counts[case.outcome] += 1
+        if case.outcome == "ran":
+            taken.update(set(re.findall(r"(\w+)\(", case.detail)))
+        if case.outcome == "FAILED":
+            print(f"{language} case {case.seed}: {case.detail}", flush=True)
+        if counts.total() % 500 == 0:
+            print(f"{counts.total()} cases", file=sys.stderr)
+    print("steps in variants that ran: " + ", ".join(f"{name} {count}" for name, count in sorted(taken.items())))
+    outcomes = ", ".join(f"{counts[k]} {k}" for k in ("ran", "fell back", "left alone", "FAILED"))
+    print(f"{counts.total()} {language} cases: {outcomes}", flush=True)
+    return not counts["FAILED"] and 2 * counts["ran"] >= counts.total()
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--cases", type=int, default=5000)
+    parser.add_argument("--language", choices=list(BUILDS), help="default: each in turn")
+    parser.add_argument("--cases", type=int, default=5000, help="for each language")
     parser.add_argument("--first", type=int, default=0)
     parser.add_argument("--workers", type=int, default=os.cpu_count())
     parser.add_argument("--sabotage", choices=["dependences", "guards"])
     parser.add_argument("--keep", metavar="FOLDER")
     options = parser.parse_args()
-    counts, taken = Counter(), Counter()
-    for case in fuzz(options.first, options.cases, options.sabotage, options.keep, options.workers):
-        counts[case.outcome] += 1
-        if case.outcome == "ran":
-            taken.update(set(re.findall(r"(\w+)\(", case.detail)))
-        if case.outcome == "FAILED":
-            print(f"case {case.seed}: {case.detail}", flush=True)
-        if counts.total() % 500 == 0:
-            print(f"{counts.total()} cases", file=sys.stderr)
-    print("steps in variants that ran: " + ", ".join(f"{name} {count}" for name, count in sorted(taken.items())))
-    print(
-        f"{counts.total()} cases: "
-        + ", ".join(f"{counts[k]} {k}" for k in ("ran", "fell back", "left alone", "FAILED"))
-    )
-    return int(counts["FAILED"] > 0 or 2 * counts["ran"] < counts.total())
+    verdicts = [passes(language, options) for language in ([options.language] if options.language else BUILDS)]
+    return int(not all(verdicts))
 
 
 if __name__ == "__main__":
