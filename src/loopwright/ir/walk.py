@@ -100,7 +100,11 @@ def array_name(place: Expr) -> str | None:
     """What a hint calls the array that a place or pointer lies in: `a` for `a[i][j]`, `g.cells` for `g->cells + 1`."""
     match place:
         case Var(name=name):
-            return name
+            return re.sub(r"\(.*?\)", "", name).replace("%", ".")
+        case Member(base=base, name=member) if member.endswith("()"):
+            return array_name(base)
+        case Member(base=Var(name="this", aliased=True), name=member):
+            return member
         case Member(base=base, name=member):
             return (whole := array_name(base)) and f"{whole}.{member}"
         case Index(base=inner) | Element(place=inner) | AddressOf(place=inner) | Cast(operand=inner):

@@ -1,0 +1,70 @@
+"""From a Fortran file to its regions."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from hashlib import sha256
+from itertools import accumulate, count
+from pathlib import Path
+
+from loopwright.ir.errors import Refusal
+from loopwright.ir.region import Dialect, Form, Region, SourceFile
+from loopwright.source.fortran.conditions import conditions
+from loopwright.source.fortran.directives import Directive
+from loopwright.source.fortran.files import File, Library, load, read_text
+from loopwright.source.fortran.frame import Translation
+from loopwright.source.fortran.lookup import Lookup
+from loopwright.source.fortran.options import options_for
+from loopwright.source.fortran.passages import Passages
+from loopwright.source.fortran.sites import Site, survey
+from loopwright.source.fortran.surroundings import offloaded_by
+from loopwright.source.hints import with_hints
+
+MAX_LINE_LENGTH = 132
+
+
+def read_fortran(path: Path, flags: Sequence[str], compiler: str, text: str | None = None) -> SourceFile:
+    text = read_text(path) if text is None else text
+    file = load(path, text, options_for(path, flags, compiler))
+    library, dialect, found = Library(file), _dialect(file, flags), survey(file)
+    offsets = [0, *accumulate(len(line.text) + len(line.ending) for line in file.lines)]
+    regions = []
+    for site in found.sites:
+        end = offsets[site.last.number - 1] + len(site.last.text)
+        site = replace(site, span=replace(site.span, start=offsets[site.first.number - 1], end=end))
+        try:
+            regions.append(with_hints(_region(site, Lookup(library), dialect.prefix), site.hints, found.notes))
+        except Refusal as refusal:
+            found.refused.append((site.name, refusal))
+    inputs = dict.fromkeys([str(path), *(line.path for each in library.files for line in each.read)])
+    refused, notes = tuple(found.refused), tuple(found.notes)
+    return SourceFile(str(path), text, dialect, tuple(regions), found.marked, refused, notes, tuple(inputs))
+
+
+def _dialect(file: File, flags: Sequence[str]) -> Dialect:
+    options = file.options
+    texts = [*(s.text for s in file.statements), *(command.rest.lower() for command in file.preprocessed.commands)]
+    taken = set(re.findall(r"lw\d*_", " ".join(texts)))
+    prefix = next(prefix for number in count() if (prefix := f"lw{number or ''}_") not in taken)
+    # Two files of one program cannot define the same units, and editing a loop leaves these names alone.
+    outline = [(scope.name, sorted(scope.entities)) for unit in file.units for scope in unit.with_contained()]
+    module = prefix + sha256(repr(outline).encode()).hexdigest()[:10]
+    kinds = options.integer, options.real, options.double
+    form = Form(options.fixed, min(options.line_length, MAX_LINE_LENGTH), options.preprocessed, module, kinds)
+    return Dialect(prefix, wrapping="-fwrapv" in flags, fortran=form)
+
+
+def _region(site: Site, lookup: Lookup, prefix: str) -> Region:
+    directives = [Directive(node.head) for node in site.nodes if node.sort == "directive"]
+    offloaded = offloaded_by([*directives, *(directive for node in site.nodes for directive in node.above)])
+    offloaded = offloaded.union(*(context.offloaded for run in site.runs for _, context in run))
+    if offloaded and not lookup.options.preprocessed:
+        reason = "directives can move this code to a device, and only a preprocessed file can tell whether they do"
+        raise Refusal(reason, site.span, "build it with -cpp, or give it a suffix in capitals")
+    passages = Passages(site, Translation(lookup, undefined=offloaded), prefix)
+    code = passages.build()
+    tests = (*(f"!defined {macro}" for macro in sorted(offloaded)), *conditions(site, lookup))
+    function = site.nodes[0].scope.unit.name
+    return Region(site.name, site.span, function, passages.layout.text, code, tests, is_block=site.is_block)
