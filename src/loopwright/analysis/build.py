@@ -170,7 +170,7 @@ def _group(found: Extraction) -> tuple[list[Layout], dict[str, list[Reference]]]
     for key, group in groups.items():
         references = list(group)
         place = references[0].place
-        name = "_".join([next(find(place.root, Var)).name, *filter(None, place.shape)])
+        name = "_".join([next(find(place.root, Var)).name, *filter(None, place.shape)]).replace("_elements()", "")
         if place.root in values.variables.declared:
             temporaries[values.names.new(name)] = references
         else:

@@ -207,6 +207,8 @@ def _limits(value: Expr) -> tuple[int, int]:
 def _label(value: Expr) -> str:
     for node in walk(value):
         match node:
+            case Member(name="data()" | "get()" | "elements()"):
+                continue
             case Var(name=name) | Member(name=name) | Symbol(text=name):
                 return name
             case Affine() if node.names:

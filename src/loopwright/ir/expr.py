@@ -34,6 +34,7 @@ class Var:
     `per_thread`: each thread has its own. `restricted`: a pointer declared `restrict`.
     `aliased`: it may share memory with other exposed variables, as a Fortran dummy argument or pointer may.
     It must not be touched unless the tests in `exists_if`, which are source text, pass in turn.
+    `spelled` is what C++ code calls it, where that is more than its name.
     """
 
     name: str
@@ -44,6 +45,7 @@ class Var:
     restricted: bool = False
     aliased: bool = False
     exists_if: tuple[str, ...] = ()
+    spelled: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +62,10 @@ class Index:
 
 @dataclass(frozen=True, slots=True)
 class Member:
-    """`base.name`; `p->x` is `p[0].x`. Members with different names do not overlap."""
+    """`base.name`; `p->x` is `p[0].x`. Members with different names do not overlap.
+
+    What a C++ container holds counts as members: the pointer `data()`, the number `size()`, the array `elements()`.
+    """
 
     base: Expr
     name: str

@@ -60,9 +60,13 @@ class Array:
 
 @dataclass(frozen=True, slots=True)
 class Record:
-    """A structure, or any other type that is only pointed at. `name` is valid source at the region."""
+    """A structure, or any other type that is only pointed at. `name` is valid source at the region.
+
+    `hidden` pairs the members that the region may not name, such as private ones, with their offsets in bytes.
+    """
 
     name: str
+    hidden: tuple[tuple[str, int], ...] = field(default=(), compare=False, repr=False)
 
 
 @dataclass(frozen=True, slots=True)

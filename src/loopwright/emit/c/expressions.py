@@ -24,22 +24,24 @@ from loopwright.ir.expr import (
 )  # fmt: skip
 from loopwright.ir.types import ADDRESS, INDEX, Array, Kind, Pointer, Record, Scalar, Type, Vector, integer
 
-_SELECT, _UNARY, _PRIMARY = 2, 13, 14
+_SELECT, UNARY, PRIMARY = 2, 13, 14
 _LEVELS = {
     "||": 3, "&&": 4, "|": 5, "^": 6, "&": 7, "==": 8, "!=": 8, "<": 9, "<=": 9, ">": 9, ">=": 9,
     "<<": 10, ">>": 10, "+": 11, "-": 11, "*": 12, "/": 12, "%": 12,
 }  # fmt: skip
-_SUM, _PRODUCT = _LEVELS["+"], _LEVELS["*"]
+SUM, _PRODUCT = _LEVELS["+"], _LEVELS["*"]
 _SUFFIXES = {
     "int": "", "unsigned int": "u", "long": "L", "unsigned long": "UL", "long long": "LL", "unsigned long long": "ULL",
     "double": "", "float": "f",
 }  # fmt: skip
 
-_Printed = tuple[str, int]
+Printed = tuple[str, int]
 
 
 class Expressions:
     """Generated variables get the prefix, and helpers get it in capitals. Notes the vector types that it prints."""
+
+    ZEROS = "{0}"
 
     def __init__(self, prefix: str) -> None:
         self.prefix = prefix
@@ -67,31 +69,31 @@ class Expressions:
                 name = self.shipped(of.name)
         return f"{name} {declarator}".rstrip()
 
-    def _print(self, expr: Expr) -> _Printed:
+    def _print(self, expr: Expr) -> Printed:
         match expr:
             case Const():
                 return self._constant(expr)
             case Symbol(text=text):
-                return text, _UNARY if text.isidentifier() else 0
+                return text, UNARY if text.isidentifier() else 0
             case Var():
-                return expr.name if expr.serial else self.prefix + expr.name, _PRIMARY
+                return (expr.spelled or expr.name) if expr.serial else self.prefix + expr.name, PRIMARY
             case Affine():
                 return self._affine(expr)
             case Element():
                 return self._print(expr.place)
             case Index():
-                return f"{self(expr.base, _PRIMARY)}[{self(expr.index)}]", _PRIMARY
+                return f"{self(expr.base, PRIMARY)}[{self(expr.index)}]", PRIMARY
             case Member(base=Index(base=pointer, index=Affine(terms=(), constant=0))) if isinstance(
                 pointer.type, Pointer
             ):
-                return f"{self(pointer, _PRIMARY)}->{expr.name}", _PRIMARY
+                return f"{self(pointer, PRIMARY)}->{expr.name}", PRIMARY
             case Member():
-                return f"{self(expr.base, _PRIMARY)}.{expr.name}", _PRIMARY
+                return f"{self(expr.base, PRIMARY)}.{expr.name}", PRIMARY
             case AddressOf():
-                return f"&{self(expr.place, _UNARY)}", _UNARY
+                return f"&{self(expr.place, UNARY)}", UNARY
             case Unary(op=op):
-                operand = self(expr.operand, _UNARY)
-                return f"{op}{' ' if len(op) > 1 or operand[0] == op == '-' else ''}{operand}", _UNARY
+                operand = self(expr.operand, UNARY)
+                return f"{op}{' ' if len(op) > 1 or operand[0] == op == '-' else ''}{operand}", UNARY
             case Binary():
                 return self._binary(expr)
             case Cast():
@@ -100,31 +102,31 @@ class Expressions:
                 return self._select(expr)
             case Call():
                 arguments = (SizeOf(a.operand, ADDRESS) if isinstance(a, SizeOf) else a for a in expr.arguments)
-                return f"{self.shipped(expr.function)}({', '.join(map(self, arguments))})", _PRIMARY
+                return f"{self.shipped(expr.function)}({', '.join(map(self, arguments))})", PRIMARY
             case SizeOf():
-                return f"{'' if expr.type == ADDRESS else f'({expr.type.name})'}sizeof({self(expr.operand)})", _UNARY
+                return f"{'' if expr.type == ADDRESS else f'({expr.type.name})'}sizeof({self(expr.operand)})", UNARY
             case Lanes():
-                return f"({self.type(expr.type)}){{{', '.join(map(self, expr.parts))}}}", _UNARY
+                return f"({self.type(expr.type)}){{{', '.join(map(self, expr.parts))}}}", UNARY
             case Slice():
-                return f"*({self.type(expr.type)} *)&{self(expr.first, _UNARY)}", _UNARY
+                return f"*({self.type(expr.type)} *)&{self(expr.first, UNARY)}", UNARY
             case _:
                 assert_never(expr)
 
-    def _constant(self, constant: Const) -> _Printed:
+    def _constant(self, constant: Const) -> Printed:
         value, suffix = constant.value, _SUFFIXES.get(constant.type.name)
         if constant.type.kind in (Kind.REAL, Kind.COMPLEX):
             special = '__builtin_nan("")' if math.isnan(value) else f"{'-' * (value < 0)}__builtin_inf()"
             text = repr(float(value)) if math.isfinite(value) else special
             suffix = suffix if math.isfinite(value) else None
         elif value == constant.type.limits[0] < 0:
-            return f"({constant.type.name})({value + 1}{suffix or ''} - 1)", _UNARY
+            return f"({constant.type.name})({value + 1}{suffix or ''} - 1)", UNARY
         else:
             text = str(int(value))
         if suffix is None:
-            return f"({constant.type.name}){text}", _UNARY
-        return text + suffix, _UNARY if text[0] == "-" else _PRIMARY
+            return f"({constant.type.name}){text}", UNARY
+        return text + suffix, UNARY if text[0] == "-" else PRIMARY
 
-    def _affine(self, value: Affine) -> _Printed:
+    def _affine(self, value: Affine) -> Printed:
         parts = []
         for atom, factor in sorted(value.terms, key=lambda term: (term[1] < 0, -abs(term[1]))):
             name = (
@@ -138,13 +140,13 @@ class Expressions:
         text = "".join(f" {'-' if factor < 0 else '+'} {part}" for factor, part in parts)
         text = text[3:] if text[1] == "+" else "-" + text[3:]
         if len(parts) > 1:
-            return text, _SUM
-        return text, _PRODUCT if value.terms and abs(parts[0][0]) > 1 else _UNARY if text[0] == "-" else _PRIMARY
+            return text, SUM
+        return text, _PRODUCT if value.terms and abs(parts[0][0]) > 1 else UNARY if text[0] == "-" else PRIMARY
 
-    def _binary(self, expr: Binary) -> _Printed:
+    def _binary(self, expr: Binary) -> Printed:
         level = _LEVELS[expr.op]
         # Compilers warn where the precedence of bit operators, of comparisons or of && within || is relied on.
-        doubtful = _PRODUCT if level in (5, 6, 7, 10) else _SUM if level in (8, 9) else 5 if level == 3 else 0
+        doubtful = _PRODUCT if level in (5, 6, 7, 10) else SUM if level in (8, 9) else 5 if level == 3 else 0
         repeats = isinstance(expr.left, Binary) and expr.left.op == expr.op and level < 8
         left = self(expr.left, level if repeats else max(level, doubtful))
         if isinstance(expr.left, Unary) and expr.left.op == "!" and 5 <= level <= 9:
@@ -157,26 +159,26 @@ class Expressions:
             return f"{left} - {right[1:]}", level
         return f"{left} {expr.op} {right}", level
 
-    def _cast(self, cast: Cast) -> _Printed:
+    def _cast(self, cast: Cast) -> Printed:
         if isinstance(cast.type, Vector) and isinstance(cast.operand.type, Vector):
-            return f"__builtin_convertvector({self(cast.operand)}, {self.type(cast.type)})", _PRIMARY
+            return f"__builtin_convertvector({self(cast.operand)}, {self.type(cast.type)})", PRIMARY
         if isinstance(cast.type, Vector):
             return self._print(Lanes((cast.operand,) * cast.type.lanes, cast.type))
         if cast.type == ADDRESS and isinstance(cast.operand, AddressOf) and (member := _member_of(cast.operand.place)):
             # The pointer may be null where the original never follows it.
-            pointer, path = self(member[0], _UNARY), member[1]
-            return f"({ADDRESS.name}){pointer} + __builtin_offsetof(__typeof__(*{pointer}), {path})", _SUM
-        return f"({self.type(cast.type)}){self(cast.operand, _UNARY)}", _UNARY
+            pointer, path = self(member[0], UNARY), member[1]
+            return f"({ADDRESS.name}){pointer} + __builtin_offsetof(__typeof__(*{pointer}), {path})", SUM
+        return f"({self.type(cast.type)}){self(cast.operand, UNARY)}", UNARY
 
-    def _select(self, select: Select) -> _Printed:
+    def _select(self, select: Select) -> Printed:
         if isinstance(select.type, Vector):
             bits = self.type(Vector(integer(select.type.of.size, Kind.SIGNED), select.type.lanes))
             mask, then, otherwise = (
-                f"({bits}){self(x, _UNARY)}" for x in (select.condition, select.then, select.otherwise)
+                f"({bits}){self(x, UNARY)}" for x in (select.condition, select.then, select.otherwise)
             )
-            return f"({self.type(select.type)})(({mask} & {then}) | (~{mask} & {otherwise}))", _UNARY
+            return f"({self.type(select.type)})(({mask} & {then}) | (~{mask} & {otherwise}))", UNARY
         sides = (self(side, _SELECT + 1) for side in (select.then, select.otherwise))
-        condition = self(select.condition, _LEVELS["||"] if _is_test(select.condition) else _UNARY)
+        condition = self(select.condition, _LEVELS["||"] if _is_test(select.condition) else UNARY)
         return f"{condition} ? {' : '.join(sides)}", _SELECT
 
 

@@ -71,8 +71,10 @@ LW_HELPER long LW_thread(void) { return 0; }
 #endif
 
 /* The ranges of memory that a nest uses. Two may overlap if they are one row, or if both are only read. */
+struct LW_range { unsigned long LW_first, LW_end, LW_row; long LW_owner, LW_written; };
+
 typedef struct {
-    struct LW_range { unsigned long LW_first, LW_end, LW_row; long LW_owner, LW_written; } *LW_ranges;
+    struct LW_range *LW_ranges;
     long LW_count, LW_room, LW_full;
 } LW_ledger;
 

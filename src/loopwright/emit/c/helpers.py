@@ -4,21 +4,36 @@ import re
 from functools import cache
 from importlib.resources import files
 
-_DEFINES = re.compile(r"^(?:#define|LW_HELPER [\w *]*?|\}) ?\*?(LW_\w+)", re.MULTILINE)
+from loopwright.emit.c.cpp import quietly
+
+_DEFINES = re.compile(r"^(?:#define|LW_HELPER [\w *]*?|\}|struct|inline \w+ \(?&?) ?\*?(LW_\w+)", re.MULTILINE)
 
 
 @cache
-def _paragraphs() -> dict[str, str]:
-    text = files(__package__).joinpath("helpers.h").read_text()
-    return {found[1]: paragraph.strip() for paragraph in text.split("\n\n") if (found := _DEFINES.search(paragraph))}
+def _paragraphs(cpp: bool) -> dict[str, str]:
+    """Those for C++ replace the ones of the same name, in their places."""
+    texts = (files(__package__).joinpath(name).read_text() for name in ("helpers.h", "helpers.hpp")[: 1 + cpp])
+    paragraphs = (paragraph.strip() for text in texts for paragraph in text.split("\n\n"))
+    return {found[1]: paragraph for paragraph in paragraphs if (found := _DEFINES.search(paragraph))}
 
 
-def helpers_for(code: str, prefix: str) -> tuple[str, ...]:
+def helpers_for(code: str, prefix: str, cpp: bool = False) -> tuple[str, ...]:
     """In an order in which they compile."""
     upper = prefix.upper()
     needed = {"LW_" + name for name in re.findall(rf"\b{upper}(\w+)", code)}
-    for name, paragraph in reversed(_paragraphs().items()):
-        if name in needed:
-            needed.update(re.findall(r"\bLW_\w+", paragraph))
-    chosen = (paragraph.replace("LW_", upper) for name, paragraph in _paragraphs().items() if name in needed)
-    return tuple(f"#ifdef __GNUC__\n{paragraph}\n#endif" for paragraph in chosen)
+    paragraphs = _paragraphs(cpp)
+    while more := {used for name in needed for used in re.findall(r"\bLW_\w+", paragraphs.get(name, ""))} - needed:
+        needed |= more
+    chosen = ((_once if cpp else _if_gnu)(name, paragraph) for name, paragraph in paragraphs.items() if name in needed)
+    return tuple(paragraph.replace("LW_", upper) for paragraph in chosen)
+
+
+def _if_gnu(_name: str, paragraph: str) -> str:
+    return f"#ifdef __GNUC__\n{paragraph}\n#endif"
+
+
+def _once(name: str, paragraph: str) -> str:
+    """A header, and the file that includes it, may both hold a helper."""
+    lines = [paragraph] if paragraph.startswith("#define") else quietly(['extern "C++" {', paragraph, "}"])
+    condition = f"defined __GNUC__ && __cplusplus >= 201103L && !defined {name}_DEFINED"
+    return "\n".join([f"#if {condition}", f"#define {name}_DEFINED", *lines, "#endif"])

@@ -37,4 +37,4 @@ class CPrinter:
         return f"\n#pragma loopwright block={label}\n{text}\n#pragma loopwright endblock\n"
 
     def helpers_for(self, code: str) -> tuple[str, ...]:
-        return helpers_for(code, self.dialect.prefix)
+        return helpers_for(code, self.dialect.prefix, self.dialect.cpp)

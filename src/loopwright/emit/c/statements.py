@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from loopwright.emit.c.cpp import CppExpressions
 from loopwright.emit.c.expressions import Expressions
 from loopwright.ir.build import negate
 from loopwright.ir.expr import Binary, Expr, Select, Unary, Var
@@ -32,7 +33,7 @@ def indented(lines: Iterator[str] | list[str]) -> Iterator[str]:
 class Statements:
     def __init__(self, dialect: Dialect) -> None:
         self.dialect = dialect
-        self.show = Expressions(dialect.prefix)
+        self.show = (CppExpressions if dialect.cpp else Expressions)(dialect.prefix)
 
     def program(self, body: Body) -> list[str]:
         """The lines of `body`, after the types that it needs."""
@@ -94,7 +95,8 @@ class Statements:
         if value is None:
             is_aggregate = isinstance(variable.type, Array | Vector | Record)
             is_large = isinstance(variable.type, Array) and variable.exposed
-            start = " __attribute__((__aligned__(64)))" if is_large else " = {0}" if is_aggregate else " = 0"
+            zero = self.show.ZEROS if is_aggregate else "0"
+            start = " __attribute__((__aligned__(64)))" if is_large else f" = {zero}"
             return f"{self.show.type(variable.type, name)}{start};"
         source = value.then if isinstance(value, Select) else value
         if isinstance(variable.type, Pointer) and any(

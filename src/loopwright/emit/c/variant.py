@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from loopwright.emit.c.cpp import quietly
 from loopwright.emit.c.statements import Statements, indented
 from loopwright.ir.expr import Call, Expr, Select, Symbol, Var
 from loopwright.ir.region import Dialect, Region
@@ -33,13 +34,16 @@ def wrap(
 
     Compilers and builds that the generated code was not made for see the original alone.
     """
-    needs = ["defined __GNUC__", "defined __LP64__", *([] if dialect.c89 else ["defined __STDC_VERSION__"])]
+    standard = ["__cplusplus >= 201103L"] if dialect.cpp else [] if dialect.c89 else ["defined __STDC_VERSION__"]
+    needs = ["defined __GNUC__", "defined __LP64__", *standard]
     condition = "#if " + " && ".join([*needs, *(f"({c})" for c in region.conditions)])
     done = dialect.prefix + DONE
     opening = Statements(dialect).program(before)
     closing = Statements(dialect).program(after)
     if any(map(_reads_sometimes, find(before, Declare))):
         opening = [*_only_gcc("push", 'ignored "-Wmaybe-uninitialized"'), *opening, *_only_gcc("pop")]
+    if dialect.cpp:
+        opening, closing = quietly(opening), closing and quietly(closing)
     if dialect.c89:
         opening, closing = ["__extension__ ({", *opening], [*closing, "});"]
     head = [

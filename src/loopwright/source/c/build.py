@@ -17,6 +17,7 @@ _LANGUAGE_FLAGS = frozenset(
     | {"-mlong-double-64", "-mlong-double-128"}
 )
 _UNSUPPORTED_FLAGS = ("-fsingle-precision-constant", "-fpack-struct")
+_CPP_STANDARDS = ((202100, "2b"), (201709, "20"), (201500, "17"), (201300, "14"), (201103, "11"), (0, "98"))
 _STANDARDS = ((202000, "2x"), (201710, "17"), (201112, "11"), (199901, "99"), (0, "89"))
 
 
@@ -32,32 +33,36 @@ class Build:
     predefined: Mapping[str, str]
     c89: bool
     wrapping: bool
+    cpp: bool
 
 
-def describe_build(flags: Sequence[str], compiler: str) -> Build:
+def describe_build(flags: Sequence[str], compiler: str, cpp: bool) -> Build:
+    language = "-xc++" if cpp else "-xc"
     options = list(_options(flags))
     switches = [option for option, value in options if value is None]
     for switch in switches:
         if switch.startswith(_UNSUPPORTED_FLAGS):
             raise LoopwrightError(f"code built with {switch} cannot be read", way_out="build without it")
-    predefined = _predefined(
-        compiler, tuple(s for s in switches if s.startswith(("-m", "-f", "-O", "-std=", "-ansi", "-pthread")))
-    )
+    telling = [s for s in switches if s.startswith(("-m", "-f", "-O", "-std=", "-stdlib=", "-ansi", "-pthread"))]
+    predefined = _predefined(compiler, (*telling, language))
     if predefined.get("__SIZEOF_LONG__") != "8" or predefined.get("__SIZEOF_POINTER__") != "8":
         raise LoopwrightError("only targets where long and pointers have 8 bytes are supported")
 
     # Clang claims to be gcc 4.2, for which glibc leaves out CMPLX; from 7 on, glibc uses types that Clang lacks.
-    common = ["-xc", "-Wno-everything", "-fgnuc-version=6.5"]
+    common = [language, "-Wno-everything", "-fgnuc-version=6.5"]
     common += [part for option, value in options if value and option in _SEARCH_OPTIONS for part in (option, value)]
     common += [switch for switch in switches if switch in _LANGUAGE_FLAGS]
     common += ["-funsigned-char" if "__CHAR_UNSIGNED__" in predefined else "-fsigned-char"]
     common += ["-idirafter", _ask(compiler, "-print-file-name=include").strip()]
+    common += _library_folders(compiler, (*telling, language)) if cpp else []
 
-    version = int(predefined.get("__STDC_VERSION__", "0").rstrip("L"))
-    year = next(name for first, name in _STANDARDS if version >= first)
-    family = "-std=c" if "__STRICT_ANSI__" in predefined else "-std=gnu"
+    version = int(predefined.get("__cplusplus" if cpp else "__STDC_VERSION__", "0").rstrip("L"))
+    year = next(name for first, name in (_CPP_STANDARDS if cpp else _STANDARDS) if version >= first)
+    if year == "98":
+        raise LoopwrightError("variants need C++11 or later", way_out="build with -std=c++11")
+    family = ("-std=c" if "__STRICT_ANSI__" in predefined else "-std=gnu") + "++" * cpp
     # A compiler that follows a draft of C23 still accepts what the standard has removed.
-    years = [year, "17"] if 202000 <= version < 202311 else [year]
+    years = [year, "17"] if 202000 <= version < 202311 and not cpp else [year]
     machine = [switch for switch in switches if switch.startswith("-march=")]
     attempts = dict.fromkeys((*common, family + year, *extra) for year in years for extra in (machine, []))
 
@@ -67,6 +72,7 @@ def describe_build(flags: Sequence[str], compiler: str) -> Build:
         predefined,
         c89=year == "89",
         wrapping="-fwrapv" in switches or "-fno-strict-overflow" in switches,
+        cpp=cpp,
     )
 
 
@@ -87,12 +93,23 @@ def _directive(option: str, value: str) -> str:
 
 
 def _predefined(compiler: str, switches: tuple[str, ...]) -> dict[str, str]:
-    lines = _ask(compiler, *switches, "-dM", "-E", "-xc", "-").splitlines()
+    lines = _ask(compiler, *switches, "-dM", "-E", "-").splitlines()
     return dict(line.removeprefix("#define ").partition(" ")[::2] for line in lines)
 
 
-@cache
+def _library_folders(compiler: str, switches: tuple[str, ...]) -> list[str]:
+    """Options that give libclang the compiler's own C++ library."""
+    listed = os.fsdecode(_run(compiler, *switches, "-v", "-E", "-").stderr).partition("#include <...>")[2]
+    folders = [line.strip() for line in listed.splitlines() if line.startswith(" ") and "c++" in line]
+    return ["-nostdinc++", *(part for folder in folders for part in ("-isystem", folder))] if folders else []
+
+
 def _ask(compiler: str, *arguments: str) -> str:
+    return os.fsdecode(_run(compiler, *arguments).stdout)
+
+
+@cache
+def _run(compiler: str, *arguments: str) -> subprocess.CompletedProcess[bytes]:
     try:
         done = subprocess.run([compiler, *arguments], input=b"", capture_output=True, check=False)
     except OSError as error:
@@ -100,4 +117,4 @@ def _ask(compiler: str, *arguments: str) -> str:
     if done.returncode:
         complaint = os.fsdecode(done.stderr).strip().partition("\n")[0]
         raise LoopwrightError(f"{compiler} does not accept the flags: {complaint}")
-    return os.fsdecode(done.stdout)
+    return done

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from loopwright.ir.errors import Refusal
@@ -9,11 +10,13 @@ from loopwright.ir.expr import Call, Expr, Symbol
 from loopwright.ir.stmt import Declare, Exit, Opaque
 from loopwright.source.c import expressions, statements, storage
 from loopwright.source.c.constants import arithmetic_type
-from loopwright.source.c.jumps import escape
 from loopwright.source.c.libclang import Node
 from loopwright.source.c.pragmas import Role
-from loopwright.source.c.scope import Effects, Frame, Function, Scope, is_assignment
+from loopwright.source.c.scope import Effects, Frame, Scope, is_assignment
 from loopwright.source.c.types import convert, translate_type
+from loopwright.source.cpp import references
+from loopwright.source.cpp.functions import body_of, parameters_of
+from loopwright.source.jumps import escape
 
 MAX_CALL_DEPTH = 8
 MAX_INLINED_NODES = 20_000
@@ -29,7 +32,7 @@ _OTHERS = """
     abs labs llabs imaxabs isfinite isnormal isinf_sign fpclassify isgreater isgreaterequal isless islessequal
     islessgreater isunordered complex popcount popcountl popcountll parity parityl parityll bswap16 bswap32 bswap64
 """
-_PURE = {name + suffix for name in _IN_THREE_PRECISIONS.split() for suffix in ("", "f", "l")} | set(_OTHERS.split())
+PURE = {name + suffix for name in _IN_THREE_PRECISIONS.split() for suffix in ("", "f", "l")} | set(_OTHERS.split())
 _SPECIAL_VALUES = {
     f"__builtin_{name}{suffix}": arguments
     for name, arguments in (("inf", "()"), ("huge_val", "()"), ("nan", '("")'))
@@ -38,20 +41,22 @@ _SPECIAL_VALUES = {
 _FIRST_ARGUMENT = ("__builtin_expect", "__builtin_expect_with_probability", "__builtin_assume_aligned")
 
 
-def call(frame: Frame, node: Node, out: Effects, wanted: bool) -> Expr | None:
+def call_by_name(frame: Frame, node: Node, out: Effects, wanted: bool) -> Expr | None:
     scope = frame.scope
     callee, arguments = _callee(node), node.children[1:]
     if callee is None:
         raise Refusal("a function is called through a pointer", None, "call it by name")
     name, definition = callee.name, callee.definition
     scope.relied.declarations[definition or callee] = None
-    if not wanted and _never_returns(callee, MAX_CALL_DEPTH):
+    if not wanted and never_returns(callee):
         if definition or any(is_assignment(n) or n.kind == "CALL_EXPR" for a in arguments for n in a.walk()):
             out.now.append(Opaque(f"'{name}' does more than end the program", scope.span(node)))
         out.now.append(Exit(name, scope.span(node)))
         return None
     if definition:
-        return _inline(frame, node, scope.functions[definition], out, wanted)
+        arguments = tuple(map(expressions.unconverted, arguments))
+        given = list(zip(arguments, expressions.operands(frame, arguments, out), strict=True))
+        return inline(frame, node, definition, given, None, out, wanted)
     if name == "__builtin_prefetch":
         expressions.perform(frame, arguments[0], out)
         return None
@@ -60,16 +65,17 @@ def call(frame: Frame, node: Node, out: Effects, wanted: bool) -> Expr | None:
         return first if name.endswith("aligned") else convert(first, arithmetic_type(node))
     if name in _SPECIAL_VALUES and all(argument.bare.name == '""' for argument in arguments):
         return Symbol(name + _SPECIAL_VALUES[name], arithmetic_type(node))
-    if name.removeprefix("__builtin_") not in _PURE:
+    if name.removeprefix("__builtin_") not in PURE:
         way_out = "move the call out of the loop, or define the function in this file or a header"
         raise Refusal(f"the call of '{name}' may do anything", scope.span(node), way_out)
     if not name.startswith("__builtin_"):
         if callee.first_declaration.spelled_at.file in scope.unit.text_of and not _is_built_in(callee):
             raise Refusal(f"'{name}' is not declared by a system header", None, "include the header that declares it")
-        if frame.callers:
+        if frame.callers and not (scope.cpp and scope.precedes(callee.first_declaration)):
             scope.require_name(callee)
         if scope.is_macro(name, called=True):
             raise Refusal(f"'{name}' is both a function and a macro", None, "rename the macro")
+        name = "::" * scope.cpp + name
     return Call(name, tuple(expressions.operands(frame, arguments, out)), arithmetic_type(node))
 
 
@@ -84,22 +90,24 @@ def _is_built_in(function: Node) -> bool:
 
 
 def _body(definition: Node) -> Node:
-    return next(child for child in definition.children if child.kind == "COMPOUND_STMT")
+    if body := body_of(definition):
+        return body
+    raise Refusal(f"the body of '{definition.name}' is not modelled")
 
 
 def _attributes(function: Node) -> frozenset[str]:
     return function.attributes | function.first_declaration.attributes
 
 
-def _never_returns(function: Node, depth: int) -> bool:
+def never_returns(function: Node, depth: int = MAX_CALL_DEPTH) -> bool:
     if "noreturn" in _attributes(function) or function.type.canonical.spelling.endswith("((noreturn))"):
         return True
     definition = function.definition
     if not definition or not depth or "weak" in _attributes(definition) or not _body(definition).children:
         return False
     last = _body(definition).children[-1].bare
-    final = _callee(last) if last.kind == "CALL_EXPR" else None
-    if not final or not _never_returns(final, depth - 1):
+    final = _callee(last) if last.kind == "CALL_EXPR" and last.children else None
+    if not final or not never_returns(final, depth - 1):
         return False
     return all(node.kind != "RETURN_STMT" for node in definition.walk())
 
@@ -111,7 +119,7 @@ def _require_inlinable(frame: Frame, node: Node, definition: Node) -> None:
     if definition.type.canonical.is_variadic:
         raise Refusal(f"'{name}' takes a variable number of arguments")
     weak = scope.unit.named_by_pragma("weak")
-    if "weak" in _attributes(definition) | node.children[0].bare.referenced.attributes or name in weak:
+    if "weak" in _attributes(definition) | node.referenced.attributes or name in weak:
         raise Refusal(f"'{name}' is weak, so the linker may replace it", None, "make it static")
     way_out = "move some of the calls out of the region"
     if len(frame.callers) >= MAX_CALL_DEPTH:
@@ -153,19 +161,29 @@ def _require_plain_text(scope: Scope, definition: Node) -> None:
             raise Refusal(f"'{definition.name}' holds the directive '#pragma {pragma.line}'")
 
 
-def _inline(frame: Frame, node: Node, callee: Function, out: Effects, wanted: bool) -> Expr | None:
-    scope, definition = frame.scope, callee.node
+def inline(
+    frame: Frame,
+    node: Node,
+    definition: Node,
+    given: Sequence[tuple[Node, Expr]],
+    this: Expr | None,
+    out: Effects,
+    wanted: bool,
+) -> Expr | None:
+    """`given` pairs each argument with its value."""
+    scope = frame.scope
     _require_inlinable(frame, node, definition)
-    parameters = [child for child in definition.children if child.kind == "PARM_DECL"]
-    arguments = [expressions.unconverted(argument) for argument in node.children[1:]]
-    if len(parameters) != len(arguments):
+    parameters = parameters_of(definition)
+    if len(parameters) != len(given):
         raise Refusal(f"'{definition.name}' is called with another number of arguments than it takes")
-    given = expressions.operands(frame, arguments, out)
     scope.inlined_calls += 1
 
     callers, label = (*frame.callers, frame.function.node), scope.label("return")
-    inner = Frame(scope, callee, {}, callers, return_to=label)
-    for parameter, argument, found in zip(parameters, arguments, given, strict=True):
+    inner = Frame(scope, scope.functions[definition], {}, callers, return_to=label, this=this)
+    for parameter, (argument, found) in zip(parameters, given, strict=True):
+        if parameter.type.is_reference:
+            references.bind(inner, parameter, argument, found, out)
+            continue
         declared = storage.declare(inner, parameter, out)
         fitted = expressions.fitted(expressions.decayed(found), argument.type, declared.type, parameter.type)
         storage.store(frame, declared, fitted, argument, out)
@@ -176,6 +194,8 @@ def _inline(frame: Frame, node: Node, callee: Function, out: Effects, wanted: bo
         if wanted and returns == list(body.children[-1:]) and returns and returns[0].children:
             out.now.extend(statements.sequence(inner, body.children[:-1]))
             return expressions.value(inner, returns[0].children[0], out.settled)
+        if wanted and definition.type.result.is_reference:
+            raise Refusal(f"'{definition.name}' returns a reference in several places", None, "give it one return")
         result = scope.temporary(translate_type(scope, node.type)) if wanted else None
         code = statements.statement(replace(inner, result=result), body)
     out.now.extend([Declare(result)] if result else [])

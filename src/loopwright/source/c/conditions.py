@@ -12,8 +12,10 @@ from loopwright.source.c.libclang import Node, Place
 from loopwright.source.c.macros import Definition
 from loopwright.source.c.scope import Scope
 from loopwright.source.c.text import Branch, Chain, Group, Position, Text, between, declares, index_at, spell
+from loopwright.source.c.types import layers
 from loopwright.source.c.unit import COMMAND_LINE
 
+_REFERENCES = ("TYPE_REF", "TEMPLATE_REF", "DECL_REF_EXPR")
 _DEFINED = re.compile(r"(!?) ?defined(?: (\w+)| ?\( ?(\w+) ?\))")
 
 
@@ -34,6 +36,7 @@ class Conditions:
 
         self._add_text(self.unit.main, scope.start[-1], scope.end[-1])
         self._add_declarations(scope.relied.declarations)
+        self._baked |= {definition.name for definition in self.macros.all if scope.relied.frozen}
         self._add_macros()
         self._add_skipped_text()
         self._add_open_macros()
@@ -43,11 +46,17 @@ class Conditions:
         seen = set(pending)
         for declaration in pending:
             text = self.unit.text_of.get(declaration.start.file)
-            if declaration.kind == "ENUM_CONSTANT_DECL":
+            if declaration.kind == "ENUM_CONSTANT_DECL" and self.scope.cpp:
+                enumeration = declaration.parent
+                pending += [enumeration] if self.scope.relied.frozen and enumeration not in seen else []
+                seen.add(enumeration)
+            elif declaration.kind == "ENUM_CONSTANT_DECL":
                 self.symbols.add(declaration.name)
             elif text:
                 start, end = self.unit.extent(declaration)
                 initialiser = declaration.initialiser if declaration.kind == "VAR_DECL" else None
+                if initialiser and self._decides_more_than_value(declaration):
+                    initialiser = None
                 if initialiser and initialiser.start.file == text.file and initialiser.start.offset > start:
                     end = text.code[index_at(text.code, initialiser.start.offset) - 1].end
                     end = end if text.content[end - 1] == "=" else text.end_of_use(initialiser.start.offset)
@@ -58,9 +67,16 @@ class Conditions:
                         raise self._undecidable(text, branch.group)
                 parts = (child for child in declaration.children if child != initialiser)
                 for node in (node for part in parts if part.kind != "COMPOUND_STMT" for node in part.walk()):
-                    if node.kind in ("TYPE_REF", "DECL_REF_EXPR") and node.referenced not in seen:
+                    if node.kind in _REFERENCES and node.referenced not in seen:
                         seen.add(node.referenced)
                         pending.append(node.referenced)
+
+    def _decides_more_than_value(self, variable: Node) -> bool:
+        """Whether its initialiser gives it its type, or may be behind a number that was taken by value."""
+        is_constant = (
+            self.scope.relied.frozen and variable.type.is_qualified("const") and variable.evaluate() is not None
+        )
+        return self.scope.cpp and (is_constant or any(layer.kind == "AUTO" for layer in layers(variable.type.referent)))
 
     def _add_text(self, text: Text, start: int, end: int) -> None:
         for group in text.groups:

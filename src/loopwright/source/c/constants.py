@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from loopwright.ir.errors import Refusal
-from loopwright.ir.expr import Binary, Const, Expr, Symbol, Var
+from loopwright.ir.expr import Binary, Const, Expr, Symbol
 from loopwright.ir.types import ADDRESS, DOUBLE, Array, Kind, Pointer, Scalar, Type
 from loopwright.source.c.libclang import Node
 from loopwright.source.c.macros import Definition
@@ -140,7 +140,7 @@ def _size_of_object(frame: Frame, node: Node, operand: Node) -> Expr:
         root = root.children[0].bare
     if root.kind == "DECL_REF_EXPR" and scope.can_name(root.referenced):
         return _symbol(f"sizeof({root.name}{path})", ADDRESS, node)
-    local: Var | None = frame.variables.get(root.referenced) if root.kind == "DECL_REF_EXPR" else None
+    local = frame.variables.get(root.referenced) if root.kind == "DECL_REF_EXPR" else None
     if local and not path and node.evaluate() is not None:
         return _size_of_type(local.type, node)
     raise Refusal("this size cannot be written down where the region begins", None, "compute it before the region")
@@ -163,6 +163,9 @@ def fixed_count(scope: Scope, length: Expr | None) -> int:
     """The value of an array's length, for code that spells out the elements. A macro is held to that value."""
     if isinstance(length, Const):
         return int(length.value)
+    if isinstance(length, Symbol) and length.value is not None and scope.cpp:
+        scope.relied.frozen = True
+        return length.value
     if isinstance(length, Symbol) and length.value is not None:
         definition = scope.unit.macros.in_force(length.text, scope.start)
         if definition and not definition.names:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from loopwright.ir.errors import Refusal
 from loopwright.ir.expr import COMPARISONS, AddressOf, Binary, Const, Expr, Index, Member, Select, Unary, Var
-from loopwright.ir.stmt import Assign, Declare, If
+from loopwright.ir.stmt import Assign, Declare, Exit, If
 from loopwright.ir.types import INDEX, INT, Array, Kind, Pointer, Record, Scalar, Type
 from loopwright.source.c import calls, statements, storage
 from loopwright.source.c.constants import LITERALS, arithmetic_type, enumerator, literal, macro_constant, size_of
@@ -14,6 +14,9 @@ from loopwright.source.c.libclang import CType, Node
 from loopwright.source.c.ordering import require_independent
 from loopwright.source.c.scope import STEPS, Effects, Frame, is_assignment
 from loopwright.source.c.types import balanced_types, cast, convert, has_rows, layers, promoted, scalar, translate_type
+from loopwright.source.cpp import calls as cpp_calls
+from loopwright.source.cpp import expressions as cpp
+from loopwright.source.cpp import references
 
 ZERO = Const(0, INT)
 ONE = Const(1, INT)
@@ -22,6 +25,9 @@ _UNREADABLE = {
     "STRING_LITERAL": "a string",
     "GENERIC_SELECTION_EXPR": "_Generic",
     "ADDR_LABEL_EXPR": "the address of a label",
+    "LAMBDA_EXPR": "a lambda",
+    "CXX_NEW_EXPR": "new",
+    "CXX_DELETE_EXPR": "delete",
 }
 
 
@@ -30,6 +36,8 @@ def value(frame: Frame, node: Node, out: Effects) -> Expr:
     with frame.scope.deeper(1):
         if symbol := macro_constant(frame.scope, node):
             return symbol
+        if frame.scope.cpp and (found := cpp.value(frame, node, out)):
+            return found
         if node.is_conversion:
             return _converted(frame, node, value(frame, node.children[0], out))
         if is_assignment(node):
@@ -47,6 +55,8 @@ def value(frame: Frame, node: Node, out: Effects) -> Expr:
             case "MEMBER_REF_EXPR":
                 base = value(frame, node.children[0], out)
                 return storage.member(frame, element(base, ZERO) if isinstance(base.type, Pointer) else base, node)
+            case "UNARY_OPERATOR" if frame.scope.cpp and node.operator == "&":
+                return AddressOf(references.require_object(frame.scope, value(frame, node.children[0], out)))
             case "UNARY_OPERATOR":
                 return _unary(node, value(frame, node.children[0], out))
             case "BINARY_OPERATOR":
@@ -58,7 +68,7 @@ def value(frame: Frame, node: Node, out: Effects) -> Expr:
                 to = storage.written_type(frame, node, out)
                 return cast(operand, to) if has_rows(to) else convert(operand, to)
             case "CALL_EXPR":
-                if result := calls.call(frame, node, out, wanted=True):
+                if result := _call(frame, node, out, wanted=True):
                     return result
                 raise Refusal("this call gives no value")
             case "CXX_UNARY_EXPR":
@@ -79,8 +89,10 @@ def perform(frame: Frame, node: Node, out: Effects) -> None:
         if is_assignment(node):
             _assignment(frame, node, out, wanted=False)
         elif node.kind == "CALL_EXPR":
-            calls.call(frame, node, out, wanted=False)
-        elif node.kind == "CSTYLE_CAST_EXPR" and node.type.canonical.kind == "VOID":
+            _call(frame, node, out, wanted=False)
+        elif node.kind == "CXX_THROW_EXPR":
+            out.now.append(Exit("an exception", frame.scope.span(node)))
+        elif node.kind in cpp.CASTS and node.type.canonical.kind == "VOID":
             perform(frame, node.children[-1], out)
         elif node.kind == "StmtExpr":
             out.now.extend(statements.statement(frame, node.children[0]))
@@ -98,17 +110,24 @@ def perform(frame: Frame, node: Node, out: Effects) -> None:
             value(frame, node, out)
 
 
+def _call(frame: Frame, node: Node, out: Effects, wanted: bool) -> Expr | None:
+    return (cpp_calls.call if frame.scope.cpp else calls.call_by_name)(frame, node, out, wanted)
+
+
 def operands(frame: Frame, nodes: Sequence[Node], out: Effects, assigning: bool = False) -> list[Expr]:
     """Operands that C evaluates in any order. When `assigning`, the first is a place that is not read yet."""
     calls_before = frame.scope.inlined_calls
-    parts = []
-    for node in nodes:
-        own = Effects(later=out.later)
-        parts.append((own.now, value(frame, node, own)))
-    values = [found for _, found in parts]
-    if frame.scope.inlined_calls != calls_before:
-        require_independent([(parts[0][0], AddressOf(values[0])), *parts[1:]] if assigning else parts)
-    out.now.extend(statement for effects, _ in parts for statement in effects)
+    effects = [Effects(later=None if out.later is None else []) for _ in nodes]
+    values = [value(frame, node, own) for node, own in zip(nodes, effects, strict=True)]
+    # C++ gives some operands an order, so there `a[i] = i++` has a meaning.
+    if frame.scope.inlined_calls != calls_before or frame.scope.cpp:
+        used = [AddressOf(values[0]), *values[1:]] if assigning else values
+        changes = ([*own.now, *(own.later or ())] if frame.scope.cpp else own.now for own in effects)
+        require_independent(list(zip(changes, used, strict=True)))
+    for own in effects:
+        out.now.extend(own.now)
+        if out.later is not None:
+            out.later.extend(own.later or ())
     return values
 
 
@@ -185,7 +204,7 @@ def _unary(node: Node, operand: Expr) -> Expr:
             return AddressOf(_place(operand))
         case "-" if isinstance(operand, Const) and operand.value > 0 and operand.type.kind is not Kind.UNSIGNED:
             return Const(-operand.value, operand.type)
-    return Unary(node.operator, operand, arithmetic_type(node))
+    return Unary(node.operator, operand, INT if node.operator == "!" else arithmetic_type(node))
 
 
 def _place(expression: Expr) -> Expr:
@@ -205,7 +224,7 @@ def _binary(frame: Frame, node: Node, out: Effects) -> Expr:
         if not conditional.now:
             return Binary(node.operator, left, right, INT)
         result, span = frame.scope.temporary(INT), frame.scope.span(node)
-        evaluated = (*conditional.now, Assign(result, _truth(right), span))
+        evaluated = (*conditional.now, Assign(result, truth(right), span))
         decided = (Assign(result, ZERO if node.operator == "&&" else ONE, span),)
         branch = If(left, evaluated, decided, span) if node.operator == "&&" else If(left, decided, evaluated, span)
         out.now.extend([Declare(result), branch])
@@ -215,11 +234,13 @@ def _binary(frame: Frame, node: Node, out: Effects) -> Expr:
         if isinstance(left.type, Pointer):
             return Binary("-", left, right, INDEX)
         left, right = right, left
+    if node.operator in COMPARISONS:
+        return Binary(node.operator, left, right, INT)
     is_offset = node.operator in ("+", "-") and isinstance(left.type, Pointer)
     return Binary(node.operator, left, right, left.type if is_offset else arithmetic_type(node))
 
 
-def _truth(expression: Expr) -> Expr:
+def truth(expression: Expr) -> Expr:
     match expression:
         case Binary(op) | Unary(op) if op in COMPARISONS or op in ("&&", "||", "!"):
             return expression
@@ -230,6 +251,8 @@ def _choice(frame: Frame, node: Node, out: Effects) -> Expr:
     condition = value(frame, node.children[0], out.settled)
     sides = Effects(), Effects()
     then, otherwise = value(frame, node.children[1], sides[0]), value(frame, node.children[2], sides[1])
+    if then.type != otherwise.type and (of := scalar(node.type)):
+        then, otherwise = convert(then, of), convert(otherwise, of)
     if not sides[0].now and not sides[1].now and not isinstance(then.type, Record):
         return Select(condition, then, otherwise)
     result = frame.scope.temporary(then.type)
@@ -241,7 +264,7 @@ def _choice(frame: Frame, node: Node, out: Effects) -> Expr:
 
 def _assignment(frame: Frame, node: Node, out: Effects, wanted: bool) -> Expr:
     target, *given = operands(frame, node.children, out, assigning=True)
-    target = _place(target)
+    target = references.require_object(frame.scope, target) if frame.scope.cpp else _place(target)
     if node.operator in ("x++", "x--") and wanted:
         if out.later is not None and isinstance(target, Var) and not target.exposed:
             out.later.append(Assign(target, _updated(node.operator[-1], target, ONE), frame.scope.span(node)))
@@ -253,6 +276,16 @@ def _assignment(frame: Frame, node: Node, out: Effects, wanted: bool) -> Expr:
         new = _updated(node.operator[-1], target, ONE)
     else:
         new = convert(given[0], target.type) if node.operator == "=" else _updated(node.operator, target, given[0])
+    return assign(frame, node, target, new, out, wanted)
+
+
+def assign(frame: Frame, node: Node, target: Expr, new: Expr, out: Effects, wanted: bool) -> Expr:
+    """In C the result is the new value. In C++ it is the object."""
+    if frame.scope.cpp:
+        target = references.require_object(frame.scope, target)
+        target = references.held(frame, target, node, out) if wanted else target
+        storage.store(frame, target, new, node, out)
+        return target
     if wanted and not isinstance(target, Var):
         # The store may change what the place's own subscripts read.
         new = saved(frame, new, node, out)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,16 +12,19 @@ from loopwright.source.c.libclang import Node
 from loopwright.source.c.pragmas import Pragma, Role
 from loopwright.source.c.text import index_at
 from loopwright.source.c.unit import Unit
+from loopwright.source.cpp.functions import body_of, lambdas_in
 
 LABELS = ("LABEL_STMT", "CASE_STMT", "DEFAULT_STMT")
 
 
 def substatements(node: Node) -> Sequence[Node]:
     match node.kind:
-        case "COMPOUND_STMT":
+        case "COMPOUND_STMT" | "CXX_TRY_STMT":
             return node.children
         case "IF_STMT":
-            return node.children[1:]
+            return node.children[header_length(node) :]
+        case "CXX_FOR_RANGE_STMT" | "CXX_CATCH_STMT":
+            return node.children[-1:]
         case "DO_STMT":
             return node.children[:1]
         case "FOR_STMT" | "WHILE_STMT" | "SWITCH_STMT" | "LABEL_STMT" | "CASE_STMT" | "DEFAULT_STMT":
@@ -29,12 +32,21 @@ def substatements(node: Node) -> Sequence[Node]:
     return ()
 
 
+def header_length(branch: Node) -> int:
+    """How many children of an `if` stand in its parentheses. C++ allows a statement and a declaration there."""
+    first = branch.children[0]
+    if len(branch.children) == 2:
+        return 1
+    has_statement = first.kind.endswith("_STMT") or (first.is_expression and first.next_token == ";")
+    return 1 + has_statement + (branch.children[has_statement].kind == "VAR_DECL")
+
+
 def is_loop(node: Node) -> bool:
     """The `do { } while (0)` of a macro is none."""
     if node.kind == "DO_STMT":
         test = node.children[1].bare
         return not (test.kind in ("INTEGER_LITERAL", "CXX_BOOL_LITERAL_EXPR") and test.evaluate() == 0)
-    return node.kind in ("FOR_STMT", "WHILE_STMT")
+    return node.kind in ("FOR_STMT", "WHILE_STMT", "CXX_FOR_RANGE_STMT")
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +93,11 @@ class Statement:
             if node in inner:
                 floor = max(self.floor, self.start + 1, extents[at - 1][1] if at else 0)
                 ceiling = min(self.ceiling, extents[at + 1][0] if at + 1 < len(nodes) else self.end - is_block)
-                if not is_block and at + 1 < len(nodes) and _token_after(self.unit, end) not in ("else", "while"):
+                if (
+                    not is_block
+                    and at + 1 < len(nodes)
+                    and _token_after(self.unit, end) not in ("else", "while", "catch")
+                ):
                     ceiling = start
                 above = pragmas_between(self.unit, max(floor, self.start + 1), start + 1)
                 found.append(Statement(self.unit, node, start, end, floor, ceiling, above))
@@ -106,7 +122,8 @@ class Statement:
 
 
 def function_body(unit: Unit, function: Node) -> Statement:
-    body = next(child for child in function.children if child.kind == "COMPOUND_STMT")
+    body = body_of(function)
+    assert body
     start, end = unit.extent(body)
     return Statement(unit, body, start, end, start, end)
 
@@ -138,21 +155,39 @@ def _extent(unit: Unit, node: Node) -> tuple[int, int]:
 
 @dataclass(frozen=True, slots=True)
 class Stretch:
-    """Neighbouring statements, and those that enclose them, outermost first."""
+    """Neighbouring statements, and those that enclose them in their function or lambda, outermost first.
+
+    Where `function` is an instantiation, `pattern` is the template as it is written.
+    """
 
     function: Node
     around: tuple[Statement, ...]
     statements: tuple[Statement, ...]
+    pattern: Node | None = None
+
+    @property
+    def is_instance(self) -> bool:
+        return self.pattern is not None
 
 
 class Layout:
-    def __init__(self, unit: Unit) -> None:
+    """`bodies` pairs each function with its body, and with those of its lambdas."""
+
+    def __init__(self, unit: Unit, functions: Iterable[Node] | None = None) -> None:
         self.unit = unit
-        self.bodies = [(function, function_body(unit, function)) for function in unit.functions()]
+        found = (
+            (function, function_body(unit, part))
+            for function in functions or unit.functions()
+            for part in (function, *(lambdas_in(function) if unit.cpp else ()))
+            if part.end.file == unit.main.file
+        )
+        self.bodies = sorted(found, key=lambda pair: pair[1].start)
 
     def function_at(self, offset: int) -> tuple[Node, Statement]:
         at = bisect_right(self.bodies, offset, key=lambda pair: pair[1].start) - 1
-        if at < 0 or offset >= self.bodies[at][1].end:
+        while at >= 0 and offset >= self.bodies[at][1].end:
+            at -= 1
+        if at < 0:
             raise Refusal("the marker is outside any function", self.unit.main_span(offset), "put it above a loop")
         return self.bodies[at]
 

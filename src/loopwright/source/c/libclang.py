@@ -37,6 +37,7 @@ class _Ranges(Structure):
 
 
 _ChildVisitor = CFUNCTYPE(c_int, Cursor, Cursor, c_void_p)
+_MemberVisitor = CFUNCTYPE(c_int, Cursor, c_void_p)
 _InclusionVisitor = CFUNCTYPE(None, c_void_p, POINTER(SourceLocation), c_uint, c_void_p)
 
 _CURSOR_KINDS = {kind.value: kind.name for kind in cindex.CursorKind}
@@ -45,7 +46,12 @@ _UNARY = dict(enumerate(("x++", "x--", "++", "--", *"&*+-~!", "__real__", "__ima
 _ARITHMETIC = ("*", "/", "%", "+", "-", "<<", ">>")
 _BITWISE = ("&", "^", "|")
 _RELATIONS = ("<=>", "<", ">", "<=", ">=", "==", "!=")
-_BINARY = dict(enumerate((*_ARITHMETIC, *_RELATIONS, *_BITWISE, "&&", "||", "=", *_ARITHMETIC, *_BITWISE, ","), 3))
+_ASSIGNMENTS = ("=", *_ARITHMETIC, *_BITWISE)
+_BINARY = dict(enumerate((".*", "->*", *_ARITHMETIC, *_RELATIONS, *_BITWISE, "&&", "||", *_ASSIGNMENTS, ","), 1))
+_NON_PUBLIC = (2, 3)
+_TYPE_ARGUMENT, _INTEGER_ARGUMENT = 1, 4
+_COPYING = ("Constructor_isCopyConstructor", "Constructor_isMoveConstructor")
+_ASSIGNING = ("Method_isCopyAssignmentOperator", "Method_isMoveAssignmentOperator")
 _STORAGE = {2: "extern", 3: "static", 7: "register"}
 _ERROR = 3
 _TERSE_OUTPUT = 17
@@ -245,7 +251,7 @@ class Node:
     def operator(self) -> str:
         """Postfix operators are "x++" and "x--"; a compound assignment gives its operator without the `=`."""
         if self.kind == "UNARY_OPERATOR":
-            return _UNARY[_call("getCursorUnaryOperatorKind", c_int, self._cursor)]
+            return _UNARY.get(_call("getCursorUnaryOperatorKind", c_int, self._cursor), "co_await")
         if self.kind in ("BINARY_OPERATOR", "COMPOUND_ASSIGNMENT_OPERATOR"):
             return _BINARY[_call("getCursorBinaryOperatorKind", c_int, self._cursor)]
         return ""
@@ -326,11 +332,16 @@ class Node:
         """The names of a declaration's attributes, in lower case and without underscores around them."""
         if self.kind != "FUNCTION_DECL" and not _call("Cursor_hasAttrs", c_uint, self._cursor):
             return frozenset()
+        return frozenset(name.strip("_").lower() for name in _ATTRIBUTE.findall(self._head))
+
+    @property
+    def _head(self) -> str:
+        """A declaration without its body, and with its macros expanded."""
         policy = c_void_p(_call("getCursorPrintingPolicy", c_void_p, self._cursor))
         _call("PrintingPolicy_setProperty", None, policy, _TERSE_OUTPUT, 1)
         text = _text("getCursorPrettyPrinted", self._cursor, policy)
         _call("PrintingPolicy_dispose", None, policy)
-        return frozenset(name.strip("_").lower() for name in _ATTRIBUTE.findall(text))
+        return text
 
     def evaluate(self) -> int | float | None:
         """The value of a constant. This ignores side effects, and sees through `const` variables."""
@@ -378,6 +389,95 @@ class Node:
     @property
     def first_token(self) -> str:
         return self._tree.token_at(self._location)
+
+    @property
+    def next_token(self) -> str:
+        return self._tree.token_at(_call("getRangeEnd", SourceLocation, self._extent))
+
+    # C++
+
+    def _is(self, question: str) -> bool:
+        return bool(_call(question, c_uint, self._cursor))
+
+    @cached_property
+    def owner(self) -> Node | None:
+        """The function, class, namespace or file that a declaration belongs to, wherever its text is."""
+        return self._optional("getCursorSemanticParent")
+
+    @property
+    def template(self) -> Node | None:
+        """What a function or class was instantiated from."""
+        return self._optional("getSpecializedCursorTemplate")
+
+    @property
+    def template_values(self) -> list[CType | int | None]:
+        """The template arguments of a function. None stands for one that is neither a type nor an integer."""
+        # libclang answers for member functions too, if they do not say that they are members.
+        function = Cursor.from_buffer_copy(self._cursor)
+        function._kind_id = cindex.CursorKind.FUNCTION_DECL.value
+        found: list[CType | int | None] = []
+        for at in range(_call("Cursor_getNumTemplateArguments", c_int, function)):
+            kind = _call("Cursor_getTemplateArgumentKind", c_int, function, at)
+            if kind == _TYPE_ARGUMENT:
+                found.append(CType(self._tree, _call("Cursor_getTemplateArgumentType", cindex.Type, function, at)))
+            else:
+                is_integer = kind == _INTEGER_ARGUMENT
+                found.append(_call("Cursor_getTemplateArgumentValue", c_longlong, function, at) if is_integer else None)
+        return found
+
+    @property
+    def arguments(self) -> list[Node]:
+        """Those of a call. The object is the first only where an operator is written as one."""
+        count = _call("Cursor_getNumArguments", c_int, self._cursor)
+        return [Node(self._tree, _call("Cursor_getArgument", Cursor, self._cursor, at)) for at in range(count)]
+
+    @property
+    def is_template_argument(self) -> bool:
+        """Whether this is a value that an instantiation has put in the place of a parameter."""
+        return self.kind == "DECL_REF_EXPR" and self._optional("getCursorReferenced") is None and bool(self.operands)
+
+    @property
+    def is_elided_copy(self) -> bool:
+        """Before C++17, the copy of a temporary is a call of nothing."""
+        is_nameless = self.kind == "CALL_EXPR" and self._optional("getCursorReferenced") is None
+        return is_nameless and [node.type.unqualified for node in self.children] == [self.type.unqualified]
+
+    @property
+    def copies_by_default(self) -> bool:
+        """Whether this is a copy or move, by construction or assignment, that the compiler has written."""
+        return self.is_defaulted and any(self._is(f"CXX{question}") for question in (*_COPYING, *_ASSIGNING))
+
+    @property
+    def is_defaulted(self) -> bool:
+        return self._is("CXXMethod_isDefaulted")
+
+    @property
+    def is_virtual(self) -> bool:
+        return self._is("CXXMethod_isVirtual")
+
+    @property
+    def is_static(self) -> bool:
+        return self._is("CXXMethod_isStatic")
+
+    @property
+    def is_constexpr(self) -> bool:
+        return bool(re.search(r"\bconst(expr|eval|init)\b", self._head.partition(" = ")[0]))
+
+    @property
+    def is_public(self) -> bool:
+        return _call("getCXXAccessSpecifier", c_int, self._cursor) not in _NON_PUBLIC
+
+    @property
+    def is_inline_space(self) -> bool:
+        return self._is("Cursor_isInlineNamespace")
+
+    @property
+    def is_scoped_enum(self) -> bool:
+        return self._is("EnumDecl_isScoped")
+
+    @property
+    def is_from_system(self) -> bool:
+        return bool(_call("Location_isInSystemHeader", c_int, self._location))
 
 
 class CType:
@@ -432,3 +532,60 @@ class CType:
 
     def is_qualified(self, qualifier: str) -> bool:
         return bool(_call(f"is{qualifier.capitalize()}QualifiedType", c_uint, self.canonical._handle))
+
+    # C++
+
+    @property
+    def is_reference(self) -> bool:
+        return self.canonical.kind in ("LVALUEREFERENCE", "RVALUEREFERENCE")
+
+    @property
+    def referent(self) -> CType:
+        """What a reference refers to; any other type is its own."""
+        return self._related("getNonReferenceType") if self.is_reference else self
+
+    @property
+    def unqualified(self) -> str:
+        """A spelling that is the same for types which differ only in `const` and `volatile`."""
+        return self.canonical._related("getUnqualifiedType").spelling if self.kind != "INVALID" else ""
+
+    @property
+    def is_closure(self) -> bool:
+        return self.unqualified.startswith("(lambda at ")
+
+    @property
+    def has_class(self) -> bool:
+        ctype = self.canonical.referent
+        return ctype.inner.has_class if ctype.is_array else ctype.kind == "RECORD"
+
+    @property
+    def is_plain_data(self) -> bool:
+        return bool(_call("isPODType", c_uint, self._handle))
+
+    @property
+    def template_arguments(self) -> list[CType]:
+        """Those that are no types are of the kind INVALID."""
+        handle = self.canonical._handle
+        places = range(_call("Type_getNumTemplateArguments", c_int, handle))
+        return [CType(self._tree, _call("Type_getTemplateArgumentAsType", cindex.Type, handle, at)) for at in places]
+
+    def _members(self, name: str) -> list[Node]:
+        cursors: list[Any] = []
+
+        def visit(member: Any, _: None) -> int:
+            cursors.append(member)
+            return 1
+
+        _call(name, c_uint, self.canonical._handle, _MemberVisitor(visit), None)
+        return [Node(self._tree, cursor) for cursor in cursors]
+
+    @property
+    def fields(self) -> list[Node]:
+        return self._members("Type_visitFields")
+
+    @property
+    def bases(self) -> list[tuple[CType, int]]:
+        """The direct bases that are not virtual, each with its offset in bytes."""
+        whole = (self.canonical.declaration.definition or self.canonical.declaration)._cursor
+        direct = (base for base in self._members("visitCXXBaseClasses") if not base._is("isVirtualBase"))
+        return [(base.type, _call("getOffsetOfBase", c_longlong, whole, base._cursor) // 8) for base in direct]

@@ -8,7 +8,7 @@ from itertools import permutations
 from loopwright.ir.errors import Refusal
 from loopwright.ir.expr import AddressOf, Expr, Index, Member, Var
 from loopwright.ir.stmt import Assign, Declare, If, Stmt, While
-from loopwright.ir.types import Array, Kind, Scalar
+from loopwright.ir.types import Array, Kind, Pointer, Scalar
 from loopwright.ir.walk import children, find, walk
 
 
@@ -56,11 +56,14 @@ def _root(place: Expr) -> Var | None:
 
 def may_overlap(first: Expr, second: Expr) -> bool:
     roots = [root for root in (_root(first), _root(second)) if root]
-    if (len(roots) == 2 and roots[0] != roots[1]) or (len(roots) == 1 and not roots[0].exposed):
+    if len(set(roots)) == 2 and not any(root.aliased for root in roots):
+        return False
+    if (len(roots) != 2 or roots[0] != roots[1]) and not all(root.exposed for root in roots):
         return False
     if isinstance(first, Member) and isinstance(second, Member) and first.base.type == second.base.type:
         return first.name == second.name
     one, other = first.type, second.type
     if isinstance(one, Scalar) and isinstance(other, Scalar) and Kind.COMPLEX not in (one.kind, other.kind):
         return 1 in (one.size, other.size) or (one.size, one.kind is Kind.REAL) == (other.size, other.kind is Kind.REAL)
-    return True
+    numbers = [of for of in (one, other) if isinstance(of, Scalar) and of.size > 1]
+    return not (numbers and Pointer in (type(one), type(other)))

@@ -8,9 +8,10 @@ from itertools import groupby, pairwise
 
 from loopwright.deploy.tokens import Token
 from loopwright.ir.errors import Refusal, Span
+from loopwright.ir.expr import Symbol, Unary
 from loopwright.ir.region import Passage
-from loopwright.ir.stmt import Body, Opaque
-from loopwright.ir.types import Kind
+from loopwright.ir.stmt import Body, Exit, If, Opaque
+from loopwright.ir.types import INT, Kind
 from loopwright.source.c.layout import LABELS, Statement, Stretch, is_loop, pragmas_between, substatements
 from loopwright.source.c.libclang import Node
 from loopwright.source.c.pragmas import Pragma, Role
@@ -105,7 +106,7 @@ class Passages:
     def _passage(self, statement: Statement, context: _Context) -> Passage:
         span = self._span(statement.attached_start, statement.end, statement.start)
         pinned = self._opaque(statement.attached, statement)
-        code = self.scope.code[statement.node]
+        code = self._tests(span) + self.scope.code[statement.node]
         inside = self._inside(statement, context)
         fixed = self._why_fixed(statement, context)
         last = statement.attached[-1] if pinned else None
@@ -114,6 +115,11 @@ class Passages:
         if last and last.takes_any_statement and last.end <= statement.start and statement.node.kind != "COMPOUND_STMT":
             inner = ((Passage(self._span(statement.start, statement.end), code, inner, fixed, inside.threaded),),)
         return Passage(span, pinned + code, inner, fixed, context.threaded)
+
+    def _tests(self, span: Span) -> Body:
+        """The translation holds only for some types. With others, the nest is left at once, so the original runs."""
+        holds = Symbol(" && ".join(self.scope.relied.tests), INT)
+        return (If(Unary("!", holds, INT), (Exit("another type", span),), (), span),) if holds.text else ()
 
     def _why_fixed(self, statement: Statement, context: _Context) -> Refusal | None:
         span = self.unit.main_span(statement.start)

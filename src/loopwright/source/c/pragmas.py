@@ -13,8 +13,8 @@ from functools import cached_property
 from loopwright.deploy.tokens import Token, tokenize
 from loopwright.source.c.macros import Macros
 from loopwright.source.c.text import Text, between, closing
+from loopwright.source.markers import SCOP_TAGS, TAGS
 
-MARKER_TAGS = ("loopwright", "@locus", "@ice", "scop", "endscop")
 _ALL_LOOPS = sys.maxsize
 
 _HINTS = re.compile(
@@ -84,7 +84,7 @@ class Pragma:
         if self.is_simd and all(name in _HARMLESS_SIMD_CLAUSES or name == "reduction" for name, _ in self.clauses):
             return Role.HINT
         tag = "".join(self.words[: 2 if self.words[0] == "@" else 1]).lower()
-        is_marker = tag.startswith("@") or get_close_matches(tag, MARKER_TAGS, cutoff=0.74)
+        is_marker = tag.startswith("@") or get_close_matches(tag, (*TAGS, *SCOP_TAGS), cutoff=0.74)
         return Role.MARKER if is_marker else Role.CONSTRUCT
 
     @property

@@ -10,14 +10,15 @@ from functools import cached_property
 from itertools import count, islice
 
 from loopwright.ir.errors import Refusal, Span
-from loopwright.ir.expr import Var
+from loopwright.ir.expr import Expr, Var
 from loopwright.ir.stmt import Body, Stmt
 from loopwright.ir.types import Array, Pointer, Record, Type
 from loopwright.source.c.addresses import possible_addresses
 from loopwright.source.c.layout import Statement, Stretch, is_loop
-from loopwright.source.c.libclang import Node
+from loopwright.source.c.libclang import CType, Node
 from loopwright.source.c.text import between
 from loopwright.source.c.unit import Unit
+from loopwright.source.cpp.functions import bound_variables
 
 # Keeps this reader, and all that walks the IR later, well inside Python's stack. A statement counts twice.
 MAX_DEPTH = 160
@@ -43,7 +44,7 @@ class Function:
     def __init__(self, unit: Unit, node: Node) -> None:
         self.unit = unit
         self.node = node
-        self.addressed: set[Node] = set()
+        self.addressed: set[Node] = bound_variables(node) if unit.cpp else set()
         self.jumps_to: Counter[Node] = Counter()
         for inner in node.walk():
             if inner.kind == "LABEL_REF":
@@ -62,7 +63,11 @@ class Function:
         text = self.unit.main
         tokens = between(text.tokens, *self.unit.extent(self.node))
         code = [token for token in tokens if token.kind != "directive" and not text.is_dead(token.start)]
-        return possible_addresses(code, self.unit.macros)
+        found = possible_addresses(code, self.unit.macros)
+        for token in text.skipped_code(*self.unit.extent(self.node)) if self.unit.cpp else ():
+            # Any use may bind a reference.
+            found.setdefault(token.text, []).append(token.start)
+        return found
 
     def takes_address(self, variable: Node, pinned: range) -> bool:
         """In this build, or in another whose text at the offsets `pinned` of the main file means the same."""
@@ -83,12 +88,18 @@ class Functions(dict[Node, Function]):
 
 @dataclass(slots=True)
 class Reliance:
-    """`baked` holds the macros whose text went into the IR, so that they are not symbolic."""
+    """`baked` holds the macros whose text went into the IR, so that they are not symbolic.
+
+    `frozen`: the IR holds a number, such as an offset, that any macro behind the declarations may decide.
+    `tests` are C++ constant expressions that must hold.
+    """
 
     declarations: dict[Node, None] = field(default_factory=dict)
     baked: set[str] = field(default_factory=set)
     enumerators: set[str] = field(default_factory=set)
     conditions: list[str] = field(default_factory=list)
+    tests: dict[str, None] = field(default_factory=dict)
+    frozen: bool = False
 
 
 class Scope:
@@ -102,8 +113,10 @@ class Scope:
         self.end = unit.main.position(end)
         self.prefix = prefix
         self.relied = Reliance()
-        self.variables: dict[Node, Var] = {}
+        self.cpp = unit.cpp
+        self.variables: dict[Node, Expr] = {}
         self.records: dict[Node, Record] = {}
+        self.classes: dict[Record, tuple[CType, dict[Node, str]]] = {}
         self.code: dict[Node, Body] = {}
         self.before: dict[Node, Body] = {}
         self.after: dict[Node, Body] = {}
@@ -158,7 +171,12 @@ class Scope:
         return self.unit.position(declaration.start) < self.start
 
     def can_name(self, declaration: Node, name: str | None = None) -> bool:
-        """Whether the name means this declaration throughout the region. `name` is a typedef that stands for it."""
+        """Whether the name means this declaration throughout the region. `name` is a typedef that stands for it.
+
+        C++ has too many ways to hide a name, so there generated code qualifies its names.
+        """
+        if self.cpp:
+            return False
         key = (name or declaration.name, not name and declaration.kind in _TAGS)
         first = declaration.first_declaration
         rivals = [local for local in self._local_names.get(key, ()) if local.first_declaration != first]
@@ -227,17 +245,18 @@ class Frame:
     """Where in the region, or in which inlined copy of a callee, the translation is.
 
     `ahead` maps the labels that a `goto` may reach from here to those of the IR; `reached` counts such jumps.
-    `inside` holds all labels of the region's current statement.
+    `inside` holds all labels of the region's current statement. `this` is the object of an inlined member function.
     """
 
     scope: Scope
     function: Function
-    variables: dict[Node, Var]
+    variables: dict[Node, Expr]
     callers: tuple[Node, ...] = ()
     break_to: str | None = None
     continue_to: str | None = None
     return_to: str | None = None
     result: Var | None = None
+    this: Expr | None = None
     cases: frozenset[Node] = frozenset()
     ahead: Mapping[Node, str] = field(default_factory=dict)
     inside: frozenset[Node] = frozenset()

@@ -105,7 +105,10 @@ def _header(unit: Unit, function: Function, loop: Statement) -> _Header | None:
     if not counter or name.text != counter.name or len(first.children) != (1 if specifiers else 2):
         return None
     of = scalar(counter.type)
-    is_addressed = function.takes_address(counter, range(loop.start, loop.end))
+    is_own = unit.cpp and bool(specifiers)
+    is_addressed = not is_own and function.takes_address(counter, range(loop.start, loop.end))
+    if counter.type.kind == "AUTO":
+        return None
     if not of or not is_integer(of) or not counter.is_automatic or is_addressed:
         return None
     ascends = _ascends(counter, test.bare, step.bare)

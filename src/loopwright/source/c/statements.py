@@ -11,12 +11,13 @@ from loopwright.ir.expr import Binary, Const, Expr, Var
 from loopwright.ir.stmt import Body, Declare, Exit, If, Leave, Opaque, Stmt, While
 from loopwright.ir.types import INT
 from loopwright.source.c import expressions, storage
-from loopwright.source.c.jumps import always_jumps, escape, escape_midway, hoisted
-from loopwright.source.c.layout import LABELS, is_loop
+from loopwright.source.c.layout import LABELS, header_length, is_loop, substatements
 from loopwright.source.c.libclang import Node
 from loopwright.source.c.scope import Effects, Frame
 from loopwright.source.c.text import split
 from loopwright.source.c.types import convert
+from loopwright.source.cpp import library, ranges, references
+from loopwright.source.jumps import always_jumps, escape, escape_midway, hoisted
 
 MAX_LABELS = 32
 
@@ -43,6 +44,8 @@ def _translate(frame: Frame, node: Node) -> Body:
         out = Effects(later=[])
         expressions.perform(frame, node, out)
         return (*out.now, *(out.later or ()))
+    if _declares_in_test(node):
+        return _left_as_it_is(frame, node, Refusal("a declaration in a condition is not modelled"))
     match node.kind:
         case "NULL_STMT":
             return ()
@@ -51,10 +54,15 @@ def _translate(frame: Frame, node: Node) -> Body:
         case "DECL_STMT":
             return tuple(part for child in node.children for part in _declaration(frame, child))
         case "IF_STMT":
-            prelude, condition = _test(frame, node.children[0])
-            then = statement(frame, node.children[1])
-            otherwise = statement(frame, node.children[2]) if node.children[2:] else ()
-            return (*prelude, If(condition, then, otherwise, frame.scope.span(node)))
+            *first, test = node.children[: header_length(node)]
+            start = sequence(frame, first)
+            prelude, condition = _test(frame, test)
+            then, *otherwise = (statement(frame, side) for side in substatements(node))
+            return (*start, *prelude, If(condition, then, otherwise[0] if otherwise else (), frame.scope.span(node)))
+        case "CXX_FOR_RANGE_STMT":
+            return _range_loop(frame, node)
+        case "CXX_TRY_STMT" | "CXX_CATCH_STMT":
+            return _left_as_it_is(frame, node, Refusal("an exception may be caught here"))
         case "FOR_STMT" | "WHILE_STMT" | "DO_STMT":
             return _loop(frame, node)
         case "SWITCH_STMT":
@@ -72,6 +80,20 @@ def _translate(frame: Frame, node: Node) -> Body:
         case "ASM_STMT":
             raise Refusal("inline assembly may do anything")
     raise Refusal("this kind of statement is not modelled")
+
+
+def _declares_in_test(node: Node) -> bool:
+    if node.kind == "SWITCH_STMT":
+        return len(node.children) > 2
+    return node.kind in ("IF_STMT", "FOR_STMT", "WHILE_STMT") and any(c.kind == "VAR_DECL" for c in node.children)
+
+
+def _left_as_it_is(frame: Frame, node: Node, refusal: Refusal) -> Body:
+    """The statements inside it are translated all the same, so that their loops can be tuned."""
+    inner = replace(frame, break_to=None, continue_to=None)
+    code = tuple(part for child in substatements(node) for part in statement(inner, child))
+    loop = (While((), expressions.ONE, code, frame.scope.span(node)),)
+    return (_opaque(frame, node, refusal), *(loop if is_loop(node) else code))
 
 
 def sequence(frame: Frame, nodes: Sequence[Node]) -> Body:
@@ -107,6 +129,8 @@ def _labels(node: Node) -> list[Node]:
 
 
 def _declaration(frame: Frame, node: Node) -> Body:
+    if node.kind == "UNEXPOSED_DECL" and frame.scope.cpp:
+        return (_opaque(frame, node, Refusal("a structured binding is not modelled", None, "use variables")),)
     if node.kind == "TYPEDEF_DECL" and any(size.evaluate() is None for size in node.operands):
         return (_opaque(frame, node, Refusal("a typedef of a variable-length array is not modelled")),)
     if node.kind not in ("VAR_DECL", "FUNCTION_DECL"):
@@ -117,12 +141,29 @@ def _declaration(frame: Frame, node: Node) -> Body:
             raise Refusal(
                 f"'{node.name}' outlives the statement that declares it", None, "declare it before the region"
             )
+        initialiser = node.initialiser
+        if initialiser and node.type.is_reference:
+            is_braced = initialiser.bare.kind == "INIT_LIST_EXPR" and len(initialiser.bare.children) == 1
+            source = initialiser.bare.children[0] if is_braced else initialiser
+            references.bind(frame, node, source, expressions.value(frame, source, out.settled), out)
+            return tuple(out.now)
         variable = storage.declare(frame, node, declared)
-        if initialiser := node.initialiser:
+        if initialiser and not _leaves_unset(node, initialiser):
             storage.initialise(frame, (variable, node.type), initialiser, out)
     except Refusal as refusal:
         return (*declared.now, _opaque(frame, node, refusal))
     return (*declared.now, *out.now, *(out.later or ()))
+
+
+def _leaves_unset(variable: Node, initialiser: Node) -> bool:
+    """In C++, `Point p;` calls a constructor that does nothing. `Point p = Point();` gives zeros."""
+    is_implicit = initialiser.kind == "CALL_EXPR" and initialiser.spelled_at == variable.spelled_at
+    return (
+        is_implicit
+        and not initialiser.arguments
+        and variable.type.is_plain_data
+        and initialiser.referenced.is_defaulted
+    )
 
 
 def _test(frame: Frame, node: Node) -> tuple[Body, Expr]:
@@ -161,8 +202,20 @@ def _loop(frame: Frame, node: Node) -> Body:
     first, test, step = _header(frame, node) if node.kind == "FOR_STMT" else (None, node.children[0], None)
     start = statement(frame, first) if first else ()
     prelude, condition = _test(frame, test) if test else ((), expressions.ONE)
+    exits, condition = library.with_equal_rows(condition, span)
+    prelude += exits
     body = escape(continued, statement(inner, node.children[-1])) + (statement(frame, step) if step else ())
     return start + escape(broken, (While(prelude, condition, body, span),))
+
+
+def _range_loop(frame: Frame, node: Node) -> Body:
+    try:
+        start, condition, first, step = ranges.header(frame, node)
+    except Refusal as refusal:
+        return _left_as_it_is(frame, node, refusal)
+    broken, continued = frame.scope.label("break"), frame.scope.label("continue")
+    body = escape(continued, statement(replace(frame, break_to=broken, continue_to=continued), node.children[-1]))
+    return start + escape(broken, (While((), condition, first + body + step, frame.scope.span(node)),))
 
 
 def _switch(frame: Frame, node: Node) -> Body:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import deque
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 
 from loopwright.ir.errors import Refusal
@@ -15,8 +16,11 @@ from loopwright.source.c import expressions
 from loopwright.source.c.constants import fixed_count
 from loopwright.source.c.libclang import CType, Node
 from loopwright.source.c.ordering import loads, may_overlap, require_independent
-from loopwright.source.c.scope import Effects, Frame, assigned_in, require_lengths
-from loopwright.source.c.types import convert, layers, translate_type
+from loopwright.source.c.scope import Effects, Frame, Scope, assigned_in, require_lengths
+from loopwright.source.c.types import ALIASES, convert, layers, scalar, translate_type
+from loopwright.source.cpp import classes
+from loopwright.source.cpp.functions import is_local
+from loopwright.source.cpp.names import ITERATORS, library_class, qualified, type_name
 
 MAX_ELEMENTS = 128
 
@@ -26,10 +30,12 @@ _RESTRICT_PARAMETER = re.compile(r"[^[]*\[[\w ]*?\b_*restrict\b")
 Part = tuple[Expr, CType]
 
 
-def variable(frame: Frame, declaration: Node) -> Var:
+def variable(frame: Frame, declaration: Node) -> Expr:
     """The variable that a name in an expression refers to."""
     scope = frame.scope
     key = declaration.first_declaration
+    if declaration.kind == "UNEXPOSED_DECL":
+        raise Refusal(f"'{declaration.name}' is a structured binding", None, "copy it to a variable first")
     if declaration.kind not in ("VAR_DECL", "PARM_DECL"):
         raise Refusal(f"the address of the function '{declaration.name}' is not modelled")
     if key in frame.variables and frame.callers:
@@ -37,21 +43,60 @@ def variable(frame: Frame, declaration: Node) -> Var:
     if frame.callers:
         if declaration.is_automatic:
             raise Refusal(f"the declaration of '{declaration.name}' is not modelled")
-        scope.require_name(declaration)
+        if not scope.cpp or is_local(declaration):
+            scope.require_name(declaration)
         if not declaration.is_thread_local:
             scope.require_original(declaration.name)
     elif scope.is_macro(declaration.name):
         raise Refusal(f"'{declaration.name}' is both a variable and a macro", None, "rename one of them")
     if key not in scope.variables:
-        witness = declaration.name if scope.can_name(declaration) else ""
-        scope.variables[key] = _new(frame, declaration, translate_type(scope, declaration.type, (), witness))
+        witness = _full_name(scope, declaration) if scope.cpp or scope.can_name(declaration) else ""
+        of = translate_type(scope, _held_type(scope, declaration.type), (), witness)
+        found = _new(frame, declaration, of)
+        scope.variables[key] = replace(found, exposed=True, aliased=True) if declaration.type.is_reference else found
     scope.relied.declarations[declaration] = None
     return scope.variables[key]
 
 
+def _full_name(scope: Scope, declaration: Node) -> str:
+    name = declaration.name if not scope.cpp or is_local(declaration) else qualified(scope, declaration)
+    if not name:
+        reason = f"'{declaration.name}' is private, or not yet declared, where the region begins"
+        raise Refusal(reason, None, "pass it as an argument")
+    return name
+
+
+def _held_type(scope: Scope, ctype: CType) -> CType:
+    """A reference stands for its object, and an iterator for the pointer that is all it holds."""
+    ctype = ctype.referent
+    if library_class(ctype) not in ITERATORS:
+        return ctype
+    scope.relied.conditions.append("!defined _GLIBCXX_DEBUG")
+    return ctype.template_arguments[0]
+
+
+def retyped(scope: Scope, name: str, ctype: CType) -> str:
+    """The object under a fixed type, so that code which uses it compiles in every instantiation."""
+    return f"{scope.prefix.upper()}as<{type_name(scope, ctype)}>({name})"
+
+
+def _spelling(frame: Frame, declaration: Node, of: Type) -> str:
+    scope, ctype = frame.scope, _held_type(frame.scope, declaration.type)
+    name = _full_name(scope, declaration)
+    if frame.callers and is_local(declaration):
+        return ""
+    if ctype.canonical.is_array and isinstance(of, Pointer) and scope.stretch.is_instance:
+        helper = scope.prefix.upper()
+        return f"{helper}as<{helper}same<{type_name(scope, ctype.canonical.inner)}>::pointer>({name})"
+    is_iterator = library_class(declaration.type.referent) in ITERATORS
+    if is_iterator or (scope.stretch.is_instance and is_local(declaration)):
+        return retyped(scope, name, ctype)
+    return name
+
+
 def _new(frame: Frame, declaration: Node, of: Type) -> Var:
     restricted = declaration.type.is_qualified("restrict")
-    if declaration.kind == "PARM_DECL" and isinstance(of, Array):
+    if declaration.kind == "PARM_DECL" and isinstance(of, Array) and not declaration.type.is_reference:
         of, restricted = Pointer(of.of), bool(_RESTRICT_PARAMETER.match(declaration.type.spelling))
     lasting = not declaration.is_automatic
     exposed = lasting or isinstance(of, Array | Record) or frame.takes_address(declaration)
@@ -59,13 +104,15 @@ def _new(frame: Frame, declaration: Node, of: Type) -> Var:
         lasting and declaration.name in frame.scope.unit.named_by_pragma("omp", "threadprivate")
     )
     exposed = exposed and declaration.storage != "register"
-    return Var(declaration.name, of, frame.scope.serial(), exposed, per_thread, restricted)
+    spelled = _spelling(frame, declaration, of) if frame.scope.cpp else ""
+    return Var(declaration.name, of, frame.scope.serial(), exposed, per_thread, restricted, spelled=spelled)
 
 
 def declare(frame: Frame, declaration: Node, out: Effects) -> Var:
     """Declare a variable of the region or of a callee, or a callee's parameter."""
     if "cleanup" in declaration.attributes:
         raise Refusal(f"'{declaration.name}' has a cleanup function")
+    require_plain_data(declaration.type.referent)
     declared = _new(frame, declaration, written_type(frame, declaration, out))
     require_lengths(declared.type)
     frame.variables[declaration] = declared
@@ -75,14 +122,36 @@ def declare(frame: Frame, declaration: Node, out: Effects) -> Var:
 
 def written_type(frame: Frame, node: Node, out: Effects) -> Type:
     """The type of a declaration or a cast, with the lengths of its arrays."""
+    rely_on_types(frame.scope, node)
+    ctype = _held_type(frame.scope, node.type)
+    return translate_type(frame.scope, ctype, _lengths(frame, node, ctype, out))
+
+
+def rely_on_types(scope: Scope, node: Node) -> None:
     for child in node.children:
-        if child.kind == "TYPE_REF":
-            frame.scope.relied.declarations[child.referenced] = None
-    return translate_type(frame.scope, node.type, _lengths(frame, node, node.type, out))
+        if child.kind in ("TYPE_REF", "TEMPLATE_REF"):
+            scope.relied.declarations[child.referenced] = None
+
+
+def require_plain_data(ctype: CType) -> None:
+    """Objects of other classes come and go by calls, which the tree does not always show."""
+    ctype = ctype.canonical
+    if ctype.has_class and not (ctype.is_plain_data or scalar(ctype) or library_class(ctype) in ITERATORS):
+        reason = f"an object of the class '{ctype.spelling}' is made or copied here, which counts as a call"
+        raise Refusal(reason, None, "declare it before the region, or use a reference")
+
+
+def constant_lengths(scope: Scope, ctype: CType) -> list[Expr | None]:
+    """The lengths of the arrays in a type, by their values in this build."""
+    arrays = [layer for layer in layers(ctype.canonical) if layer.is_array]
+    scope.relied.frozen |= bool(arrays)
+    return [Const(array.length, INT) if array.length >= 0 else None for array in arrays]
 
 
 def _lengths(frame: Frame, node: Node, ctype: CType, out: Effects) -> list[Expr | None]:
     *declarator, base = layers(ctype)
+    if frame.scope.cpp and all(layer.kind != "VARIABLEARRAY" for layer in declarator):
+        return constant_lengths(frame.scope, ctype)
     sizes = node.operands
     if node.is_expression or (node.kind == "VAR_DECL" and node.initialiser):
         sizes = sizes[:-1]
@@ -98,7 +167,7 @@ def _lengths(frame: Frame, node: Node, ctype: CType, out: Effects) -> list[Expr 
             raise Refusal("a typedef of a variable-length array is not modelled", None, "spell the type out")
         else:
             lengths.append(_length(frame, sizes.pop(), out))
-    if base.declaration.kind == "TYPEDEF_DECL":
+    if base.declaration.kind in ALIASES:
         lengths += _lengths(frame, base.declaration, base.declaration.aliased_type, out)
     return lengths
 
@@ -118,7 +187,7 @@ def member(frame: Frame, base: Expr, node: Node) -> Expr:
     # A member of an unnamed structure is reached as if it were one of the structure around it.
     field = node.referenced
     if _is_unnamed(field):
-        _require_plain(field)
+        require_plain(field)
         return base
     return _member(frame, base, field, ())
 
@@ -127,9 +196,11 @@ def _is_unnamed(field: Node) -> bool:
     return not field.name or "(" in field.name
 
 
-def _member(frame: Frame, base: Expr, field: Node, lengths: Sequence[Expr | None]) -> Member:
+def _member(frame: Frame, base: Expr, field: Node, lengths: Sequence[Expr | None]) -> Expr:
     scope = frame.scope
-    _require_plain(field)
+    if scope.cpp:
+        return classes.member(frame, base, field)
+    require_plain(field)
     if not scope.precedes(field) or scope.is_macro(field.name):
         raise Refusal(f"the member '{field.name}' cannot be named where the region begins")
     assert isinstance(base.type, Record)
@@ -138,7 +209,7 @@ def _member(frame: Frame, base: Expr, field: Node, lengths: Sequence[Expr | None
     return Member(base, field.name, translate_type(scope, field.type, lengths, witness))
 
 
-def _require_plain(field: Node) -> None:
+def require_plain(field: Node) -> None:
     record = field.parent
     if field.is_bit_field:
         raise Refusal(f"'{field.name}' is a bit-field, which shares its bytes with others", None, "use a whole integer")
@@ -155,7 +226,9 @@ def _fields(ctype: CType) -> list[Node]:
     record = ctype.canonical.declaration
     if any(child.kind in ("STRUCT_DECL", "UNION_DECL") and child.is_unnamed_member for child in record.children):
         raise Refusal("a structure with unnamed members is used as a whole", None, "assign its members one by one")
-    return [child for child in record.children if child.kind == "FIELD_DECL"]
+    if ctype.bases or library_class(ctype):
+        raise Refusal(f"an object of the class '{ctype.spelling}' is used as a whole", None, "use its parts")
+    return ctype.fields
 
 
 def _parts(frame: Frame, place: Expr, ctype: CType) -> Iterator[Part]:
@@ -215,7 +288,7 @@ def compound_literal(frame: Frame, node: Node, out: Effects) -> Var:
 
 def initialise(frame: Frame, part: Part, node: Node, out: Effects) -> None:
     place, ctype = part
-    if node.kind != "INIT_LIST_EXPR":
+    if node.kind != "INIT_LIST_EXPR" or (frame.scope.cpp and not isinstance(place.type, Array | Record)):
         given, source = expressions.assigned_value(frame, node, out)
         store(frame, place, expressions.fitted(given, source, place.type, ctype), node, out)
     elif isinstance(place.type, Array | Record) and _is_zero(node):

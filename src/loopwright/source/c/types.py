@@ -10,6 +10,8 @@ from loopwright.ir.expr import Cast, Const, Expr
 from loopwright.ir.types import DOUBLE, FLOAT, INT, VOID, Array, Kind, Pointer, Record, Scalar, Type
 from loopwright.source.c.libclang import CType, Node
 from loopwright.source.c.scope import Scope, require_lengths
+from loopwright.source.cpp.names import library_class
+from loopwright.source.cpp.records import record
 
 _SCALARS = {
     "BOOL": ("_Bool", Kind.BOOL),
@@ -31,6 +33,7 @@ _SCALARS = {
     "DOUBLE": ("double", Kind.REAL),
     "LONGDOUBLE": ("long double", Kind.REAL),
 }
+ALIASES = ("TYPEDEF_DECL", "TYPE_ALIAS_DECL")
 _COMPLEX = " _Complex"
 _RECORD_NAME = re.compile(r"(struct |union )?([\w$\x80-\xff]+)")
 
@@ -42,6 +45,10 @@ def scalar(ctype: CType) -> Scalar | None:
     if ctype.kind == "COMPLEX":
         part = scalar(ctype.inner)
         return _complex(part) if part and part.kind is Kind.REAL else None
+    if library_class(ctype) == "complex":
+        part = scalar(ctype.template_arguments[0])
+        is_real = part and part.kind is Kind.REAL
+        return Scalar(f"::std::complex<{part.name}>", Kind.COMPLEX, 2 * part.size) if part and is_real else None
     return Scalar(*_SCALARS[ctype.kind], ctype.size) if ctype.kind in _SCALARS else None
 
 
@@ -52,12 +59,14 @@ def translate_type(scope: Scope, ctype: CType, lengths: Sequence[Expr | None] = 
     """
     if ctype.is_qualified("volatile"):
         raise Refusal("a volatile object is accessed, and every such access must stay as it is")
-    if ctype.kind in ("TYPEDEF", "ELABORATED") and ctype.declaration.kind == "TYPEDEF_DECL":
+    if ctype.kind in ("TYPEDEF", "ELABORATED") and ctype.declaration.kind in ALIASES:
         if "may_alias" in ctype.declaration.attributes or 0 < ctype.alignment < ctype.canonical.alignment:
             raise Refusal(f"the type '{ctype.spelling}' has attributes that generated code would lose")
         return translate_type(scope, ctype.declaration.aliased_type, lengths, witness)
     if ctype.kind != "POINTER" and not ctype.is_array:
         ctype = ctype.canonical
+    if scope.cpp and ctype.kind == "ENUM":
+        raise Refusal(f"an object of the enumeration '{ctype.spelling}' is used", None, "copy it to an int first")
     if found := scalar(ctype):
         return found
     element = witness and witness + "[0]"
@@ -79,7 +88,9 @@ def translate_type(scope: Scope, ctype: CType, lengths: Sequence[Expr | None] = 
 
 def _record(scope: Scope, declaration: Node, witness: str) -> Record:
     key = declaration.first_declaration
-    if key not in scope.records:
+    if key not in scope.records and scope.cpp:
+        scope.records[key] = record(scope, declaration, witness)
+    elif key not in scope.records:
         name = _RECORD_NAME.fullmatch(declaration.type.spelling)
         if name and scope.can_name(declaration, None if name[1] else name[2]):
             scope.records[key] = Record(name[0])
@@ -112,7 +123,7 @@ def convert(value: Expr, to: Type) -> Expr:
 
 def cast(value: Expr, to: Type) -> Expr:
     if not isinstance(to, Scalar | Pointer):
-        raise Refusal("a conversion to a union is not modelled")
+        raise Refusal("a conversion to a union or a class is not modelled")
     require_lengths(to)
     return Cast(value, to)
 

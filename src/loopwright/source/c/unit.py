@@ -18,6 +18,7 @@ from loopwright.source.c.libclang import Node, Place, Tree
 from loopwright.source.c.macros import Macros
 from loopwright.source.c.pragmas import Pragma, find_pragmas
 from loopwright.source.c.text import BRACKETS, CONDITIONAL, Position, Text
+from loopwright.source.cpp.functions import defined_in
 
 # The -D options are read as a header, so that their values have a place like those of any other macro.
 COMMAND_LINE = "/<command line>"
@@ -86,7 +87,7 @@ def _load(path: str, original: str, build: Build, edits: Sequence[Edit], argumen
     while True:
         options = [f"-D${name[1:]}={build.predefined[name]}" for name in sorted(renamed & build.predefined.keys())]
         tree = Tree(path, ["-include", COMMAND_LINE, *arguments, *options], contents | disguised)
-        unit = Unit(path, original, edits, tree, contents)
+        unit = Unit(path, original, edits, tree, contents, build.cpp)
         error = tree.first_error()
         predefined = {name for name in build.predefined.keys() | unit.builtin_macros if not unit.macros.history(name)}
         fresh = {t.file: _disguise(t, predefined, renamed, bool(error)) for t in unit.texts if t.file not in disguised}
@@ -128,7 +129,10 @@ def _edited(original: str, edits: Sequence[Edit], parsed: bool) -> str:
 class Unit:
     """Offsets into the main file are those after `edits`; spans are those of the file as the user saved it."""
 
-    def __init__(self, path: str, original: str, edits: Sequence[Edit], tree: Tree, given: Mapping[str, str]) -> None:
+    def __init__(
+        self, path: str, original: str, edits: Sequence[Edit], tree: Tree, given: Mapping[str, str], cpp: bool
+    ) -> None:
+        self.cpp = cpp
         self.path = path
         self.original = original
         self.edits = edits
@@ -193,13 +197,8 @@ class Unit:
 
     def functions(self) -> Iterator[Node]:
         """Those whose bodies are in the main file."""
-        for node in self.tree.top_level:
-            if (
-                node.kind == "FUNCTION_DECL"
-                and node.start.file == node.end.file == self.main.file
-                and node.definition == node
-            ):
-                yield node
+        own = (node for node in self.tree.top_level if node.start.file == node.end.file == self.main.file)
+        return (node for node in defined_in(own) if node.start.file == node.end.file == self.main.file)
 
     def prefix(self) -> str:
         """A prefix that no name in the file, its headers or the options begins with."""
