@@ -1,13 +1,13 @@
 import subprocess
 
 import pytest
+from support.programs import need
+from support.stores import store_variant
 
 from loopwright.deploy import Edit, Form, Language, apply, fingerprint, headers, splice
 from loopwright.deploy.facts import changes
 from loopwright.deploy.fortran.modules import compilation_order
 from loopwright.deploy.fortran.statements import statements
-from support.programs import need
-from support.stores import store_variant
 
 REGION = """    !$loopwright loop=kernel
     do 10 i = 1, min(n, steps)

@@ -2,12 +2,12 @@ import re
 from pathlib import Path
 
 import pytest
+from support.programs import need
 
 from loopwright.deploy import Language
 from loopwright.ir.errors import LoopwrightError
 from loopwright.measure.families import families
 from loopwright.measure.toolchain import find_toolchain
-from support.programs import need
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from support.programs import need
 
 from loopwright.ir.errors import LoopwrightError
 from loopwright.measure.baseline import Version, run_original
@@ -14,7 +15,6 @@ from loopwright.measure.program import Limits, Workload, open_program
 from loopwright.measure.sources import Mode
 from loopwright.measure.strict import StrictCheck
 from loopwright.measure.toolchain import find_toolchain
-from support.programs import need
 
 KERNEL = """module work
 use kinds

@@ -126,4 +126,5 @@ def _family(name: str, entries: Mapping[str, Mapping[str, Any]]) -> Family:
         values = {**entries[like], **values}
     if lacking := [key for key in ("languages", "version", "openmp", "unfused") if not values.get(key)]:
         raise ValueError(f"[{name}] needs {lacking[0]}, or like = the name of another entry")
-    return Family(name, **{key: tuple(value) if isinstance(value, list) else value for key, value in values.items()})
+    values.update({key: tuple(value) for key, value in values.items() if isinstance(value, list)})
+    return Family(name, **values)

@@ -8,7 +8,7 @@ import shlex
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import takewhile
@@ -154,7 +154,7 @@ def _toolchain(
     return replace(toolchain, target=target)
 
 
-def _vector_macros(fortran: Toolchain) -> Mapping[str, str]:
+def _vector_macros(fortran: Toolchain) -> dict[str, str]:
     """Fortran compilers do not tell the instruction set, so a C compiler is asked with the same flags for it."""
     flags = [flag for flag in fortran.flags if matches(flag, fortran.family.machine)]
     for command in c_compilers(fortran):
