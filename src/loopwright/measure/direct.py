@@ -8,7 +8,7 @@ from pathlib import Path
 
 from loopwright.deploy import DeployError, Form, Language, language_of
 from loopwright.deploy.fortran.modules import compilation_order
-from loopwright.deploy.languages import is_fixed_form, is_header
+from loopwright.deploy.languages import is_header
 from loopwright.ir.errors import LoopwrightError
 from loopwright.measure import flags
 from loopwright.measure.build import LOOSE_FLAGS, Binary, fortran_probe, step
@@ -18,8 +18,7 @@ from loopwright.measure.outcome import Cause, Failed
 from loopwright.measure.process import GiveUp, never
 from loopwright.measure.sources import Mode, Texts, Writer, mirror
 from loopwright.measure.toolchain import Toolchain
-
-_FORMS = {"-ffixed-form": True, "-ffree-form": False}
+from loopwright.source.fortran.options import options_for
 
 
 @dataclass(frozen=True, slots=True)
@@ -133,9 +132,9 @@ class CompilerBuilder:
         return _Job(path, output, command, output.parent)
 
     def _in_order(self, paths: Sequence[str]) -> list[str]:
-        own = self._toolchain.flags
-        forced = [_FORMS[flag] for flag in own if flag in _FORMS]
-        forms = {path: Form(forced[-1] if forced else is_fixed_form(path)) for path in paths}
+        own, compiler = self._toolchain.flags, self._toolchain.command[-1]
+        options = {path: options_for(Path(path), own, compiler) for path in paths}
+        forms = {path: Form(each.fixed, each.line_length) for path, each in options.items()}
         try:
             return compilation_order(forms, [Path(folder) for folder in flags.values(own, INCLUDE_FOLDERS)])
         except DeployError as error:

@@ -63,11 +63,15 @@ def named(frame: Frame, name: str) -> View:
 
 
 def _constant(frame: Frame, entity: Entity, name: str, of: Scalar) -> Expr:
-    value = None
+    value, folded = None, set(frame.lookup.folded)
     with suppress(Refusal):
         value = frame.lookup.constant(entity) if of.kind is Kind.SIGNED else None
+    # A symbol's value only steers the search.
+    frame.lookup.folded = folded
     if is_visible(frame, entity, name):
+        frame.lookup.symbolic.add(name)
         return Symbol(name, of, value)
+    folded.add(name)
     at = Evaluation.of(expressions.within(frame, entity, entity.scope))
     spelled = convert(expressions.value(at, parse(entity.value)), of)
     if at.out:

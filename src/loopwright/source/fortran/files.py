@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from loopwright.deploy.languages import Language, language_of
 from loopwright.ir.errors import LoopwrightError
 from loopwright.source.fortran.lines import Line, Statement, split_lines
-from loopwright.source.fortran.options import SUFFIXES, Options, options_for
+from loopwright.source.fortran.options import Options, options_for
 from loopwright.source.fortran.preprocessor import Preprocessed, preprocess
 from loopwright.source.fortran.scopes import Scope
 from loopwright.source.fortran.structure import program_units
@@ -116,7 +117,7 @@ class Library:
         folders = {folder.resolve(): folder for folder in (Path(), *self.main.options.folders, main.parent)}
         found: dict[str, dict[str, Path]] = {}
         for path in sorted(path for folder in folders.values() for path in folder.glob("*.[fF]*")):
-            if path.suffix.lower() in SUFFIXES and path.is_file() and path.resolve() != main.resolve():
+            if language_of(path) is Language.FORTRAN and path.is_file() and path.resolve() != main.resolve():
                 text = read_text(path)
                 for name in _MODULE.findall(text):
                     found.setdefault(name.lower(), {}).setdefault(text, path)

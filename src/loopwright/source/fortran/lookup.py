@@ -11,6 +11,7 @@ from loopwright.source.fortran.files import Library
 from loopwright.source.fortran.lines import Statement
 from loopwright.source.fortran.patterns import INSIDE, NAME, parts
 from loopwright.source.fortran.scopes import Entity, Scope, Use
+from loopwright.source.fortran.structure import Node
 from loopwright.source.fortran.syntax import Literal, Operation, Part, Reference, Tree, bind, parse
 from loopwright.source.fortran.types import kind_of, scalar
 
@@ -42,13 +43,18 @@ _MAX_CONSTANT = 1 << 63
 
 
 class Lookup:
-    """`relied` are the declarations that were read, and `names` those that were looked for."""
+    """`relied` are the declarations that were read, and `names` those that were looked for.
+
+    Constants are `symbolic` where the code keeps their names, and `folded` where it depends on their values.
+    """
 
     def __init__(self, library: Library) -> None:
         self.library = library
         self.options = library.main.options
         self.relied: dict[Statement, None] = {}
         self.names: set[str] = set()
+        self.symbolic: set[str] = set()
+        self.folded: set[str] = set()
         self.scopes: set[Scope] = set()
         self._made: dict[tuple[Scope, str], Entity] = {}
         self._exported: dict[tuple[str, str], Entity | Refusal | None] = {}
@@ -76,6 +82,14 @@ class Lookup:
         if owner is not unit and self.implicit_type(owner, name) != self.implicit_type(unit, name):
             raise Refusal(f"the type of '{name}' depends on whether the host uses it too", way_out="declare it")
         return self._made.setdefault((owner, name), Entity(name, owner))
+
+    def is_formula(self, node: Node) -> bool:
+        """Whether this defines a statement function."""
+        name = node.text.partition("(")[0]
+        if node.scope.formulas.get(name) is not node.head:
+            return False
+        entity = self.find(node.scope, name)
+        return not entity or not (entity.bounds or entity.type.startswith("character"))
 
     def _within(self, scope: Scope, name: str) -> Entity | Refusal | None:
         self.names.add(name)
@@ -195,6 +209,7 @@ class Lookup:
             case Reference((Part(name, None),)):
                 entity = self.variable(scope, name)
                 if entity.has("parameter") and not entity.bounds:
+                    self.folded.add(name)
                     value = self.constant(entity)
             case Reference((part,)) if self.is_intrinsic(scope, part.name):
                 value = self._inquiry(scope, part)

@@ -8,10 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from loopwright.deploy.languages import is_fixed_form
 from loopwright.ir.errors import LoopwrightError
 
-FIXED_SUFFIXES = frozenset({".f", ".for", ".ftn", ".fpp", ".f77"})
-SUFFIXES = FIXED_SUFFIXES | {".f90", ".f95", ".f03", ".f08"}
 _FOLDER_OPTIONS = ("-I", "-J", "-module-dir", "-module", "-isystem", "-fintrinsic-modules-path")
 _UNSUPPORTED = re.compile(r"-freal-\d+-real-\d+|-finteger-4-integer-8|-fdec(-structure|-include)?|-fpack-derived")
 _FORMS = {
@@ -47,7 +46,7 @@ def options_for(path: Path, flags: Sequence[str], compiler: str) -> Options:
     words = _joined(flags)
     if unsupported := next(filter(_UNSUPPORTED.fullmatch, words), None):
         raise LoopwrightError(f"code built with {unsupported} cannot be read", way_out="build without it")
-    fixed, preprocessed = path.suffix.lower() in FIXED_SUFFIXES, path.suffix[1:2] == "F" or path.suffix == ".fpp"
+    fixed, preprocessed = is_fixed_form(path), path.suffix[1:2] == "F" or path.suffix == ".fpp"
     lengths, real = {"fixed": 72, "free": 132}, 4
     folders = []
     for word in words:

@@ -22,8 +22,6 @@ from loopwright.source.fortran.sites import Site, survey
 from loopwright.source.fortran.surroundings import offloaded_by
 from loopwright.source.hints import with_hints
 
-MAX_LINE_LENGTH = 132
-
 
 def read_fortran(path: Path, flags: Sequence[str], compiler: str, text: str | None = None) -> SourceFile:
     text = read_text(path) if text is None else text
@@ -52,7 +50,7 @@ def _dialect(file: File, flags: Sequence[str]) -> Dialect:
     outline = [(scope.name, sorted(scope.entities)) for unit in file.units for scope in unit.with_contained()]
     module = prefix + sha256(repr(outline).encode()).hexdigest()[:10]
     kinds = options.integer, options.real, options.double
-    form = Form(options.fixed, min(options.line_length, MAX_LINE_LENGTH), options.preprocessed, module, kinds)
+    form = Form(options.fixed, options.line_length, options.preprocessed, module, kinds)
     return Dialect(prefix, wrapping="-fwrapv" in flags, fortran=form)
 
 
@@ -67,4 +65,7 @@ def _region(site: Site, lookup: Lookup, prefix: str) -> Region:
     code = passages.build()
     tests = (*(f"!defined {macro}" for macro in sorted(offloaded)), *conditions(site, lookup))
     function = site.nodes[0].scope.unit.name
-    return Region(site.name, site.span, function, passages.layout.text, code, tests, is_block=site.is_block)
+    symbols = frozenset(lookup.symbolic - lookup.folded)
+    return Region(
+        site.name, site.span, function, passages.layout.text, code, tests, (), symbols, is_block=site.is_block
+    )

@@ -11,7 +11,7 @@ from loopwright.ir.stmt import Exit, If
 from loopwright.ir.types import INDEX, INT, Array, Bounds, Record, Scalar, Type
 from loopwright.source.fortran.frame import Axis, Frame, Path, View
 from loopwright.source.fortran.indices import ONE, subscripted
-from loopwright.source.fortran.patterns import split
+from loopwright.source.fortran.patterns import names_in, split
 from loopwright.source.fortran.scopes import Entity
 from loopwright.source.fortran.syntax import parse
 
@@ -107,6 +107,7 @@ def _axes(frame: Frame, entity: Entity, text: str | None) -> tuple[Axis, ...]:
             return Const(int(written), INDEX)
         if text is None:
             return Const(frame.lookup.integer(entity.scope, parse(written)), INDEX)
+        frame.lookup.symbolic.update(names_in(written))
         return Call(inquiry(frame, function, f"{text}, {dimension}, {INDEX.size}"), (), INDEX)
 
     axes = []
