@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 
@@ -63,7 +64,7 @@ class Project:
         environment = {**os.environ, "TMPDIR": str(self.scratch), "CC": "gcc", "TERM": "xterm"}
         streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **streams}
         command = [sys.executable, "-m", "loopwright.cli", *words]
-        return subprocess.Popen(command, cwd=self.folder, env=environment, **streams)
+        return subprocess.Popen(command, cwd=self.folder, env=environment, preexec_fn=_as_from_a_terminal, **streams)
 
     def run(self, *words, status=0, **streams):
         """Return standard output and standard error."""
@@ -83,3 +84,9 @@ class Project:
 
     def variants(self):
         return sorted(self.folder.glob(".loopwright/variants/*/*.json"))
+
+
+def _as_from_a_terminal():
+    """A shell makes its background jobs ignore these, and their children would inherit that."""
+    for ending in (signal.SIGINT, signal.SIGQUIT):
+        signal.signal(ending, signal.SIG_DFL)
