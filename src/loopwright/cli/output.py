@@ -20,7 +20,7 @@ def destination(output: Path | None) -> Path | None:
 
 def refuse_input(output: Path | None, inputs: Iterable[str], flag: str = "-o") -> None:
     if output and output.exists() and any(os.path.exists(file) and output.samefile(file) for file in inputs):
-        reason = f"{flag} {output} names the input, the recipe or a file that either includes or reads, and those are never changed"
+        reason = f"{flag} {output} names the input, the recipe or a file that either includes; those are never changed"
         raise UsageError(reason, way_out="choose another file")
 
 
