@@ -108,9 +108,9 @@ def never_closed(opening: Marker) -> Refusal:
     return Refusal(f"this {opening.kind} is never closed", opening.span, f"add the marker {ENDS[opening.kind]}")
 
 
-def no_loop_after(opening: Marker) -> Refusal:
+def no_loop_after(marker: Span) -> Refusal:
     way_out = "put it directly above a loop, or use block= and endblock"
-    return Refusal("no loop follows the marker", opening.span, way_out)
+    return Refusal("no loop follows the marker", marker, way_out)
 
 
 def overlap(other: str, span: Span) -> Refusal:

@@ -93,7 +93,7 @@ def _marked_code(layout: Layout, opening: Marker, ending: Marker | None) -> tupl
         raise never_closed(opening)
     statement = layout.next_statement(opening.end)
     if not statement or not any(is_loop(inner.node) for inner in statement.walk()):
-        raise no_loop_after(opening)
+        raise no_loop_after(opening.span)
     return statement.start, statement.end
 
 

@@ -148,9 +148,8 @@ def with_locals(at: Evaluation, scope: Scope) -> Frame:
     """Declare the variables of an inlined function, or of a `block` inside the passage."""
     frame = at.frame.binding({}, scope)
     for entity in sorted(scope.entities.values(), key=lambda entity: bool(entity.bounds)):
-        if (
-            entity.has("dummy", "parameter", "intrinsic", "external", "type", "generic")
-            or entity.name in scope.formulas
+        if entity.has("dummy", "parameter", "intrinsic", "external", "type", "generic") or (
+            entity.name in scope.formulas and not entity.bounds
         ):
             continue
         require_plain(entity)

@@ -6,24 +6,27 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import groupby
+from string import ascii_lowercase
 
 from loopwright.ir.errors import Refusal, Span
 from loopwright.ir.region import Passage
-from loopwright.ir.stmt import Opaque
+from loopwright.ir.stmt import Body, Opaque
+from loopwright.ir.walk import find
 from loopwright.source.fortran import statements
 from loopwright.source.fortran.conditions import branch_of
 from loopwright.source.fortran.frame import Frame, Translation
-from loopwright.source.fortran.lines import Sort, Statement
-from loopwright.source.fortran.patterns import ASSIGNMENT, GROUP, names_in, parts, split
+from loopwright.source.fortran.lines import Line, Statement
+from loopwright.source.fortran.patterns import ASSIGNMENT, GROUP, JUMPS, names_in, parts, split
 from loopwright.source.fortran.scopes import Scope
 from loopwright.source.fortran.sharing import share_out
 from loopwright.source.fortran.sites import Site
 from loopwright.source.fortran.structure import COUNTED, Node
 from loopwright.source.fortran.surroundings import Context, Placed, inner_runs, runs_within
 from loopwright.source.fortran.text import Draft, Layout
+from loopwright.source.fortran.variables import inquiry
 
 Run = tuple[Passage, ...]
-_JUMPS = re.compile(r"goto\(?([\d,]+)|\)(\d+,\d+,\d+)$|(?:err|end|eor)=(\d+)|[(,][*&](\d+)|^assign(\d+)")
 
 
 class Passages:
@@ -34,19 +37,13 @@ class Passages:
         self.draft = Draft(self.file.lines[site.first.number - 1 : site.last.number], self.file.options)
         self.shares: dict[Node, Node] = {}
         self._jumps: dict[Scope, list[tuple[int, Statement]]] = {}
-        for node, context in (placed for top in site.runs for run in runs_within(top) for placed in run):
-            if context.opens_block and not self._why_fixed(node, context):
-                self.draft.before[node.first.first] = self.draft.spell(node.head, "continue")
-            if node.above and not shared.undefined and self._can_open(node, context):
-                share = share_out(node, shared.lookup, self.draft, prefix)
-                self.shares.update({node: share} if share else {})
-        for marker in self.file.statements:
-            if (
-                marker.sort is Sort.MARKER
-                and not marker.first.via
-                and site.first.number <= marker.first.number <= site.last.number
-            ):
-                self.draft.replace(marker, [f"! (was {marker.written.lstrip('$')})"])
+        for top in site.runs:
+            self._mention_undeclared(top)
+            for node, context in (placed for run in runs_within(top) for placed in run):
+                if self._can_open(node, context) and (share := share_out(node, shared.lookup, self.draft, prefix)):
+                    self.shares[node] = share
+        for marker in site.markers:
+            self.draft.replace(marker, [f"! (was {marker.written.lstrip('$')})"])
 
     @cached_property
     def layout(self) -> Layout:
@@ -59,17 +56,45 @@ class Passages:
             found += [*self._gap(found[-1], passages[0], "a procedure ends here"), *passages] if found else passages
         return tuple(found)
 
+    def _mention_undeclared(self, run: Sequence[Placed]) -> None:
+        """gfortran makes a variable local to a `block` if it is first named there, so it is named before any."""
+
+        def group(placed: Placed) -> tuple[bool, Line | None]:
+            return bool(self._why_fixed(*placed)), branch_of(self.file, placed[0].first.first)
+
+        for (is_fixed, _), members in groupby(run if _is_implicit(run[0][0].scope) else (), group):
+            part = list(members)
+            for inner in (inner for placed in part if is_fixed for inner in inner_runs(*placed)):
+                self._mention_undeclared(inner)
+            self.shared.undeclared.clear()
+            for node, _ in part if not is_fixed else ():
+                for inner_node in node.walk():
+                    self._alone(inner_node)
+            if self.shared.undeclared:
+                first = part[0][0]
+                kinds = " + ".join(inquiry(self._frame(first), "kind", name) for name in self.shared.undeclared)
+                self.draft.before[first.first.first] = self.draft.spell(first.head, f"if ({kinds} < 0) continue")
+
+    def _frame(self, node: Node, changing: frozenset[str] = frozenset(), threaded: bool = False) -> Frame:
+        return Frame(self.shared, node.scope, node.scope, node.head.span, changing, threaded)
+
+    def _alone(self, node: Node) -> Body:
+        return statements.statement(self._frame(node), replace(node, above=[]))
+
     def _can_open(self, node: Node, context: Context) -> bool:
+        """The loop will stand in a `block`, so all its undeclared variables must be known."""
+        if not node.above or self.shared.undefined or node.head.is_followed or node.head.label:
+            return False
         pieces = (node.first, node.head, node.end, node.last)
-        is_whole = len({branch_of(self.file, piece.first) for piece in pieces}) == 1
-        return is_whole and not (node.head.is_followed or node.head.label or self._why_fixed(node, context))
+        if len({branch_of(self.file, piece.first) for piece in pieces}) > 1 or self._why_fixed(node, context):
+            return False
+        return not (_is_implicit(node.scope) and any(find(self._alone(node), Opaque)))
 
     def _run(self, run: Sequence[Placed]) -> Run:
-        scope = run[0][0].scope
         changing = frozenset(name for node, _ in run for inner in node.walk() for name in _assigned(inner))
         found: list[Passage] = []
         for at, (node, context) in enumerate(run):
-            frame = Frame(self.shared, scope, scope, node.head.span, changing, context.threaded)
+            frame = self._frame(node, changing, context.threaded)
             passage = self._passage(frame, node, context)
             if at and branch_of(self.file, run[at - 1][0].last.last) != branch_of(self.file, node.first.first):
                 found += self._gap(found[-1], passage, "an #if begins or ends here")
@@ -121,16 +146,21 @@ class Passages:
 
     def _is_formula(self, node: Node) -> bool:
         try:
-            return statements.is_formula(self.shared.lookup, node)
+            return self.shared.lookup.is_formula(node)
         except Refusal:
             return True
 
     def _jumps_in(self, unit: Scope) -> list[tuple[int, Statement]]:
         if unit not in self._jumps:
             heads = [node.head for top in unit.body for node in top.walk()]
-            found = ((",".join(groups), head) for head in heads for groups in _JUMPS.findall(head.text))
+            found = ((",".join(groups), head) for head in heads for groups in JUMPS.findall(head.text))
             self._jumps[unit] = [(int(label), head) for text, head in found for label in re.findall(r"\d{1,5}", text)]
         return self._jumps[unit]
+
+
+def _is_implicit(scope: Scope) -> bool:
+    rules = {letter: of for level in reversed(list(scope.outwards())) for letter, (of, _) in level.implicit.items()}
+    return any(rules.get(letter, "default") for letter in ascii_lowercase)
 
 
 def _assigned(node: Node) -> list[str]:

@@ -11,6 +11,7 @@ TYPE = (
     rf"|(?:integer|real|complex|logical|character)(?:\*\d+|\*?{GROUP})?|(?:type|class){GROUP})"
 )
 ASSIGNMENT = rf"({NAME}(?:{GROUP}|\[~*\]|%{NAME})*)=([^,>][^,]*)"
+JUMPS = re.compile(r"goto\(?([\d,]+)|\)(\d+,\d+,\d+)$|(?:err|end|eor)=(\d+)|[(,][*&](\d+)|^assign(\d+)")
 
 
 @lru_cache(maxsize=256)

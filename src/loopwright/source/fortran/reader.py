@@ -11,6 +11,8 @@ from pathlib import Path
 
 from loopwright.ir.errors import Refusal
 from loopwright.ir.region import Dialect, Form, Region, SourceFile
+from loopwright.ir.stmt import Body, Opaque, While
+from loopwright.ir.walk import find
 from loopwright.source.fortran.conditions import conditions
 from loopwright.source.fortran.directives import Directive
 from loopwright.source.fortran.files import File, Library, load, read_text
@@ -21,6 +23,7 @@ from loopwright.source.fortran.passages import Passages
 from loopwright.source.fortran.sites import Site, survey
 from loopwright.source.fortran.surroundings import offloaded_by
 from loopwright.source.hints import with_hints
+from loopwright.source.markers import no_loop_after
 
 
 def read_fortran(path: Path, flags: Sequence[str], compiler: str, text: str | None = None) -> SourceFile:
@@ -63,9 +66,18 @@ def _region(site: Site, lookup: Lookup, prefix: str) -> Region:
         raise Refusal(reason, site.span, "build it with -cpp, or give it a suffix in capitals")
     passages = Passages(site, Translation(lookup, undefined=offloaded), prefix)
     code = passages.build()
+    if not site.is_block and not any(node.is_loop for node in site.nodes):
+        _require_array_assignment(site, tuple(statement for passage in code for statement in passage.code))
     tests = (*(f"!defined {macro}" for macro in sorted(offloaded)), *conditions(site, lookup))
     function = site.nodes[0].scope.unit.name
     symbols = frozenset(lookup.symbolic - lookup.folded)
     return Region(
         site.name, site.span, function, passages.layout.text, code, tests, (), symbols, is_block=site.is_block
     )
+
+
+def _require_array_assignment(site: Site, code: Body) -> None:
+    if opaque := next(find(code, Opaque), None):
+        raise Refusal(opaque.reason, opaque.span, opaque.way_out)
+    if not any(find(code, While)):
+        raise no_loop_after(site.span)

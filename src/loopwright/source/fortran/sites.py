@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 
 from loopwright.ir.errors import Refusal, Span
 from loopwright.source.fortran.files import File
-from loopwright.source.fortran.lines import Line, Sort
-from loopwright.source.fortran.patterns import ASSIGNMENT, GROUP, parts
+from loopwright.source.fortran.lines import Line, Sort, Statement
+from loopwright.source.fortran.patterns import ASSIGNMENT, parts
 from loopwright.source.fortran.structure import Node
 from loopwright.source.fortran.surroundings import Placed, inner_runs, runs_within, top_run
 from loopwright.source.hints import Hint
@@ -27,6 +27,7 @@ class Site:
     runs: tuple[list[Placed], ...]
     is_block: bool = False
     hints: tuple[Hint, ...] = ()
+    markers: tuple[Statement, ...] = ()
 
     @property
     def nodes(self) -> list[Node]:
@@ -61,18 +62,16 @@ def survey(file: File) -> Survey[Site]:
         ends = [file.statements[marker.start] for marker in (opening, ending) if marker]
         ends += [chosen[0][0][0].first, chosen[-1][-1][0].last]
         spanned = sorted((line.in_main for s in ends for line in (s.first, s.last)), key=lambda line: line.number)
+        first, last = spanned[0], spanned[-1]
+        inside = tuple(comment for _, comment in comments if first.number <= comment.first.number <= last.number)
         is_block = opening.kind == "block"
-        _add(found, Site(opening.name, opening.span, spanned[0], spanned[-1], tuple(chosen), is_block, opening.hints))
+        _add(found, Site(opening.name, opening.span, first, last, tuple(chosen), is_block, opening.hints, inside))
     return found
-
-
-def _is_loop(node: Node) -> bool:
-    return node.sort in ("do", "where", "forall") or bool(parts(rf"(where|forall){GROUP}\w.*", node.text))
 
 
 def _outermost_nests(run: Sequence[Placed]) -> Iterator[Placed]:
     for node, context in run:
-        if _is_loop(node):
+        if node.is_loop:
             yield node, context
         else:
             for inner in inner_runs(node, context):
@@ -84,9 +83,9 @@ def _next_loop(file: File, runs: Sequence[list[Placed]], opening: Marker) -> lis
         raise never_closed(opening)
     following = next((s for s in file.statements[opening.start :] if s.sort is Sort.CODE), None)
     for node, context in (placed for run in runs for placed in run):
-        if node.head is following and (any(map(_is_loop, node.walk())) or parts(ASSIGNMENT, node.text)):
+        if node.head is following and (any(inner.is_loop for inner in node.walk()) or parts(ASSIGNMENT, node.text)):
             return [(node, context)]
-    raise no_loop_after(opening)
+    raise no_loop_after(opening.span)
 
 
 def _enclosed(file: File, runs: Sequence[list[Placed]], opening: Marker, ending: Marker) -> list[list[Placed]]:

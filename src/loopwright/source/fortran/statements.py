@@ -15,8 +15,8 @@ from loopwright.source.fortran import arrays, calls, designators, expressions
 from loopwright.source.fortran.directives import Directive
 from loopwright.source.fortran.frame import Evaluation, Frame
 from loopwright.source.fortran.indices import as_index, loops, trips
-from loopwright.source.fortran.lookup import Lookup
 from loopwright.source.fortran.patterns import ASSIGNMENT, GROUP, INSIDE, NAME, parts, split
+from loopwright.source.fortran.predication import predicated
 from loopwright.source.fortran.structure import CONCURRENT, COUNTED, Node, index_scope
 from loopwright.source.fortran.syntax import parse
 from loopwright.source.fortran.types import convert, type_of
@@ -52,9 +52,11 @@ def statement(frame: Frame, node: Node) -> Body:
             raise Refusal("only a build with OpenMP compiles this line", way_out="move it out of the loop")
         return (*pinned(frame, node), *_meaning(frame, node))
     except Refusal as refusal:
-        return (Opaque(refusal.reason, refusal.span or frame.span, refusal.way_out),)
+        opaque = Opaque(refusal.reason, refusal.span or frame.span, refusal.way_out)
     except RecursionError:
-        return (Opaque("this code is nested too deeply", frame.span),)
+        opaque = Opaque("this code is nested too deeply", frame.span)
+    # Reasons are reported for loops, so a loop must stay one.
+    return (While((), Const(1, INT), (opaque,), frame.span) if node.is_loop else opaque,)
 
 
 def pinned(frame: Frame, node: Node) -> Body:
@@ -80,7 +82,7 @@ def _matters(frame: Frame, directive: Directive) -> bool:
 
 
 def _meaning(frame: Frame, node: Node) -> Body:
-    if node.sort in ("declaration", "directive") or is_formula(frame.lookup, node):
+    if node.sort in ("declaration", "directive") or frame.lookup.is_formula(node):
         return ()
     if node.sort == "action":
         return _action(frame, node, node.text)
@@ -107,15 +109,6 @@ def _meaning(frame: Frame, node: Node) -> Body:
     else:
         raise Refusal("'select type', 'select rank' and 'critical' are not modelled")
     return (*at.out, *(escape(label, code) if leaves(code, label) else code))
-
-
-def is_formula(lookup: Lookup, node: Node) -> bool:
-    """Whether this defines a statement function."""
-    name = node.text.partition("(")[0]
-    if node.scope.formulas.get(name) is not node.head:
-        return False
-    entity = lookup.find(node.scope, name)
-    return not entity or not (entity.bounds or entity.type.startswith("character"))
 
 
 def _action(frame: Frame, node: Node, text: str) -> Body:
@@ -171,7 +164,7 @@ def _branches(frame: Frame, node: Node) -> Body:
         body = run(frame, arm.body)
         if found := parts(rf"(?:{NAME}:)?(?:else)?if{INSIDE}then.*", arm.head.text):
             test = expressions.condition(at, parse(found[1]))
-            body = (*at.out, If(test, body, code, arm.head.span))
+            body = (*at.out, *predicated(frame, node, If(test, body, code, arm.head.span)))
         code = body
     return code
 

@@ -76,6 +76,10 @@ class Node:
         return self.below or self.end
 
     @property
+    def is_loop(self) -> bool:
+        return self.sort in ("do", "where", "forall") or bool(parts(rf"(where|forall){GROUP}\w.*", self.text))
+
+    @property
     def children(self) -> list[Node]:
         return [child for arm in self.arms for child in arm.body]
 

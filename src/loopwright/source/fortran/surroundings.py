@@ -16,7 +16,6 @@ class Context:
     """`bound` counts the loops from here inwards that belong to the directive `binder`.
 
     `offloaded` are the macros of the builds in which this code runs on a device.
-    `opens_block`: it follows a directive such as `parallel`, which would take a `block` for all that it governs.
     """
 
     parent: Node | None = None
@@ -24,7 +23,6 @@ class Context:
     bound: int = 0
     binder: Directive | None = None
     offloaded: frozenset[str] = frozenset()
-    opens_block: bool = False
 
 
 Placed = tuple[Node, Context]
@@ -66,20 +64,16 @@ def runs_within(run: list[Placed]) -> Iterator[list[Placed]]:
 def _placed(nodes: Sequence[Node], context: Context) -> list[Placed]:
     placed = []
     opened: list[Directive] = []
-    comes_first = False
     for node in nodes:
         sharing = next((directive for directive in opened if "workshare" in directive.words), None)
         own = replace(
             context,
             threaded=context.threaded or any(directive.family == "omp" for directive in opened),
             offloaded=context.offloaded | offloaded_by(opened),
-            opens_block=comes_first,
         )
         placed.append((node, replace(own, bound=1, binder=sharing) if sharing else own))
-        comes_first = False
         if node.sort == "directive":
             directive = Directive(node.head)
-            comes_first = not directive.is_end
             if directive.opens_block:
                 opened.append(directive)
             elif opened and directive.closes(opened[-1]):

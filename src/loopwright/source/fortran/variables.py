@@ -52,6 +52,8 @@ def variable(frame: Frame, entity: Entity, name: str) -> View:
     is_outer = entity.scope.unit is not frame.home.unit
     if frame.callers and frame.threaded and not entity.has("parameter"):
         raise Refusal(f"a function uses '{name}', which OpenMP may make private here", way_out="pass it as an argument")
+    if not entity.statements:
+        frame.shared.undeclared[name] = None
     is_dummy = entity.has("dummy") and not entity.has("value")
     # Another scope may lay other names over the same common block.
     aliased = is_dummy or entity.has("pointer", "equivalence") or (entity.has("common") and is_outer)
