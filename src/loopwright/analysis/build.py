@@ -82,6 +82,8 @@ def _withdraw_stale_loads(found: Extraction) -> None:
 def _assemble(found: Extraction, body: Body, span: Span, distinct: Distinct) -> Model:
     values, parameters = found.values, found.values.parameters
     live = [s for s in found.statements if (s.domain & parameters.assumed).possible]
+    if not found.statements:
+        raise Refusal("the loops here do no work on memory", span)
     if not live:
         raise Refusal("no statement of the nest can run without an index wrapping around or a loop being endless", span)
     found.statements = live

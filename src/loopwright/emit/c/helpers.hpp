@@ -1,7 +1,7 @@
 /* What variants in C++ need besides helpers.h, or in place of its paragraphs of the same name. They need no header. */
 
-template <class LW_A, class LW_B = void>
-struct LW_same { static constexpr bool value = false; typedef LW_A *pointer; };
+template <class LW_A, class LW_B>
+struct LW_same { static constexpr bool value = false; };
 template <class LW_A> struct LW_same<LW_A, LW_A> { static constexpr bool value = true; };
 
 #define LW_IS_CONSTANT(x, type) \

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import replace
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 from loopwright.ir.errors import Refusal
 from loopwright.ir.expr import Call, Expr, Symbol
@@ -38,7 +39,18 @@ _SPECIAL_VALUES = {
     for name, arguments in (("inf", "()"), ("huge_val", "()"), ("nan", '("")'))
     for suffix in ("", "f", "l")
 }
+_NO_RETURN = re.compile(r"\(\(noreturn\)\)( noexcept(\(true\))?| throw\(\))?$")
 _FIRST_ARGUMENT = ("__builtin_expect", "__builtin_expect_with_probability", "__builtin_assume_aligned")
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """What a callee starts with. Each argument is paired with its value."""
+
+    definition: Node
+    arguments: tuple[tuple[Node, Expr], ...]
+    this: Expr | None = None
+    captures: Mapping[Node, Expr] = field(default_factory=dict)
 
 
 def call_by_name(frame: Frame, node: Node, out: Effects, wanted: bool) -> Expr | None:
@@ -55,8 +67,8 @@ def call_by_name(frame: Frame, node: Node, out: Effects, wanted: bool) -> Expr |
         return None
     if definition:
         arguments = tuple(map(expressions.unconverted, arguments))
-        given = list(zip(arguments, expressions.operands(frame, arguments, out), strict=True))
-        return inline(frame, node, definition, given, None, out, wanted)
+        given = tuple(zip(arguments, expressions.operands(frame, arguments, out), strict=True))
+        return inline(frame, node, Entry(definition, given), out, wanted)
     if name == "__builtin_prefetch":
         expressions.perform(frame, arguments[0], out)
         return None
@@ -100,7 +112,7 @@ def _attributes(function: Node) -> frozenset[str]:
 
 
 def never_returns(function: Node, depth: int = MAX_CALL_DEPTH) -> bool:
-    if "noreturn" in _attributes(function) or function.type.canonical.spelling.endswith("((noreturn))"):
+    if "noreturn" in _attributes(function) or _NO_RETURN.search(function.type.canonical.spelling):
         return True
     definition = function.definition
     if not definition or not depth or "weak" in _attributes(definition) or not _body(definition).children:
@@ -128,15 +140,21 @@ def _require_inlinable(frame: Frame, node: Node, definition: Node) -> None:
         raise Refusal(f"the region's callees have more than {MAX_INLINED_NODES} operations", None, way_out)
     for inner in definition.walk():
         scope.inlined_nodes += 1
-        if inner.kind == "VAR_DECL" and inner.storage == "static" and not _is_table(definition, inner):
+        if inner.kind == "VAR_DECL" and inner.storage == "static" and not _is_table(definition, inner, scope.cpp):
             way_out = "pass that state as an argument"
             raise Refusal(f"'{name}' keeps the static variable '{inner.name}' between calls", None, way_out)
     _require_plain_text(scope, definition)
 
 
-def _is_table(function: Node, variable: Node) -> bool:
-    """Whether a static variable is constant and only ever read, so that each copy of the callee may have its own."""
+def _is_table(function: Node, variable: Node, cpp: bool) -> bool:
+    """Whether a static variable is constant and only ever read, so that each copy of the callee may have its own.
+
+    In C++ its value may come from the first call.
+    """
     if not variable.type.is_qualified("const") or not variable.initialiser:
+        return False
+    computed = (n for n in variable.initialiser.walk() if n.kind in ("CALL_EXPR", "DECL_REF_EXPR", "MEMBER_REF_EXPR"))
+    if cpp and any(node.evaluate() is None for node in computed):
         return False
     uses = reads = 0
     for node in function.walk():
@@ -161,17 +179,8 @@ def _require_plain_text(scope: Scope, definition: Node) -> None:
             raise Refusal(f"'{definition.name}' holds the directive '#pragma {pragma.line}'")
 
 
-def inline(
-    frame: Frame,
-    node: Node,
-    definition: Node,
-    given: Sequence[tuple[Node, Expr]],
-    this: Expr | None,
-    out: Effects,
-    wanted: bool,
-) -> Expr | None:
-    """`given` pairs each argument with its value."""
-    scope = frame.scope
+def inline(frame: Frame, node: Node, entry: Entry, out: Effects, wanted: bool) -> Expr | None:
+    scope, definition, given = frame.scope, entry.definition, entry.arguments
     _require_inlinable(frame, node, definition)
     parameters = parameters_of(definition)
     if len(parameters) != len(given):
@@ -179,7 +188,7 @@ def inline(
     scope.inlined_calls += 1
 
     callers, label = (*frame.callers, frame.function.node), scope.label("return")
-    inner = Frame(scope, scope.functions[definition], {}, callers, return_to=label, this=this)
+    inner = Frame(scope, scope.functions[definition], dict(entry.captures), callers, return_to=label, this=entry.this)
     for parameter, (argument, found) in zip(parameters, given, strict=True):
         if parameter.type.is_reference:
             references.bind(inner, parameter, argument, found, out)

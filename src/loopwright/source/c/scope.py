@@ -18,7 +18,7 @@ from loopwright.source.c.layout import Statement, Stretch, is_loop
 from loopwright.source.c.libclang import CType, Node
 from loopwright.source.c.text import between
 from loopwright.source.c.unit import Unit
-from loopwright.source.cpp.functions import bound_variables
+from loopwright.source.cpp.functions import bound_variables, owners
 
 # Keeps this reader, and all that walks the IR later, well inside Python's stack. A statement counts twice.
 MAX_DEPTH = 160
@@ -266,6 +266,8 @@ class Frame:
         """The region's conditions cover its own text and that of its callees, but not the rest of its function."""
         if self.callers:
             return variable in self.function.addressed
+        if self.scope.cpp and self.function.node not in owners(variable):
+            return True  # A generic lambda is read without the function around it.
         return self.function.takes_address(variable, range(self.scope.start[-1], self.scope.end[-1]))
 
 

@@ -53,8 +53,9 @@ def share_out(unit: Unit, stretch: Stretch, prefix: str) -> Iterator[Edit]:
     """The edits for every loop among these statements that can be opened up, in the order of the text."""
     for statement in (inner for top in stretch.statements for inner in top.walk()):
         if statement.attached and _is_static_for(unit, statement) and _has_plain_nest(unit, statement):
-            header = _header(unit, Function(unit, stretch.function), statement)
-            if header:
+            function = Function(unit, stretch.function)
+            header = _header(unit, function, statement)
+            if header and _copies_are_needless(function, statement):
                 yield from _edits(unit, statement, header, prefix + "omp_")
 
 
@@ -69,11 +70,28 @@ def _is_static_for(unit: Unit, loop: Statement) -> bool:
     tests = [" ".join(branch.directive.words) for branch in own[len(around) :]]
     if own[: len(around)] != around or not all(map(_ONLY_OPENMP.fullmatch, tests)):
         return False
-    allowed = _TEAM_CLAUSES if is_combined else {"private", "nowait"}
+    allowed = _TEAM_CLAUSES if is_combined else {"private", "firstprivate", "nowait"}
     return all(
         inside == ("static",) if name == "schedule" else name in allowed and not {"inscan", "task"} & set(inside[:1])
         for name, inside in pragma.clauses[1 + is_combined :]
     ) and not any(map(unit.macros.history, _private(loop)))
+
+
+def _copies_are_needless(function: Function, loop: Statement) -> bool:
+    """A bare `omp for` loses its `firstprivate`, which is harmless for numbers and pointers that never change."""
+    pragma = loop.attached[-1]
+    names = {word for name, inside in pragma.clauses if name == "firstprivate" for word in inside} - {","}
+    if pragma.words[1] == "parallel" or not names:
+        return True
+    copied = [node for node in function.node.walk() if node.kind in ("VAR_DECL", "PARM_DECL") and node.name in names]
+    assigned = assigned_in(function.node)
+    return {node.name for node in copied} == names and all(
+        node.is_automatic
+        and (node.type.canonical.kind == "POINTER" or ((of := scalar(node.type)) and of.kind is not Kind.COMPLEX))
+        and node not in assigned
+        and not function.takes_address(node, range(loop.start, loop.end))
+        for node in copied
+    )
 
 
 def _private(loop: Statement) -> set[str]:
@@ -86,7 +104,8 @@ def _has_plain_nest(unit: Unit, loop: Statement) -> bool:
     inside = pragmas_between(unit, loop.start, loop.end)
     if any(p.role not in (Role.HINT, Role.MARKER) and p.words[1:2] not in (("atomic",), ("critical",)) for p in inside):
         return False
-    return any(is_loop(inner.node) for child in loop.children for inner in child.walk())
+    # In C++ the loops, and most of the work, are often in callees.
+    return unit.cpp or any(is_loop(inner.node) for child in loop.children for inner in child.walk())
 
 
 def _header(unit: Unit, function: Function, loop: Statement) -> _Header | None:

@@ -86,8 +86,7 @@ def _spelling(frame: Frame, declaration: Node, of: Type) -> str:
     if frame.callers and is_local(declaration):
         return ""
     if ctype.canonical.is_array and isinstance(of, Pointer) and scope.stretch.is_instance:
-        helper = scope.prefix.upper()
-        return f"{helper}as<{helper}same<{type_name(scope, ctype.canonical.inner)}>::pointer>({name})"
+        return f"{scope.prefix.upper()}as<__typeof__({type_name(scope, ctype.canonical.inner)}) *>({name})"
     is_iterator = library_class(declaration.type.referent) in ITERATORS
     if is_iterator or (scope.stretch.is_instance and is_local(declaration)):
         return retyped(scope, name, ctype)
@@ -150,13 +149,14 @@ def constant_lengths(scope: Scope, ctype: CType) -> list[Expr | None]:
 
 def _lengths(frame: Frame, node: Node, ctype: CType, out: Effects) -> list[Expr | None]:
     *declarator, base = layers(ctype)
-    if frame.scope.cpp and all(layer.kind != "VARIABLEARRAY" for layer in declarator):
-        return constant_lengths(frame.scope, ctype)
     sizes = node.operands
     if node.is_expression or (node.kind == "VAR_DECL" and node.initialiser):
         sizes = sizes[:-1]
     lengths: list[Expr | None] = []
     arrays = [layer for layer in declarator if layer.is_array]
+    if frame.scope.cpp and (base.has_class or len(sizes) != len(arrays) or not arrays):
+        # Template arguments and the operands of `decltype` look like lengths, and `auto` shows none.
+        return constant_lengths(frame.scope, ctype)
     for number, array in enumerate(arrays):
         if array.kind == "INCOMPLETEARRAY" or len(sizes) < len(arrays) - number:
             lengths.append(Const(array.length, INT) if array.length >= 0 else None)
@@ -199,7 +199,7 @@ def _is_unnamed(field: Node) -> bool:
 def _member(frame: Frame, base: Expr, field: Node, lengths: Sequence[Expr | None]) -> Expr:
     scope = frame.scope
     if scope.cpp:
-        return classes.member(frame, base, field)
+        return classes.member(frame, base, field, lengths)
     require_plain(field)
     if not scope.precedes(field) or scope.is_macro(field.name):
         raise Refusal(f"the member '{field.name}' cannot be named where the region begins")

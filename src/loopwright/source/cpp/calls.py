@@ -7,7 +7,7 @@ from loopwright.ir.expr import Expr
 from loopwright.source.c import calls, expressions, storage
 from loopwright.source.c.libclang import Node
 from loopwright.source.c.scope import Effects, Frame
-from loopwright.source.cpp import classes, library, references
+from loopwright.source.cpp import captures, classes, library, references
 from loopwright.source.cpp.functions import FUNCTIONS, body_of, owners, parameters_of
 from loopwright.source.cpp.names import library_class
 
@@ -71,19 +71,22 @@ def _inline(
     result = callee.type.result
     if not result.is_reference:
         storage.require_plain_data(result)
-    is_closure = bool(receiver and receiver.type.is_closure and receiver.bare.kind == "DECL_REF_EXPR")
-    if receiver and is_closure:
+    variables: dict[Node, Expr] = {}
+    if receiver and receiver.type.is_closure and receiver.bare.kind == "DECL_REF_EXPR":
         frame.scope.relied.declarations[receiver.bare.referenced] = None
+        variables, this = captures.captured(frame, receiver.bare.referenced)
+        given = expressions.operands(frame, arguments, out.settled)
     elif receiver:
         first, *given = expressions.operands(frame, [receiver, *arguments], out)
         this = classes.as_object(first)
         if references.is_lvalue(receiver) and this is first:
             references.require_object(frame.scope, this)
         this = references.held(frame, this, node, out)
-        return calls.inline(frame, node, callee.definition, list(zip(arguments, given, strict=True)), this, out, wanted)
-    has_this = callee.kind != "FUNCTION_DECL" and not callee.is_static and not is_closure
-    pairs = list(zip(arguments, expressions.operands(frame, arguments, out), strict=True))
-    return calls.inline(frame, node, callee.definition, pairs, classes.this(frame) if has_this else None, out, wanted)
+    else:
+        this = None if callee.kind == "FUNCTION_DECL" or callee.is_static else classes.this(frame)
+        given = expressions.operands(frame, arguments, out)
+    entry = calls.Entry(callee.definition, tuple(zip(arguments, given, strict=True)), this, variables)
+    return calls.inline(frame, node, entry, out, wanted)
 
 
 def _construct(frame: Frame, node: Node, out: Effects) -> Expr:
@@ -93,6 +96,7 @@ def _construct(frame: Frame, node: Node, out: Effects) -> Expr:
     if node.is_elided_copy or node.referenced.copies_by_default:
         storage.require_plain_data(node.type)
         if arguments[0].bare.type.unqualified == node.type.unqualified:
-            return expressions.value(frame, arguments[0], out)
+            source = expressions.value(frame, arguments[0], out)
+            return expressions.saved(frame, source, node, out) if references.is_lvalue(arguments[0]) else source
     way_out = "declare the object before the region"
     raise Refusal(f"an object of the class '{node.type.spelling}' is constructed here, which is a call", None, way_out)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from loopwright.ir.errors import Refusal
 from loopwright.ir.expr import Expr, Index, Member, Var
 from loopwright.ir.types import Pointer, Record
@@ -11,7 +13,7 @@ from loopwright.source.c.scope import Frame, Scope
 from loopwright.source.cpp.functions import CLASSES
 
 
-def member(frame: Frame, base: Expr, field: Node) -> Expr:
+def member(frame: Frame, base: Expr, field: Node, lengths: Sequence[Expr | None] = ()) -> Expr:
     scope = frame.scope
     storage.require_plain(field)
     of = base.type
@@ -24,8 +26,7 @@ def member(frame: Frame, base: Expr, field: Node) -> Expr:
     witness = f"(({of.name} *)0)->{name}"
     if name in dict(of.hidden):
         _rely_on_layout(scope, of, ctype)
-        witness = ""
-    lengths = storage.constant_lengths(scope, field.type.referent)
+        witness, lengths = "", storage.constant_lengths(scope, field.type.referent)
     held = types.translate_type(scope, field.type.referent, lengths, witness)
     if field.type.is_reference:
         return Index(Member(base, name, Pointer(held)), expressions.ZERO)

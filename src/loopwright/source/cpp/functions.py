@@ -69,6 +69,12 @@ def bound_variables(function: Node) -> set[Node]:
             pending.append((children[0], is_bound and node.type.is_qualified("const")))
         elif node.kind in _TRANSPARENT or node.operator in ("++", "--", "=", ","):
             pending += [(child, is_bound) for child in children]
+        elif node.kind == "LAMBDA_EXPR":
+            # A plain capture counts by its uses in the body. `[&other = x]` has a variable of its own.
+            is_renamed = any(
+                child.kind == "VARIABLE_REF" and child.referenced.start.offset > node.start.offset for child in children
+            )
+            pending += [(child, is_renamed) for child in children]
         elif node.kind == "VAR_DECL" and node.type.is_reference:
             pending += [(child.bare, True) for child in children]
         else:

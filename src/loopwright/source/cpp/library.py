@@ -38,6 +38,8 @@ def call(frame: Frame, node: Node, arguments: Sequence[Node], out: Effects, want
     owner = library_name(callee.owner) if callee.owner else ""
     kinds = {library_class(argument.type) for argument in arguments}
     found: Expr | None = None
+    if owner.lstrip("_").lower() == "bit_reference":
+        raise _packed_bits()
     if owner == "numeric_limits" and callee.owner:
         found = Symbol(f"{type_name(frame.scope, callee.owner.type)}::{name}()", constants.arithmetic_type(node))
     elif owner in (*_CONTAINERS, "unique_ptr") or (not owner and name in ("size", "begin", "end", "data")):
@@ -54,6 +56,10 @@ def call(frame: Frame, node: Node, arguments: Sequence[Node], out: Effects, want
     return found
 
 
+def _packed_bits() -> Refusal:
+    return Refusal("the elements of std::vector<bool> share their bytes", None, "use std::vector<char>")
+
+
 def elements(scope: Scope, whole: Expr) -> tuple[Expr, Expr]:
     """The pointer to the first element of an array or a container, and the number of its elements."""
     of = whole.type
@@ -65,7 +71,7 @@ def elements(scope: Scope, whole: Expr) -> tuple[Expr, Expr]:
         raise Refusal("only arrays, std::vector, std::array and std::span are known to hold their elements in a row")
     held = ctype.template_arguments[0]
     if kind == "vector" and held.canonical.kind == "BOOL":
-        raise Refusal("the elements of std::vector<bool> share their bytes", None, "use std::vector<char>")
+        raise _packed_bits()
     element = types.translate_type(scope, held, storage.constant_lengths(scope, held))
     if kind != "array":
         return Member(whole, "data()", Pointer(element)), Member(whole, "size()", ADDRESS)
@@ -137,6 +143,8 @@ def _on_container(frame: Frame, node: Node, arguments: Sequence[Node], out: Effe
 def _on_iterator(frame: Frame, node: Node, arguments: Sequence[Node], out: Effects, wanted: bool) -> Expr | None:
     operator = node.referenced.name.removeprefix("operator")
     is_change = operator in ("++", "--", "+=", "-=", "=")
+    if is_change and not references.is_lvalue(arguments[0]):
+        return None
     left, *rest = expressions.operands(frame, arguments, out, assigning=is_change)
     if not isinstance(left.type, Pointer):
         return None
@@ -162,7 +170,10 @@ def _on_complex(frame: Frame, node: Node, arguments: Sequence[Node], out: Effect
     is_change = operator.removesuffix("=") in (*_ARITHMETIC, "")
     if not all(types.scalar(argument.type) for argument in arguments) or not (of := types.scalar(node.type)):
         return None
-    left, *rest = expressions.operands(frame, arguments, out, assigning=is_change and operator.endswith("="))
+    assigning = is_change and operator.endswith("=")
+    if assigning and not references.is_lvalue(arguments[0]):
+        return None
+    left, *rest = expressions.operands(frame, arguments, out, assigning)
     if not rest:
         return {"+": left, "-": Unary("-", left, of)}.get(operator)
     right = rest[0]
@@ -173,7 +184,7 @@ def _on_complex(frame: Frame, node: Node, arguments: Sequence[Node], out: Effect
     if not is_change or (isinstance(right.type, Scalar) and right.type.kind is Kind.COMPLEX and right.type != of):
         return None
     result = Binary(operator[0], left, right, of)
-    return expressions.assign(frame, node, left, result, out, wanted) if operator.endswith("=") else result
+    return expressions.assign(frame, node, left, result, out, wanted) if assigning else result
 
 
 def construct(frame: Frame, node: Node, arguments: Sequence[Node], out: Effects) -> Expr:
