@@ -124,9 +124,13 @@ class Statements:
         declared_before = self.dialect.c89 and loop.first is not None
         start = "" if loop.first is None else f"{'' if declared_before else 'long '}{name} = {self.show(loop.first)}"
         step = f"{name}++" if loop.step == 1 else f"{name} += {loop.step}"
-        lines = list(self._braced(f"for ({start}; {name} <= {self.show(loop.last, 11)}; {step})", loop.body))
         # OpenMP allows nothing between its directive and the loop.
         hints = _pragmas(loop.pragmas or ([f"GCC unroll {loop.unroll}"] if loop.unroll > 1 else []))
+        last, is_omp = self.show(loop.last, 11), loop.threads or any(text.startswith("omp") for text in loop.pragmas)
+        if self.dialect.cpp and hints and not is_omp and "(" in last:
+            # In a template, g++ drops the hints of a loop whose test makes a call.
+            start, last = f"{f'{start},' if start else 'long'} {name}__last = {last}", f"{name}__last"
+        lines = list(self._braced(f"for ({start}; {name} <= {last}; {step})", loop.body))
         if loop.threads:
             sums = "".join(f" reduction({op} : {self.show(variable)})" for op, variable in loop.threads.sums)
             simd = " simd" if any(text.startswith("omp simd") for text in loop.pragmas) else ""

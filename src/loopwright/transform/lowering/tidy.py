@@ -91,6 +91,9 @@ def folded(tree: Tree) -> Tree:
                 if all(map(is_index_test, sides)):
                     return all_of(sides) if node.op == "&&" else any_of(sides)
                 return Binary(node.op, *sides, node.type)
+            case Select(type=Pointer()):
+                # Only the user's own pointer says how long its rows are.
+                return None
             case Select() if (test := folded(node.condition)) in (YES, NO):
                 return folded(node.then if test == YES else node.otherwise)
             case If() if (test := folded(node.condition)) in (YES, NO):
