@@ -13,6 +13,7 @@ from loopwright.analysis.places import Place
 from loopwright.analysis.polynomial import Polynomial
 from loopwright.ir.affine import Affine
 from loopwright.ir.build import YES, ZERO, add, all_of, any_of, compare, convert, helper, negate
+from loopwright.ir.errors import Refusal
 from loopwright.ir.expr import AddressOf, Call, Expr, Index, Select, Var
 from loopwright.ir.types import ADDRESS, LOGICAL, Array, Bounds, Scalar
 from loopwright.ir.walk import find
@@ -38,6 +39,13 @@ class BoundedLayout(Layout):
 
     def same_as(self, other: Layout) -> None:
         """The compiler takes two arguments to be apart, so even code that is right for one array is not safe."""
+
+    def cannot_tell(self, other: Layout) -> Refusal:
+        refusal = super().cannot_tell(other)
+        way_out = (
+            f"give {self.name} an assumed shape, or if they never overlap list them in distinct(...) on the marker"
+        )
+        return Refusal(refusal.reason, refusal.span, way_out)
 
     @cached_property
     def _is_used(self) -> Expr:

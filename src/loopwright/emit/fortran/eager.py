@@ -1,4 +1,7 @@
-"""Fortran may evaluate both sides of `merge`, `.and.` and `.or.`, so where that could do harm they become branches."""
+"""Fortran evaluates too eagerly: both sides of `merge`, `.and.` and `.or.`, and constants even in code that never runs.
+
+Where that could do harm, the former become branches and the latter variables.
+"""
 
 from __future__ import annotations
 
@@ -10,8 +13,8 @@ from loopwright.ir.affine import Affine
 from loopwright.ir.build import constant, negate
 from loopwright.ir.expr import COMPARISONS, Binary, Call, Cast, Const, Element, Expr, Select, Symbol, Unary, Var
 from loopwright.ir.stmt import Assign, Block, Body, Declare, Escape, For, If, Leave, Stmt, While
-from loopwright.ir.types import LOGICAL, Kind, Pointer, Scalar, Type
-from loopwright.ir.walk import children, map_children
+from loopwright.ir.types import INT, LOGICAL, Kind, Pointer, Scalar, Type
+from loopwright.ir.walk import children, find, map_children, names_in
 
 _HARMLESS_HELPERS = frozenset({".min", ".max", ".times", ".apart"})
 
@@ -62,7 +65,15 @@ class Eager:
                 rest = If(result if value.op == "&&" else negate(result), (Assign(result, value.right),))
                 before += self.body((Assign(result, value.left), rest))
                 return Cast(result, value.type)
-        return map_children(value, lambda operand: self._value(operand, before))
+        value = map_children(value, lambda operand: self._value(operand, before))
+        return map_children(value, lambda operand: self._held(operand, before)) if _may_not_fold(value) else value
+
+    def _held(self, value: Expr, before: list[Stmt]) -> Expr:
+        if not _is_constant(value):
+            return value
+        result = self._variable(value.type, before)
+        before.append(Assign(result, value))
+        return result
 
     def _variable(self, of: Type, before: list[Stmt]) -> Var:
         variable = Var(f"_value{next(self.numbers)}", of)
@@ -76,6 +87,23 @@ _UNSET = Symbol("", LOGICAL)
 def needs_no_start(declaration: Declare) -> bool:
     """An assignment follows before any use."""
     return declaration.value is _UNSET
+
+
+def _may_not_fold(value: Expr) -> bool:
+    """Unrolling and inlining make constants, and a compiler rejects `1.0 / 0` or `sqrt(-1.0)` and warns of `1 / 2`."""
+    match value:
+        case Binary(op="/" | "%", right=right):
+            is_plain = constant(right) or isinstance(right, Symbol) or (isinstance(right, Const) and right.value)
+            return _is_constant(right) and (_is_constant(value.left) or not is_plain)
+        case Cast(type=Scalar(kind=Kind.SIGNED, size=size)):
+            return size < INT.size and _is_constant(value)
+        case Call(function=name) if not name.startswith("."):
+            return _is_constant(value) and next(find(value, Affine), None) is not None
+    return False
+
+
+def _is_constant(value: Expr) -> bool:
+    return not names_in(value) and not any(find(value, Var))
 
 
 def _can_merge(choice: Select) -> bool:

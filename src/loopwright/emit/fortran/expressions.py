@@ -140,7 +140,9 @@ class Expressions:
                 sides = (self._as(side, expr.type) for side in (expr.then, expr.otherwise))
                 return self.intrinsic("merge", *sides, self.test(expr.condition)), _PRIMARY
             case AddressOf():
-                return self.helper("address", self(expr.place)), _PRIMARY
+                return self.helper(
+                    "logical_address" if _is_logical(expr.place.type) else "address", self(expr.place)
+                ), _PRIMARY
             case SizeOf():
                 assert isinstance(expr.operand.type, Scalar)
                 return _constant(expr.operand.type.size, INDEX)

@@ -1,4 +1,4 @@
-! Functions that variants call. The module is copied into a file that needs it, with that file's prefix for lw_.
+! Functions that variants call. Each module is copied into a file that needs it, with that file's prefix for lw_.
 module lw_helpers
 implicit none
 private
@@ -19,10 +19,6 @@ type is (complex(8)); at = transfer(c_loc(x), at)
 type is (complex(4)); at = transfer(c_loc(x), at)
 type is (integer(2)); at = transfer(c_loc(x), at)
 type is (integer(1)); at = transfer(c_loc(x), at)
-type is (logical(4)); at = transfer(c_loc(x), at)
-type is (logical(1)); at = transfer(c_loc(x), at)
-type is (logical(2)); at = transfer(c_loc(x), at)
-type is (logical(8)); at = transfer(c_loc(x), at)
 end select
 end function
 pure integer(8) function lw__floor(a, b)
@@ -48,5 +44,23 @@ integer(8) function lw__thread()
 !$ integer(4), external :: omp_get_thread_num
 lw__thread = 0
 !$ lw__thread = omp_get_thread_num()
+end function
+end module
+
+! Apart from the rest, since flang warns of c_loc on most kinds of logical.
+module lw_helpers_logical
+implicit none
+contains
+pure function lw__logical_address(x) result(at)
+use, intrinsic :: iso_c_binding, only: c_loc
+class(*), intent(in), target :: x
+integer(8) :: at
+at = 0
+select type (x)
+type is (logical(4)); at = transfer(c_loc(x), at)
+type is (logical(1)); at = transfer(c_loc(x), at)
+type is (logical(2)); at = transfer(c_loc(x), at)
+type is (logical(8)); at = transfer(c_loc(x), at)
+end select
 end function
 end module

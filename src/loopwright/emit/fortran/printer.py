@@ -70,10 +70,11 @@ class FortranPrinter:
         return f"!$loopwright block={label}\n{text}\n!$loopwright endblock"
 
     def helpers_for(self, code: str) -> tuple[str, ...]:
-        if self.form.module not in "".join(part.strip(" &") for part in code.splitlines()):
-            return ()
+        joined = "".join(part.strip(" &") for part in code.splitlines())
         text = _helpers().replace("lw_helpers", "\0").replace("lw_", self.prefix).replace("\0", self.form.module)
-        return ("\n".join(laid_out(text.splitlines()[1:], self.form)),)
+        modules = (paragraph.splitlines()[1:] for paragraph in text.split("\n\n"))
+        used = (lines for lines in modules if f"{lines[0].removeprefix('module ')}," in joined)
+        return tuple("\n".join(laid_out(lines, self.form)) for lines in used)
 
     def _statements(self, original: str) -> Statements:
         return Statements(self.prefix, f"{crc32(original.encode('latin-1')) & 0xFFFF:04x}", dict(self.target.hints))
@@ -93,8 +94,10 @@ class FortranPrinter:
         return [f"#if {conditions}", *lines, "#endif"] if conditions else lines
 
     def _imports(self, printer: Statements, code: Body) -> Iterator[str]:
-        if printer.show.helpers:
-            yield f"use {self.form.module}, only: {', '.join(sorted(printer.show.helpers))}"
+        logical = printer.show.helpers & {f"{self.prefix}_logical_address"}
+        for suffix, names in (("", printer.show.helpers - logical), ("_logical", logical)):
+            if names:
+                yield f"use {self.form.module}{suffix}, only: {', '.join(sorted(names))}"
         if any(call.function.startswith("loopwright_") for call in find(code, Call)):
             yield "use loopwright_probe"
         yield f"intrinsic :: {', '.join(sorted(printer.show.intrinsics))}"

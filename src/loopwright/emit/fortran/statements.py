@@ -10,10 +10,9 @@ from loopwright.emit.fortran.expressions import BIT_FUNCTIONS, Expressions, type
 from loopwright.emit.fortran.lines import indented
 from loopwright.ir.affine import Affine
 from loopwright.ir.build import constant, convert, negate
-from loopwright.ir.expr import Binary, Call, Cast, Const, Expr, Var
+from loopwright.ir.expr import AddressOf, Binary, Call, Cast, Const, Symbol, Var
 from loopwright.ir.stmt import Assign, Block, Body, Declare, Escape, Evaluate, For, If, Leave, Stmt, While
 from loopwright.ir.types import Array, Kind, Pointer, Scalar
-from loopwright.ir.walk import children
 
 LINE_BYTES = 64
 MAX_BYTES = 1 << 32
@@ -31,12 +30,10 @@ class Statements:
         self._names = (f"{prefix}_{tag}_{number}" for number in count(1))
 
     def declarations(self, body: Body, counters: Iterable[str] = ()) -> Iterator[str]:
-        declared = list(dict.fromkeys(_declared(body)))
-        own = dict.fromkeys(name for name in counters if all(d.variable.name != name for d in declared))
-        if own:
+        if own := dict.fromkeys(counters):
             yield f"integer(8) :: {', '.join(self._prefix + name for name in own)}"
         groups: dict[str, list[str]] = {}
-        for declaration in declared:
+        for declaration in _declared(body):
             for kind, name in self._entities(declaration):
                 groups.setdefault(kind, []).append(name)
         yield from (f"{kind} :: {', '.join(dict.fromkeys(names))}" for kind, names in groups.items())
@@ -111,13 +108,15 @@ class Statements:
             case Binary(left=Var() as whole, right=offset), Pointer():
                 show.storage[variable] = show.storage[whole]
                 yield f"{name} = {show(whole)} + {show(offset)}"
-            case Cast(operand=Call(arguments=(size,))), Pointer(to=Scalar(size=each)):
+            case Cast(operand=Call(arguments=(size,))), Pointer(to=Scalar(size=each) as of):
                 cells = show.storage[variable] = f"{name}__cells"
-                last = show.whole(Binary("/", size, Affine.of(each), size.type))
-                allocation = f"allocate({cells}(0:{last} + {LINE_BYTES // each}), stat={self._prefix}_status)"
-                yield f"if ({show(size)} < {MAX_BYTES}_8) {allocation}"
+                last = show(Binary("/", size, Affine.of(each), size.type))
+                # gfortran would warn of the bounds of an array that is allocated only under a condition.
+                last = show.intrinsic("merge", f"{last} + {LINE_BYTES // each}", "0_8", f"{show(size)} < {MAX_BYTES}_8")
+                yield f"allocate({cells}(0:{last}), stat={self._prefix}_status)"
+                yield f"if ({show(size)} >= {MAX_BYTES}_8) deallocate({cells}, stat={self._prefix}_status)"
                 yield f"{name} = 0"
-                gap = show.intrinsic("modulo", "-" + show.helper("address", f"{cells}(0)"), f"{LINE_BYTES}_8")
+                gap = show.intrinsic("modulo", "-" + show(AddressOf(Symbol(f"{cells}(0)", of))), f"{LINE_BYTES}_8")
                 yield f"if ({show.test(variable)}) {name} = {gap} / {each}"
             case _, Scalar() as of if not needs_no_start(declaration):
                 yield f"{name} = {'.false.' if of.kind is Kind.BOOL else show(Const(0, of))}"
@@ -160,13 +159,18 @@ class Statements:
             yield from filter(None, lines)
 
 
-def counters_in(body: Sequence[Stmt | Expr]) -> Iterator[str]:
-    """Those inside a parallel loop are declared there, so that each thread has its own."""
-    for node in body:
-        if isinstance(node, For):
-            yield node.counter
-        if isinstance(node, If | While | Block | Escape) or (isinstance(node, For) and not node.threads):
-            yield from counters_in(children(node))
+def counters_in(body: Body) -> Iterator[str]:
+    """Those that need a declaration. A parallel loop declares the ones inside it, so that each thread has its own."""
+    declared = {declaration.variable.name for declaration in _declared(body)}
+    for statement in body:
+        found = [statement.counter] if isinstance(statement, For) else []
+        if isinstance(statement, If):
+            found += [*counters_in(statement.then), *counters_in(statement.otherwise)]
+        elif isinstance(statement, While):
+            found += counters_in(statement.prelude + statement.body)
+        elif isinstance(statement, Block | Escape) or (isinstance(statement, For) and not statement.threads):
+            found += counters_in(statement.body)
+        yield from (name for name in found if name not in declared)
 
 
 def _declared(body: Body) -> Iterator[Declare]:
