@@ -75,7 +75,7 @@ GCC = Build(C, ".c", "gcc", (f"-I{HERE}",), C_FAMILY)
 GXX = Build(Cpp, ".cpp", "g++", (f"-I{HERE}", "-std=c++20"), (*C_FAMILY, "-D_GLIBCXX_ASSERTIONS"))
 FREE = Build(Fortran, ".f90", "gfortran", (), (*GNU, "-std=f2008", "-fcheck=bounds,pointer"))
 FIXED = replace(FREE, writer=FixedFortran, suffix=".f")
-FLANG = Build(Fortran, ".f90", "flang-22", (), ()) if shutil.which("flang-22") else FREE
+FLANG = Build(Fortran, ".f90", "flang-22", (), ("-Wno-interoperability",)) if shutil.which("flang-22") else FREE
 BUILDS = {
     "c": [GCC] * 4 + [replace(GCC, optimised=True)] + [GCC] * 3,
     "cpp": [GXX] * 4 + [replace(GXX, optimised=True)] + [GXX] * 3,

@@ -76,6 +76,7 @@ ARGUMENTS = "n, m, nw, inc, lo, flag, order, alpha, ld, side, ran, results"
 class Argument:
     """How an array is passed. `steps` are those of the section that the caller takes, fastest dimension first."""
 
+    form: str
     idiom: str
     lower: str
     steps: list
@@ -105,7 +106,8 @@ class Fortran:
         return "".join("&\n&".join(_pieces(line, 120)) + "\n" for line in lines)
 
     def descriptors(self):
-        return [descriptor(array, array.type, how.stride, "SMALL") for array, how in self.arguments.items()]
+        passed = ((replace(array, form=how.form), how.stride) for array, how in self.arguments.items())
+        return [descriptor(array, array.type, stride, "SMALL") for array, stride in passed]
 
     def text(self, name):
         kernel, names = self.kernel, ", ".join(array.name for array in self.kernel.arrays)
@@ -137,12 +139,15 @@ class Fortran:
 
     def argument(self, array):
         random = self.random
-        idiom = random.choice(IDIOMS["DENSE" if array.rank == 1 else array.form])
+        # Rows behind pointers are left alone, so they are rare.
+        is_dense = array.rank == 1 or (array.form == "ROWS" and random.random() < 0.9)
+        form = "DENSE" if is_dense else array.form
+        idiom = random.choice(IDIOMS[form])
         steps = [1] * array.rank
         if idiom in ("assumed shape", "pointer", "member") and random.random() < 0.5:
             steps[0] = random.choice([2, 2, 3, 3, 3, -1, -2] if array.rank == 1 else [1, 2, 2, 2, 3, 3, -1])
             steps[-1] = -1 if random.random() < 0.1 else steps[-1]
-        return Argument(idiom, random.choice(["1", "1", "0", "-3", "5", "lo"]), steps)
+        return Argument(form, idiom, random.choice(["1", "1", "0", "-3", "5", "lo"]), steps)
 
     def derived_type(self, array):
         of = _named(array.type)
@@ -157,7 +162,7 @@ class Fortran:
 
     def dummy(self, array, number):
         how, of, record = self.arguments[array], _named(array.type), f"type({array.name}_t)"
-        lower, row = how.lower, "FIXED_ROW" if array.form == "FIXED" else f"ld({number})"
+        lower, row = how.lower, "FIXED_ROW" if how.form == "FIXED" else f"ld({number})"
         rows = f"{lower}:{lower} + {row} - 1, " * (array.rank - 1)
         of, shape = {
             "flat": (of, f"({lower}:*)"),

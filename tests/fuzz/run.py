@@ -47,7 +47,7 @@ class Case:
 
 
 def rewritten(source, region, seed, sabotage, reread):
-    """The region's new text, its helpers and its recipe; None if it is left alone."""
+    """The region's new text, its helpers and its recipe; or why it is left alone."""
     whole, random = plan(source, region, Target(), reread=reread), Random(seed)
     try:
         with limited_effort(region.span):
@@ -55,10 +55,10 @@ def rewritten(source, region, seed, sabotage, reread):
         if sabotage == "guards":
             nests = [replace(nest, model=replace(nest.model, overlaps=())) for nest in nests]
         rewrite = whole.rewrite(nests)
-    except (Refusal, Invalid):
-        return None
+    except (Refusal, Invalid) as why:
+        return str(why)
     if not rewrite.changed:
-        return None
+        return "; ".join(map(str, whole.refusals))
     return rewrite.code(), rewrite.helpers, rewrite.recipe
 
 
@@ -83,8 +83,8 @@ def run_batch(seeds, language, harnesses, sabotage=None, keep=None):
             except Exception:
                 cases.append(Case(seed, "FAILED", traceback.format_exc(limit=-4)))
                 continue
-            if result is None:
-                cases.append(Case(seed, "left alone"))
+            if isinstance(result, str):
+                cases.append(Case(seed, "left alone", result))
                 continue
             code, needed, recipes[seed] = result
             helpers |= dict.fromkeys(needed)
@@ -150,8 +150,8 @@ def passes(language, options):
         counts[case.outcome] += 1
         if case.outcome == "ran":
             taken.update(set(re.findall(r"(\w+)\(", case.detail)))
-        if case.outcome == "FAILED":
-            print(f"{language} case {case.seed}: {case.detail}", flush=True)
+        if case.outcome == "FAILED" or (options.verbose and case.outcome != "ran"):
+            print(f"{language} case {case.seed} {case.outcome}: {case.detail}", flush=True)
         if counts.total() % 500 == 0:
             print(f"{counts.total()} cases", file=sys.stderr)
     print("steps in variants that ran: " + ", ".join(f"{name} {count}" for name, count in sorted(taken.items())))
@@ -168,6 +168,7 @@ def main():
     parser.add_argument("--workers", type=int, default=os.cpu_count())
     parser.add_argument("--sabotage", choices=["dependences", "guards"])
     parser.add_argument("--keep", metavar="FOLDER")
+    parser.add_argument("--verbose", action="store_true", help="also list the cases whose variant did not run")
     options = parser.parse_args()
     verdicts = [passes(language, options) for language in ([options.language] if options.language else BUILDS)]
     return int(not all(verdicts))
