@@ -2,6 +2,7 @@
 
 import subprocess
 
+from support.nests import Program
 from support.programs import need
 
 from loopwright import steps
@@ -40,3 +41,14 @@ def test_a_pointer_to_rows_keeps_their_length_when_its_first_use_is_never_reache
     }
     """
     assert messages(tmp_path, "add.c", text, lambda nest: steps.strip_mine(nest, "j", 4), "gcc") == ""
+
+
+def test_a_variable_may_have_the_name_of_the_flag_that_a_variant_sets(tmp_path):
+    kernel = """
+    static void add(int n, int done, double *x, double *y) {
+    #pragma loopwright loop=add
+        for (int i = 0; i < n; i++) x[i] += y[i + done];
+    }
+    """
+    program = Program(tmp_path, kernel, "add(50, 2, D[0], D[1]);")
+    assert program.agrees(steps.strip_mine(program.nest, "i", 4)) == 1

@@ -8,10 +8,10 @@ from functools import cached_property
 from loopwright.analysis.formula import limited_effort
 from loopwright.analysis.model import Model
 from loopwright.emit import Printer
-from loopwright.emit.c.variant import DONE
 from loopwright.ir.build import YES, negate
 from loopwright.ir.errors import Refusal
 from loopwright.ir.expr import Const, Var
+from loopwright.ir.names import DONE
 from loopwright.ir.region import Region
 from loopwright.ir.stmt import Assign, Body, If
 from loopwright.ir.types import INT

@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from loopwright.emit.c.cpp import quietly
 from loopwright.emit.c.statements import Statements, indented
 from loopwright.ir.expr import Call, Expr, Select, Symbol, Var
+from loopwright.ir.names import DONE
 from loopwright.ir.region import Dialect, Region
 from loopwright.ir.stmt import Body, Declare
 from loopwright.ir.types import INT, VOID, Scalar
 from loopwright.ir.walk import find
-
-DONE = "done"
 
 
 def build_tests(region: Region, symbols: Sequence[Symbol]) -> list[Expr]:
