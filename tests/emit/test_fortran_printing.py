@@ -79,3 +79,32 @@ def test_flang_does_not_warn_of_the_helpers(tmp_path):
 
 def test_a_logical_argument_is_guarded_too(tmp_path):
     assert_same(tmp_path, square("if (flag) a(i, j) = b(j, i)"), lambda nest: steps.interchange(nest, "j", "i"))
+
+
+def test_the_original_loops_keep_a_name_that_generated_code_uses_as_an_intrinsic(tmp_path):
+    nest = "integer, parameter :: kind = 8\n" + square("a(i, j) = b(j, i) * 0.1_kind")
+    assert_same(tmp_path, nest, lambda nest: steps.interchange(nest, "j", "i"))
+
+
+def test_two_nests_with_the_same_text_and_variables_named_like_ours(tmp_path):
+    twice = square("a(i, j) = a(i, j) + b(j, done + status)") + "\nprint *, i\n"
+    nest = "integer :: done, status\ndone = n / 10\nstatus = n / 5\n" + twice * 2
+    assert_same(tmp_path, nest, lambda nest: steps.interchange(nest, "j", "i"))
+    built = subprocess.run([need("flang-22"), "-c", "rewritten.f90"], cwd=tmp_path, capture_output=True, text=True)
+    assert built.returncode == 0, built.stderr
+
+
+def test_a_component_of_another_kind_selects_the_original(tmp_path):
+    declarations = "type point\nreal(4) :: x\nend type\ntype(point) :: p(20)\np%x = 0.1\n"
+    nest = declarations + square("p(i)%x = p(i)%x * p(i)%x + 0.2") + "\na(1, :) = p%x"
+    paths = rewritten(tmp_path, nest, lambda nest: steps.strip_mine(nest, "i", 4))
+    for path in paths:
+        path.write_text(path.read_text().replace("real(4) :: x", "real(8) :: x"))
+    assert "%x) == 4" in paths[1].read_text()
+    assert output(paths[1]) == output(paths[0])
+
+
+def test_a_variable_that_has_no_value_yet_is_not_loaded(tmp_path):
+    nest = "real(8) :: t\n" + square("t = b(i, j)")
+    _, variant = rewritten(tmp_path, nest, lambda nest: steps.scalar_replace(nest, "j"))
+    assert "= t\n" not in variant.read_text()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.resources import files
 from zlib import crc32
@@ -13,11 +13,12 @@ from loopwright.emit.fortran.expressions import INTRINSICS, kind_of
 from loopwright.emit.fortran.lines import indented, laid_out
 from loopwright.emit.fortran.statements import Statements, counters_in
 from loopwright.ir.errors import Refusal, Span
-from loopwright.ir.expr import Call, Expr, Symbol, Var
+from loopwright.ir.expr import Call, Expr, Index, Member, Symbol, Var
+from loopwright.ir.names import DONE
 from loopwright.ir.region import Form, Region
 from loopwright.ir.stmt import Body
 from loopwright.ir.target import Target
-from loopwright.ir.types import Scalar, innermost
+from loopwright.ir.types import INT, Scalar, innermost
 from loopwright.ir.walk import find, walk
 
 _DEFAULT_LITERALS = ("0", "0.0", "0d0")
@@ -44,7 +45,7 @@ class FortranPrinter:
     def wrap(self, original: str, margin: str, before: Body, after: Body, region: Region, comment: str = "") -> str:
         printer, eager = self._statements(original), Eager()
         before, after = eager.body(before), eager.body(after)
-        done = f"{self.prefix}done"
+        done = self.prefix + DONE
         opening, closing = (self._where_valid(printer, code, region, before) for code in (before, after))
         declarations = [f"integer(4) :: {done}", *printer.declarations(before + after, counters_in(before + after))]
         head = [
@@ -85,11 +86,16 @@ class FortranPrinter:
             return []
         kinds = dict(zip(_DEFAULT_LITERALS, self.form.kinds, strict=True))
         for node in walk(whole):
-            if isinstance(node, Var | Symbol) and isinstance(of := innermost(node.type), Scalar):
-                name = node.text if isinstance(node, Symbol) else node.name if node.serial else ""
-                kinds |= {name: kind_of(of)} if name else {}
+            match node:
+                case Symbol(text="") | Var(serial=0):
+                    pass
+                case Symbol() | Var() | Member() if isinstance(of := innermost(node.type), Scalar):
+                    kinds[printer.show(self._anywhere(node))] = kind_of(of)
         test = " .and. ".join(f"{printer.show.intrinsic('kind', name)} == {kind}" for name, kind in kinds.items())
         lines = [f"if ({test}) then", *indented(printer.body(code, {})), "end if"]
+        # In a block of its own, so that these names keep the user's meaning in the original loops.
+        intrinsics = f"intrinsic :: {', '.join(sorted(printer.show.intrinsics))}"
+        lines = ["block", *indented([intrinsics, *lines]), "end block"]
         conditions = " && ".join(f"({condition})" for condition in region.conditions)
         return [f"#if {conditions}", *lines, "#endif"] if conditions else lines
 
@@ -100,7 +106,15 @@ class FortranPrinter:
                 yield f"use {self.form.module}{suffix}, only: {', '.join(sorted(names))}"
         if any(call.function.startswith("loopwright_") for call in find(code, Call)):
             yield "use loopwright_probe"
-        yield f"intrinsic :: {', '.join(sorted(printer.show.intrinsics))}"
+
+    def _anywhere(self, place: Expr) -> Expr:
+        """With subscripts that are in scope at the start, for an inquiry that does not evaluate them."""
+        match place:
+            case Index():
+                return Index(self._anywhere(place.base), Var(DONE, INT))
+            case Member():
+                return replace(place, base=self._anywhere(place.base))
+        return place
 
     def _around(self, head: Sequence[str], text: str, tail: Sequence[str]) -> str:
         first = next((line for line in text.splitlines() if line.lstrip()[:1] not in "!#"), "")

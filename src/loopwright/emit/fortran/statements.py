@@ -12,10 +12,12 @@ from loopwright.ir.affine import Affine
 from loopwright.ir.build import constant, convert, negate
 from loopwright.ir.expr import AddressOf, Binary, Call, Cast, Const, Symbol, Var
 from loopwright.ir.stmt import Assign, Block, Body, Declare, Escape, Evaluate, For, If, Leave, Stmt, While
-from loopwright.ir.types import Array, Kind, Pointer, Scalar
+from loopwright.ir.types import Array, Kind, Pointer, Scalar, innermost
 
 LINE_BYTES = 64
 MAX_BYTES = 1 << 32
+# A statement may have only so many continuation lines.
+_NAMES_PER_STATEMENT = 100
 
 _Labels = Mapping[str, str]
 
@@ -36,7 +38,10 @@ class Statements:
         for declaration in _declared(body):
             for kind, name in self._entities(declaration):
                 groups.setdefault(kind, []).append(name)
-        yield from (f"{kind} :: {', '.join(dict.fromkeys(names))}" for kind, names in groups.items())
+        for kind, repeated in groups.items():
+            names = list(dict.fromkeys(repeated))
+            for start in range(0, len(names), _NAMES_PER_STATEMENT):
+                yield f"{kind} :: {', '.join(names[start : start + _NAMES_PER_STATEMENT])}"
 
     def _entities(self, declaration: Declare) -> Iterator[tuple[str, str]]:
         variable = declaration.variable
@@ -108,7 +113,7 @@ class Statements:
             case Binary(left=Var() as whole, right=offset), Pointer():
                 show.storage[variable] = show.storage[whole]
                 yield f"{name} = {show(whole)} + {show(offset)}"
-            case Cast(operand=Call(arguments=(size,))), Pointer(to=Scalar(size=each) as of):
+            case Cast(operand=Call(arguments=(size,))), Pointer(to=Scalar(size=each) as cell):
                 cells = show.storage[variable] = f"{name}__cells"
                 last = show(Binary("/", size, Affine.of(each), size.type))
                 # gfortran would warn of the bounds of an array that is allocated only under a condition.
@@ -116,9 +121,9 @@ class Statements:
                 yield f"allocate({cells}(0:{last}), stat={self._prefix}_status)"
                 yield f"if ({show(size)} >= {MAX_BYTES}_8) deallocate({cells}, stat={self._prefix}_status)"
                 yield f"{name} = 0"
-                gap = show.intrinsic("modulo", "-" + show(AddressOf(Symbol(f"{cells}(0)", of))), f"{LINE_BYTES}_8")
+                gap = show.intrinsic("modulo", "-" + show(AddressOf(Symbol(f"{cells}(0)", cell))), f"{LINE_BYTES}_8")
                 yield f"if ({show.test(variable)}) {name} = {gap} / {each}"
-            case _, Scalar() as of if not needs_no_start(declaration):
+            case _ if isinstance(of := innermost(variable.type), Scalar) and not _starts_unset(declaration):
                 yield f"{name} = {'.false.' if of.kind is Kind.BOOL else show(Const(0, of))}"
 
     def _branch(self, branch: If, labels: _Labels) -> Iterator[str]:
@@ -171,6 +176,12 @@ def counters_in(body: Body) -> Iterator[str]:
         elif isinstance(statement, Block | Escape) or (isinstance(statement, For) and not statement.threads):
             found += counters_in(statement.body)
         yield from (name for name in found if name not in declared)
+
+
+def _starts_unset(declaration: Declare) -> bool:
+    """Clearing spares the others a compiler's warning, but would cost too much for a large array."""
+    variable = declaration.variable
+    return needs_no_start(declaration) or (isinstance(variable.type, Array) and variable.exposed)
 
 
 def _declared(body: Body) -> Iterator[Declare]:

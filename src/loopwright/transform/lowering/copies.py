@@ -64,11 +64,19 @@ def stage(
     if order and not marks[order[0]] and any(repeat.has(Parallel) for repeat in inner.values()):
         marks[order[0]] = (Parallel("static"),)
     before = [_nested(order, marks, Unit(filled, (Assign(cell, element),)))]
+    if not indices and all(_only_writes(unit, element) for unit, _ in users):
+        # It may have no value yet, and a compiler would warn of the load.
+        before = []
     if pad:
         before += _padding(cell, filled, indices, short)
     after = [_nested(order, marks, Unit(cells(writers), (Assign(element, cell),)))] if writers else []
     body = (*before, relocate(loop, {element: cell}), *after)
     return Staged(Scope(buffer.declarations, body), len(before), cell, filled)
+
+
+def _only_writes(unit: Unit, element: Element) -> bool:
+    uses = (statement for statement in unit.body if element in find(statement, Element))
+    return all(isinstance(s, Assign) and s.target == element and element not in find(s.value, Element) for s in uses)
 
 
 def _copy_order(element: Element, indices: Path, marks: Mapping[str, tuple[Mark, ...]]) -> list[str]:
