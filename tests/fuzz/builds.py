@@ -73,8 +73,10 @@ class Build:
 
 GCC = Build(C, ".c", "gcc", (f"-I{HERE}",), C_FAMILY)
 GXX = Build(Cpp, ".cpp", "g++", (f"-I{HERE}", "-std=c++20"), (*C_FAMILY, "-D_GLIBCXX_ASSERTIONS"))
-FREE = Build(Fortran, ".f90", "gfortran", (), (*GNU, "-std=f2008", "-fcheck=bounds,pointer"))
+# gfortran puts a loop's first value into its subscripts, and then warns that `i / 2` is truncated.
+FREE = Build(Fortran, ".f90", "gfortran", (), (*GNU, "-std=f2008", "-fcheck=bounds,pointer", "-Wno-integer-division"))
 FIXED = replace(FREE, writer=FixedFortran, suffix=".f")
+# flang warns of `c_loc` on a logical, which the standard allows.
 FLANG = Build(Fortran, ".f90", "flang-22", (), ("-Wno-interoperability",)) if shutil.which("flang-22") else FREE
 BUILDS = {
     "c": [GCC] * 4 + [replace(GCC, optimised=True)] + [GCC] * 3,
