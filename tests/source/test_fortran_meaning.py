@@ -273,3 +273,42 @@ def test_another_build_keeps_its_own_meaning(tmp_path):
     for flag in ("-DN=9", "-DSINGLE", "-DLEVEL=2"):
         assert output(copy, flag) == output(path, flag)
     assert output(tripped(copy)) == output(path)
+
+
+def test_packed_triangles(tmp_path):
+    text = """\
+        subroutine sweep(n, p, x, at)
+          real :: p(n * (n + 1) / 2), x(*)
+          integer :: at
+          kk = 1
+          !$loopwright loop=columns
+          do j = 1, n
+            i = j
+            do k = kk, kk + n - j
+              p(k) = p(k) + x(i) * x(j)
+              i = i + 1
+            end do
+            kk = kk + (n - j + 1)
+          end do
+          at = kk
+          kk = n * (n + 1) / 2
+          !$loopwright loop=backwards
+          do j = n, 1, -1
+            do i = 1, j
+              x(i) = x(i) - p(kk - j + i) / 64
+            end do
+            kk = kk - j
+          end do
+          at = 100 * at + kk
+        end
+        real :: s(40), x(7)
+        do n = 0, 7
+          s = [(sin(1.0 * i), i = 1, 40)]; x = s(:7)
+          call sweep(n, s, {}, k)
+          print *, s, x, k
+        end do
+        end
+    """
+    agrees(write(tmp_path, text.format("x")))
+    shared = write(tmp_path, text.format("s(n * (n + 1) / 2 + 1 - n / 2)"))
+    assert output(rewritten(shared)) == output(shared)

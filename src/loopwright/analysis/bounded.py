@@ -3,20 +3,35 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
-from loopwright.analysis.bounds import Range, as_test
+from loopwright.analysis.bounds import Range, as_test, for_each
 from loopwright.analysis.formula import some
 from loopwright.analysis.layout import Layout
+from loopwright.analysis.parameters import LIMIT
 from loopwright.analysis.places import Place
 from loopwright.analysis.polynomial import Polynomial
 from loopwright.ir.affine import Affine
-from loopwright.ir.build import YES, ZERO, add, all_of, any_of, compare, convert, helper, negate
+from loopwright.ir.build import (
+    YES,
+    ZERO,
+    add,
+    all_of,
+    any_of,
+    compare,
+    constant,
+    convert,
+    greatest,
+    helper,
+    least,
+    negate,
+)
 from loopwright.ir.errors import Refusal
-from loopwright.ir.expr import AddressOf, Call, Expr, Index, Select, Var
-from loopwright.ir.types import ADDRESS, LOGICAL, Array, Bounds, Scalar
-from loopwright.ir.walk import find
+from loopwright.ir.expr import AddressOf, Binary, Call, Expr, Index, Select, Var
+from loopwright.ir.stmt import Assign, Block, Body, Declare
+from loopwright.ir.types import ADDRESS, INDEX, LOGICAL, Array, Bounds, Scalar
+from loopwright.ir.walk import find, names_in, walk
 
 
 def is_bounded(place: Place) -> bool:
@@ -62,8 +77,41 @@ class BoundedLayout(Layout):
         for d, grid in enumerate(self.grids):
             is_loaded = any(self.values.is_data(reference.place.subscripts[d]) for reference in self.references)
             array = _spelled(self._prefix(d), [_range(*side).first for side in box])
-            box.append((array, None if grid is None or is_loaded else grid.extent()))
+            used = None if grid is None or is_loaded else grid.extent()
+            box.append((array, Range(*self._surveyed) if self._surveyed else used))
         return box
+
+    @cached_property
+    def _surveyed(self) -> tuple[Var, Var] | None:
+        """Variables for the range of a lone subscript that is not affine, yet follows from the counters."""
+        if len(self.grids) != 1 or not self.grids[0] or not self.is_indirect or not _is_open(self._array(0)):
+            return None
+        for reference in self.references:
+            for node in walk(self.values.spell(reference.place.subscripts[0])):
+                may_fault = isinstance(node, Binary) and node.op in "/%" and not constant(node.right)
+                if may_fault or not isinstance(node, Affine | Binary):
+                    return None
+        first, last = (Var(self.values.names.new(f"{self.name}_{side}"), INDEX) for side in ("least", "greatest"))
+        return first, last
+
+    def survey(self) -> Body:
+        if not self._surveyed or not (grid := self.grids[0]):
+            return ()
+        first, last = self._surveyed
+        loops: list[Body] = []
+        for reference, coordinates, domain in zip(self.references, grid.coordinates, grid.domains, strict=True):
+            offset = self.values.spell(self._loaded(reference.place.subscripts[0]))
+            keys = [counter for counter in reference.point.counters if counter in names_in(offset)]
+            row = replace(grid, coordinates=(coordinates,), domains=(domain,), varying=grid.varying - set(keys))
+            widen = (
+                Assign(first, least([first, add(offset, row.extent().first)])),
+                Assign(last, greatest([last, add(offset, row.extent().last)])),
+            )
+            loops.append(
+                for_each(reference.point.domain.exists(set(reference.point.counters) - set(keys)), keys, widen)
+            )
+        scans = tuple(statement for loop in dict.fromkeys(loops) for statement in loop)
+        return Declare(first, Affine.of(LIMIT)), Declare(last, Affine.of(-LIMIT)), Block(scans)
 
     def _in_bounds(self, open_too: bool) -> Expr:
         tests = []

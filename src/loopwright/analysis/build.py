@@ -103,7 +103,7 @@ def _assemble(found: Extraction, body: Body, span: Span, distinct: Distinct) -> 
     hoisted = {layout.name for layout in layouts if any(r.key == layout.references[0].key for r, _ in values.hoisted)}
     hoisted |= {array for check in checks for array in check.arrays}
     hoisted |= {elements[values.reference_of(element)][0] for _, element in found.forwarded}
-    tests = list(_no_wrapping(values))
+    tests = [*_no_wrapping(values), *(Guard(code) for layout in layouts for code in layout.survey())]
     for layout in layouts:
         if layout.written:
             tests += fall_back_unless(
@@ -111,7 +111,7 @@ def _assemble(found: Extraction, body: Body, span: Span, distinct: Distinct) -> 
             )
     spans, overlaps = overlap_guards(layouts, hoisted, values.names, distinct)
     written = [layout for layout in layouts if layout.written]
-    watched = tuple(statement for layout in written if not is_private(layout) for statement in watch(layout))
+    watched = tuple(code for layout in written if not is_private(layout) for code in (*layout.survey(), *watch(layout)))
     arrays = {name: Storage(_type_of(uses[0]), temporary=True) for name, uses in temporaries.items()}
     for layout in layouts:
         root = layout.place.root

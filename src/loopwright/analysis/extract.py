@@ -163,15 +163,15 @@ class Extraction:
             values.state.update(count.induction.after(count.trip))
             self.run(loop.prelude, count.tested)
             self.run(loop.body, count.running)
-            self.updates[known:] = [u for u in self.updates[known:] if u.variable not in count.induction.steps]
+            self.updates[known:] = [u for u in self.updates[known:] if u.variable not in count.induction.advancing]
         values.state.update(count.induction.after(count.trips))
         with values.trying():
             self.run(loop.prelude, point)
             finished = values.state
         values.state = finished
-        for variable in count.induction.entry.keys() - count.induction.steps.keys():
+        for variable in count.induction.entry.keys() - count.induction.advancing:
             finished[variable] = None
-        for variable in count.induction.steps:
+        for variable in count.induction.advancing:
             self._update(variable, point)
 
     def _note(self, reason: str) -> None:

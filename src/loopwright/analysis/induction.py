@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 
 from loopwright.analysis.formula import Formula, at_least, between, equal, less
@@ -17,7 +18,7 @@ from loopwright.ir.affine import Affine
 from loopwright.ir.build import ONE, ZERO, add, compare
 from loopwright.ir.expr import Binary, Select, Var
 from loopwright.ir.stmt import Assign, Body, Declare, Exit, Leave, Opaque, While
-from loopwright.ir.types import INDEX, Pointer
+from loopwright.ir.types import INDEX, INT, Pointer
 from loopwright.ir.walk import find, walk
 
 Run = Callable[[Body, Point], None]
@@ -25,15 +26,22 @@ Run = Callable[[Body, Point], None]
 
 @dataclass(frozen=True)
 class Induction:
-    """The followed variables that a loop assigns: their values on entry, and the steps of those that have one."""
+    """The followed variables that a loop assigns: their values on entry, and the steps of those that have one.
+
+    Where the step itself grows evenly, as in a packed triangle, `sums` gives the total of a number of steps.
+    """
 
     entry: Mapping[Var, Polynomial | Place | None]
     steps: Mapping[Var, Polynomial]
+    sums: Mapping[Var, Callable[[Polynomial], Polynomial]]
+
+    @property
+    def advancing(self) -> list[Var]:
+        return [*self.steps, *self.sums]
 
     def after(self, trips: Polynomial) -> dict[Var, Polynomial | Place | None]:
-        return {
-            v: _advanced(start, self.steps[v] * trips) if v in self.steps else None for v, start in self.entry.items()
-        }
+        offsets = {v: step * trips for v, step in self.steps.items()} | {v: of(trips) for v, of in self.sums.items()}
+        return {v: _advanced(start, offsets[v]) if v in offsets else None for v, start in self.entry.items()}
 
 
 @dataclass(frozen=True)
@@ -72,7 +80,7 @@ def count_loop(values: Values, loop: While, counter: str, point: Point, run: Run
     if leader is None or step is None:
         raise NotAffine
     step = values.fixed(step, point)
-    induction = Induction(induction.entry, {**induction.steps, leader: step})
+    induction = replace(induction, steps={**induction.steps, leader: step})
     first = _first(values, induction.entry[leader], step, point)
     trip = Polynomial.of(counter) - first
     start = first.affine
@@ -143,7 +151,7 @@ def _induction(values: Values, loop: While, point: Point, run: Run) -> Induction
     inner = {declaration.variable for declaration in find(loop, Declare)}
     changed = (assigned_in((*loop.prelude, *loop.body)) & values.variables.followed) - inner
     marks = {v: f"_before_{v.serial}_{len(point.counters)}" for v in sorted(changed, key=lambda v: (v.serial, v.name))}
-    steps = {}
+    steps, growing = {}, {}
     with values.trying():
         for variable, mark in marks.items():
             is_pointer = isinstance(variable.type, Pointer)
@@ -156,7 +164,26 @@ def _induction(values: Values, loop: While, point: Point, run: Run) -> Induction
             step = _change(before[variable], values.state[variable])
             if step is not None and step.names.isdisjoint([*marks.values(), *values.unknowns]):
                 steps[variable] = step
-    return Induction({v: values.current(v, point) if v in steps else None for v in marks}, steps)
+            elif step is not None and step.affine is not None and step.names.isdisjoint(values.unknowns):
+                growing[variable] = step
+    entry = {v: values.current(v, point) if v in steps else None for v in marks}
+    counting = {
+        marks[v]: (start, step)
+        for v, step in steps.items()
+        if isinstance(start := entry[v], Polynomial) and not values.is_data(start) and _is_plain_int(values, v)
+    }
+    sums = {}
+    for variable, step in growing.items():
+        if _is_plain_int(values, variable) and step.names & set(marks.values()) <= counting.keys():
+            first = step.substitute({mark: start for mark, (start, _) in counting.items()})
+            second = step.substitute({mark: start + own for mark, (start, own) in counting.items()})
+            entry[variable], sums[variable] = values.current(variable, point), partial(values.series, first, second)
+    return Induction(entry, steps, sums)
+
+
+def _is_plain_int(values: Values, variable: Var) -> bool:
+    """It does not wrap, and sums of its values fit in 64 bits."""
+    return variable.type == INT and not values.wraps(INT)
 
 
 def _change(before: Polynomial | Place | None, after: Polynomial | Place | None) -> Polynomial | None:

@@ -121,6 +121,10 @@ class Layout:
     def ascending(self) -> Expr:
         return all_of(grid.ascending() for grid in self.grids if grid)
 
+    def survey(self) -> Body:
+        """Code that must run before `has_extent` and `extent` are evaluated."""
+        return ()
+
     def has_extent(self) -> Expr:
         """A test under which `extent` can be computed, and is right."""
         return self.ascending()

@@ -327,6 +327,12 @@ class Values:
         definition = (test & equal("_value", then.affine)) | (~test & equal("_value", otherwise.affine))
         return self._defined(definition, Select(as_test(test), self.spell(then), self.spell(otherwise)), point)
 
+    def series(self, first: Polynomial, second: Polynomial, length: Polynomial) -> Polynomial:
+        """The sum of an arithmetic series. It is not affine, so it counts as data."""
+        terms = self.spell(length)
+        pairs = Binary("/", multiply(terms, self.spell(length - Polynomial.of(1))), Affine.of(2), INDEX)
+        return self._unknown(add(multiply(terms, self.spell(first)), multiply(pairs, self.spell(second - first))), None)
+
     def solution(self, definition: Formula, point: Point) -> Polynomial:
         """The `_value` that `definition` fixes."""
         return self._defined(definition, solve(definition, "_value"), point)
