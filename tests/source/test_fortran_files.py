@@ -84,9 +84,9 @@ def test_markers_that_cut_a_construct(tmp_path):
 
 def test_modules_in_other_files(tmp_path):
     kinds = write(tmp_path, "module kinds\ninteger, parameter :: wp = kind(1d0)\nend module\n", "lib/precision.f90")
-    text = "module fields\nuse kinds\nprivate\nreal(wp), public :: u(9) = 1\nreal(wp) :: i\nend module\n"
+    text = "module functions\nuse kinds\nprivate\nreal(wp), public :: u(9) = 1\nreal(wp) :: i\nend module\n"
     fields = write(tmp_path, text, "fields.f90")
-    path = write(tmp_path, "use fields, a => u\n" + LOOP.format("a(i) / 3 + i / 2") + "print *, a\nend\n")
+    path = write(tmp_path, "use functions, a => u\n" + LOOP.format("a(i) / 3 + i / 2") + "print *, a\nend\n")
     assert "may come from the module kinds" in reasons(path)["main.1"]
     folder = f"-I{kinds.parent}"
     assert set(read(path, [folder], "gfortran").inputs) == {str(path), str(fields), str(kinds)}

@@ -73,7 +73,7 @@ def readable(name: str) -> str:
 
 def _nearest(written: str) -> str:
     first, *rest = re.findall(rf"@?{_NAME}", written) or [""]
-    (tag,) = get_close_matches(first.lower(), (*TAGS, *SCOP_TAGS), n=1, cutoff=0)
+    tag: str = get_close_matches(first.lower(), (*TAGS, *SCOP_TAGS), n=1, cutoff=0)[0]
     if tag in SCOP_TAGS:
         return tag
     tag = {"@locus": "@Locus", "@ice": "@ICE"}.get(tag, tag)

@@ -15,7 +15,7 @@ _ATTRIBUTES = (
     "|target|value|volatile|automatic|static|enumerator"
 )
 _ENTITY = rf"({NAME})(?:\*\d+(?=\())?(?:{INSIDE})?(\[~*\])?(\*\d+|\*{GROUP})?(?:=>?(.+)|(/.*))?"
-_IGNORED = rf"(import|namelist|format{GROUP}|sequence|bind{GROUP}|intent{GROUP}|enum,|endenum).*"
+_IGNORED = rf"(import|namelist|format\(|sequence|bind{GROUP}|intent{GROUP}|enum,|endenum).*"
 
 
 def declare(scope: Scope, statement: Statement) -> bool:

@@ -41,7 +41,8 @@ class File:
 
     @cached_property
     def position(self) -> dict[Line, int]:
-        return {line: at for at, line in enumerate(self.read)}
+        """An include line stands where the last of its lines does."""
+        return {each: at for at, line in enumerate(self.read) for each in (line, line.in_main)}
 
 
 def read_text(path: Path) -> str:

@@ -83,7 +83,14 @@ class Passages:
 
     def _can_open(self, node: Node, context: Context) -> bool:
         """The loop will stand in a `block`, so all its undeclared variables must be known."""
-        if not node.above or self.shared.undefined or node.head.is_followed or node.head.label:
+        if (
+            not node.above
+            or node.first.first.via
+            or node.last.last.via
+            or self.shared.undefined
+            or node.head.is_followed
+            or node.head.label
+        ):
             return False
         pieces = (node.first, node.head, node.end, node.last)
         if len({branch_of(self.file, piece.first) for piece in pieces}) > 1 or self._why_fixed(node, context):

@@ -82,6 +82,8 @@ def _matters(frame: Frame, directive: Directive) -> bool:
 
 
 def _meaning(frame: Frame, node: Node) -> Body:
+    if node.sort == "declaration" and node.text.startswith("data") and frame.constructs:
+        raise Refusal("a DATA statement stands in the loop", way_out="move it to the declarations")
     if node.sort in ("declaration", "directive") or frame.lookup.is_formula(node):
         return ()
     if node.sort == "action":
@@ -192,7 +194,9 @@ def _loop(at: Evaluation, node: Node, label: str) -> Body:
     frame, span = at.frame, at.frame.span
 
     def body(inside: Frame) -> Body:
-        code = _landing(inside, node.end.label, run(inside, node.arms[0].body))
+        code = run(inside, node.arms[0].body)
+        if all(child.end is not node.end for child in node.children):
+            code = _landing(inside, node.end.label, code)
         return escape(label + "cycle", code)
 
     if found := parts(COUNTED, node.text):

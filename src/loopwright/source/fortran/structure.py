@@ -123,10 +123,9 @@ class _Parser:
 
     def unit(self, host: Scope | None) -> Scope:
         scope = self._heading(host)
+        _require_shallow(len(list(scope.outwards())), scope.head)
         scope.body = self._body(scope, scope.head, f"contains|{_UNIT_END}")
         if self.peek(scope.head).text == "contains":
-            if len(list(scope.outwards())) > 2:
-                raise LoopwrightError("an internal procedure cannot contain others", self.take().span)
             self.take()
             while self.skip_directives() and not parts(_UNIT_END, self.pending[-1].text):
                 scope.contained.append(procedure := self.unit(scope))
@@ -145,7 +144,8 @@ class _Parser:
 
     def _heading(self, host: Scope | None) -> Scope:
         head = self.pending[-1]
-        if found := parts(_PROCEDURE, head.text):
+        is_module = not host and parts(f"module{NAME}", head.text)
+        if not is_module and (found := parts(_PROCEDURE, head.text)):
             return _procedure(self.take(), host, found)
         if host and (found := parts(rf"moduleprocedure({NAME})", head.text)):
             doubt = Refusal("this procedure's arguments are declared elsewhere", head.span, "repeat its interface")
@@ -186,8 +186,7 @@ class _Parser:
 
     def _construct(self, node: Node) -> None:
         self.depth += 1
-        if self.depth > MAX_NESTING:
-            raise LoopwrightError(f"constructs are nested more than {MAX_NESTING} deep", node.head.span)
+        _require_shallow(self.depth, node.head)
         node.inner = _own_scope(node)
         digits = re.match(r"do(\d+)", node.text)
         label = int(digits[1]) if digits else None
@@ -229,7 +228,7 @@ class _Parser:
                 scope.declare(found[1], head, "generic")
             while self.skip_directives() and not self.pending[-1].text.startswith("endinterface"):
                 if parts(_PROCEDURE, self.pending[-1].text):
-                    body = self.unit(None)
+                    body = self.unit(scope)
                     scope.declare(body.name, body.head, "external")
                 else:
                     self.take()
@@ -238,6 +237,11 @@ class _Parser:
             return False
         self.take()
         return True
+
+
+def _require_shallow(depth: int, head: Statement) -> None:
+    if depth > MAX_NESTING:
+        raise LoopwrightError(f"constructs are nested more than {MAX_NESTING} deep", head.span)
 
 
 def _procedure(head: Statement, host: Scope | None, found: tuple[str, ...]) -> Scope:
