@@ -108,3 +108,13 @@ def test_a_variable_that_has_no_value_yet_is_not_loaded(tmp_path):
     nest = "real(8) :: t\n" + square("t = b(i, j)")
     _, variant = rewritten(tmp_path, nest, lambda nest: steps.scalar_replace(nest, "j"))
     assert "= t\n" not in variant.read_text()
+
+
+@pytest.mark.parametrize("last_step", [steps.vectorize, steps.parallelize])
+def test_a_variant_keeps_the_scalar_form_of_a_maths_function(tmp_path, last_step):
+    nest = square("a(j, i) = sin(b(j, i)) + b(j, i)**0.3d0")
+    _, variant = rewritten(tmp_path, nest, lambda nest: last_step(nest, "j"))
+    variant.write_text(variant.read_text().replace("if (lw_done == 0) then", "if (.false.) then"))
+    command = [need("gfortran"), "-O3", "-march=native", "-fopenmp", "-S", "-o", "-", variant.name]
+    assembly = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
+    assert "sin" in assembly and "_ZGV" not in assembly

@@ -8,7 +8,7 @@ class Target:
     """Sizes are in bytes. `caches` lists the data caches that one core sees, nearest first.
 
     `hints` pairs "vector", "ivdep" and "unroll" with the Fortran compiler's directive for each, if it has one. `{}`
-    stands for the factor.
+    stands for the factor. "novector" is there if the compiler's vector maths rounds in its own way.
     """
 
     vector_bytes: int = 16
@@ -18,6 +18,7 @@ class Target:
     threads: int = 1
     hints: tuple[tuple[str, str], ...] = (
         ("vector", "!GCC$ vector"),
+        ("novector", "!GCC$ novector"),
         ("ivdep", "!GCC$ ivdep"),
         ("unroll", "!GCC$ unroll {}"),
     )

@@ -16,7 +16,7 @@ from loopwright.ir.errors import LoopwrightError
 
 _SHIPPED = files(__package__).joinpath("compilers.toml").read_text()
 _LANGUAGES = tuple(language.value for language in Language)
-_KEYS = {"languages": _LANGUAGES, "drivers": _LANGUAGES, "hints": ("vector", "ivdep", "unroll")}
+_KEYS = {"languages": _LANGUAGES, "drivers": _LANGUAGES, "hints": ("vector", "novector", "ivdep", "unroll")}
 _KINDS = {bool: "true or false", tuple: "a list of strings", dict: "a table of strings"}
 
 

@@ -12,10 +12,12 @@ from loopwright.ir.affine import Affine
 from loopwright.ir.build import constant, convert, negate
 from loopwright.ir.expr import AddressOf, Binary, Call, Cast, Const, Symbol, Var
 from loopwright.ir.stmt import Assign, Block, Body, Declare, Escape, Evaluate, For, If, Leave, Stmt, While
-from loopwright.ir.types import Array, Kind, Pointer, Scalar, innermost
+from loopwright.ir.types import LOGICAL, Array, Kind, Pointer, Scalar, innermost, is_integer
+from loopwright.ir.walk import find
 
 LINE_BYTES = 64
 MAX_BYTES = 1 << 32
+_TRANSCENDENTAL = ("exp", "log", "alog", "sin", "cos", "tan", "asin", "acos", "atan", "erf", "hypot")
 # A statement may have only so many continuation lines.
 _NAMES_PER_STATEMENT = 100
 
@@ -141,9 +143,13 @@ class Statements:
     def _for(self, loop: For, labels: _Labels) -> Iterator[str]:
         show, name = self.show, self._prefix + loop.counter
         first = name if loop.first is None else show.whole(loop.first)
+        stays_scalar = "novector" in self._hints and any(map(_has_vector_rival, find(loop.body, Call)))
         if loop.threads:
+            simd = " simd if(simd: .false.)" if stays_scalar and not any(find(loop.body, For)) else ""
             sums = (f" reduction({BIT_FUNCTIONS.get(op, op)}:{show(variable)})" for op, variable in loop.threads.sums)
-            yield f"!$omp parallel do schedule({loop.threads.schedule}){''.join(sums)}"
+            yield f"!$omp parallel do{simd} schedule({loop.threads.schedule}){''.join(sums)}"
+        elif stays_scalar:
+            yield self._hints["novector"]
         else:
             yield from self._directives(loop.pragmas or ([f"GCC unroll {loop.unroll}"] if loop.unroll > 1 else []))
         yield f"do {name} = {first}, {show.whole(loop.last)}" + (f", {loop.step}" if loop.step > 1 else "")
@@ -162,6 +168,13 @@ class Statements:
                     f"!${text}" if kind in ("omp", "acc") else f"!GCC$ {rest}" if kind == "GCC" else f"!DIR$ {text}"
                 ]
             yield from filter(None, lines)
+
+
+def _has_vector_rival(call: Call) -> bool:
+    """The maths library may have a vector form of it, which rounds in its own way."""
+    if call.function == "**":
+        return not is_integer(call.arguments[1].type)
+    return call.type != LOGICAL and call.function.lower().removeprefix("d").startswith(_TRANSCENDENTAL)
 
 
 def counters_in(body: Body) -> Iterator[str]:
