@@ -9,6 +9,7 @@ module things
   implicit none
   integer, parameter :: dp = selected_real_kind(12, 200), stride = -2
   real(dp), parameter, private :: third = 1.0_dp / 3
+  real(dp), parameter :: weights(-1:1) = [0.25, 0.5, 0.125]
   type :: point
     real(dp) :: x, v(0:2)
   end type
@@ -70,6 +71,7 @@ CONTROL = [
     "do i = 1, n\n block\n  real :: t\n  t = s(i) / 3\n  w(i) = t\n end block\nend do",
 ]
 ARRAYS = [
+    "do j = 2, 8\n do i = -1, 1\n  w(j) = w(j) + weights(i) * b(1, j + i)\n end do\nend do",
     "do j = 1, n\n a(0:, j) = a(:7, j) + b(10:2:-1, j)\nend do",
     "do j = 2, n\n b(:, j) = b(:, j) / b(1, j) - b(:, j - 1)\nend do",
     "do j = 1, 2\n w = w(order) + s\n b(:9, :) = transpose(b(:9, :))\nend do",
@@ -234,6 +236,14 @@ def test_iterations_stay_on_their_threads(tmp_path, flags):
           end do
           a(1, 1) = -a(1, 1)
           !$omp end single
+          !$omp end parallel
+          !$omp parallel
+          !$omp do
+          do j = 1, 11
+            a(:, j) = a(:, j) + j
+          end do
+          !$omp end do nowait
+          !$omp barrier
           !$omp end parallel
           !$omp parallel do default(none) shared(a)
           do 10 j = 1, 2

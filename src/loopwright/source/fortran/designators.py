@@ -57,8 +57,6 @@ def named(frame: Frame, name: str) -> View:
         return _associate_name(frame, entity)
     if entity.has("parameter") and not entity.bounds and isinstance(of := frame.lookup.type(entity), Scalar):
         return of_value(_constant(frame, entity, name, of))
-    if entity.has("parameter"):
-        raise Refusal(f"'{name}' is a constant array or structure, which has no address", None, "copy it to a variable")
     return variable(frame, entity, name)
 
 

@@ -26,13 +26,14 @@ class Path:
     """A designator that means the same throughout a passage, and what is known of the variable that it starts from.
 
     `is_element`: it has subscripts after its last pointer or allocatable part, so it lies inside an array.
-    `reads` are the variables in its subscripts.
+    `reads` are the variables in its subscripts. `is_constant`: it is part of a named constant, which has no address.
     """
 
     text: str
     root: Var
     is_element: bool = False
     reads: tuple[Var, ...] = ()
+    is_constant: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -54,7 +54,8 @@ def share_out(loop: Node, lookup: Lookup, draft: Draft, prefix: str) -> Node | N
     first, last, found = (f"{prefix}omp_{name}" for name in ("first", "last", "found"))
     team = [f"{name}({inside.replace(',', ', ')})" for name, inside in directive.clauses if name in _TEAM_CLAUSES]
     opening = spell(
-        *[f"!$omp parallel {' '.join(team)}".strip(), "continue"] * is_combined,
+        *[f"!$omp parallel {' '.join(team)}".strip()] * is_combined,
+        "continue",  # Directly under a directive, the block would be taken for all that the directive covers.
         "block",
         f"{types[counter]} :: {first}, {last}",
         f"logical :: {found}",

@@ -68,7 +68,7 @@ def variable(frame: Frame, entity: Entity, name: str) -> View:
         exists_if=(inquiry(frame, "present", name),) if entity.has("optional") else (),
     )
     first_name = frame.shared.spellings.setdefault((entity, frame.home), name)
-    return whole(frame, entity, Path(first_name, root))
+    return whole(frame, entity, Path(first_name, root, is_constant=entity.has("parameter")))
 
 
 def whole(frame: Frame, entity: Entity, path: Path) -> View:
@@ -79,7 +79,7 @@ def whole(frame: Frame, entity: Entity, path: Path) -> View:
             root = replace(root, exists_if=(*root.exists_if, inquiry(frame, test, path.text)))
     aliased = root.aliased or entity.has("pointer")
     exposed = root.exposed or aliased or bool(entity.bounds) or entity.has("allocatable")
-    root = replace(root, aliased=aliased, exposed=exposed)
+    root = replace(root, aliased=aliased, exposed=exposed and not path.is_constant)
     made = replace(
         root, name=path.text, type=_ir_type(entity, of), serial=frame.shared.serial((root.serial, path.text))
     )
@@ -130,7 +130,7 @@ def component(frame: Frame, view: View, name: str) -> View:
         for read in path.reads:
             frame.shared.guards += [_unchanged(frame, read)] if read.exposed else []
         # With other subscripts, another path may lead to the same place.
-        root = replace(path.root, aliased=path.root.aliased or "(" in path.text)
+        root = replace(path.root, aliased=path.root.aliased or ("(" in path.text and not path.is_constant))
         return whole(frame, entity, replace(path, root=root))
     if is_apart:
         way_out = "mark the loops in which it stays the same"
@@ -190,7 +190,8 @@ def element_path(frame: Frame, view: View, subscripts: Sequence[Expr]) -> Path |
         lower, upper = (inquiry(frame, name, f"{view.path.text}, {dimension}") for name in ("lbound", "ubound"))
         tests.append(f"{lower} <= {text} .and. {text} <= {upper}")
     root = replace(view.path.root, exists_if=(*view.path.root.exists_if, *tests))
-    return Path(f"{view.path.text}({', '.join(texts)})", root, True, (*view.path.reads, *reads))
+    text = f"{view.path.text}({', '.join(texts)})"
+    return replace(view.path, text=text, root=root, is_element=True, reads=(*view.path.reads, *reads))
 
 
 def _stays(frame: Frame, read: Var) -> bool:
