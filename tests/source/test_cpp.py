@@ -255,6 +255,12 @@ void twice(auto &v, int n) {
 @abbreviated
     NEST v[i * n + j] *= 2;
 }
+template <bool ADD> void either(std::vector<double> &v, int n) {
+    if constexpr (ADD) {
+@discarded
+        for (int j = 0; j < n; j++) for (auto it = v.begin(); it < v.end(); it += 2) *it += int(ADD) + j;
+    }
+}
 int main() {
     std::vector<double> a(400), b(400);
     std::vector<float> c(400);
@@ -263,11 +269,12 @@ int main() {
 @generic
         NEST a[i * n + j] += by / 2;
     };
-    smooth(a, b, 20), twice(a, 20), twice(c, 20), shift(3, 20), shift(3.0, 20), show(a), show(c);
+    smooth(a, b, 20), twice(a, 20), twice(c, 20), shift(3, 20), shift(3.0, 20);
+    either<false>(a, 5), either<true>(a, 5), show(a), show(c);
 }
 """
     program = CppProgram(tmp_path, marked(PRELUDE + text), ["-std=c++20", "-fopenmp"])
-    assert program.agrees(program.rewritten()) == {"span": 3, "abbreviated": 1, "generic": 1}
+    assert program.agrees(program.rewritten()) == {"span": 3, "abbreviated": 1, "generic": 1, "discarded": 1}
 
 
 def test_another_layout_gets_the_original(tmp_path):
@@ -354,6 +361,11 @@ NEST a[i] += j; }}
     wanted = {name: reason for name, (_, reason) in REFUSED.items()} | {"folded": "constexpr", "unused": "instantiate"}
     assert {name: program.reasons(name) for name, reason in wanted.items() if reason not in program.reasons(name)} == {}
     assert not any(each.excerpts for each in program.plans.values())
+
+
+def test_loops_outside_function_bodies_are_reported(tmp_path):
+    program = CppProgram(tmp_path, "auto up = [](int *p) { for (int i = 0; i < 9; i++) p[i]++; };\n")
+    assert "outside any function" in program.reasons("up")
 
 
 def test_old_standards_are_refused(tmp_path):

@@ -15,7 +15,7 @@ from loopwright.ir.expr import COMPARISONS, Binary, Const, Expr, Member, Select,
 from loopwright.ir.names import Names
 from loopwright.ir.stmt import Assign, Body, Declare, If
 from loopwright.ir.types import INDEX, INT, Kind, Scalar
-from loopwright.ir.walk import Node, find, names_in, rewrite, walk
+from loopwright.ir.walk import Node, array_name, find, names_in, rewrite, walk
 
 # Far beyond any real size, and small enough that no generated bound overflows.
 LIMIT = 1 << 36
@@ -208,7 +208,7 @@ def _label(value: Expr) -> str:
     for node in walk(value):
         match node:
             case Member(name="data()" | "get()" | "elements()"):
-                continue
+                return array_name(node) or "data"
             case Var(name=name) | Member(name=name) | Symbol(text=name):
                 return name
             case Affine() if node.names:

@@ -22,7 +22,7 @@ from loopwright.ir.expr import (
     Unary,
     Var,
 )  # fmt: skip
-from loopwright.ir.types import ADDRESS, INDEX, Array, Kind, Pointer, Record, Scalar, Type, Vector, integer
+from loopwright.ir.types import ADDRESS, INDEX, VOID, Array, Kind, Pointer, Record, Scalar, Type, Vector, integer
 
 _SELECT, UNARY, PRIMARY = 2, 13, 14
 _LEVELS = {
@@ -103,6 +103,9 @@ class Expressions:
             case Call():
                 arguments = (SizeOf(a.operand, ADDRESS) if isinstance(a, SizeOf) else a for a in expr.arguments)
                 return f"{self.shipped(expr.function)}({', '.join(map(self, arguments))})", PRIMARY
+            case SizeOf(operand=Var(type=Pointer())):
+                # Compilers warn about the size of a parameter that is declared as an array.
+                return self._print(SizeOf(Symbol("void *", VOID), expr.type))
             case SizeOf():
                 return f"{'' if expr.type == ADDRESS else f'({expr.type.name})'}sizeof({self(expr.operand)})", UNARY
             case Lanes():

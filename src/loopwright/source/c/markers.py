@@ -12,6 +12,7 @@ from loopwright.source.c.layout import Layout, Statement, is_loop, pragmas_betwe
 from loopwright.source.c.libclang import Node, Place
 from loopwright.source.c.pragmas import Pragma, Role
 from loopwright.source.c.text import between
+from loopwright.source.cpp.functions import FUNCTIONS
 from loopwright.source.hints import Hint
 from loopwright.source.markers import Marker, Survey, never_closed, no_loop_after, overlap, pairs, read_marker, readable
 
@@ -46,6 +47,7 @@ def survey(layout: Layout) -> Survey[Site]:
                 numbers[function] += 1
                 done = nest.end
                 _add(found, layout, f"{_named_after(function)}.{numbers[function]}", nest.start, nest.end, ())
+        found.refused += _unreached(layout) if unit.cpp else ()
         return found
 
     read = (read_marker(p.words, "#pragma ", unit.main_span(p.start), (p.start, p.end), found.notes) for p in pragmas)
@@ -69,6 +71,21 @@ def without_markers(layout: Layout, start: int, end: int) -> str:
         words = re.sub(r"[^\w\s=@.+-]", " ", old[old.lower().find("pragma") + len("pragma") :], flags=re.ASCII)
         letters[pragma.start - start : pragma.end - start] = f"/*{words} */".ljust(len(old))
     return "".join(letters)
+
+
+def _unreached(layout: Layout) -> Iterator[tuple[str, Refusal]]:
+    """The declarations with loops that belong to no function's body."""
+    unit, bodies = layout.unit, {body.node for _, body in layout.bodies}
+    pending = [(node, node) for node in reversed(unit.tree.top_level) if node.start.file == unit.main.file]
+    while pending:
+        node, declaration = pending.pop()
+        if is_loop(node):
+            reason = "this loop is in a function that is one try block, in a template's friend, or outside any function"
+            refusal = Refusal(reason, unit.span(node.start), "move it to an ordinary function")
+            yield _named_after(declaration), refusal
+        elif node not in bodies:
+            is_named = node.kind in (*FUNCTIONS, "VAR_DECL", "FIELD_DECL")
+            pending += [(child, node if is_named else declaration) for child in reversed(node.children)]
 
 
 def _is_marker(pragma: Pragma) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from loopwright.ir.errors import Refusal
-from loopwright.ir.expr import AddressOf, Binary, Const, Expr, Symbol, Unary
+from loopwright.ir.expr import COMPARISONS, AddressOf, Binary, Const, Expr, Symbol, Unary
 from loopwright.ir.stmt import Declare
 from loopwright.ir.types import ADDRESS, DOUBLE, INT, Kind, Pointer, Record, Scalar
 from loopwright.source.c import expressions, storage
@@ -12,7 +12,7 @@ from loopwright.source.c.scope import Effects, Frame
 from loopwright.source.c.types import convert, scalar, translate_type
 from loopwright.source.cpp import classes, references
 from loopwright.source.cpp.functions import is_local
-from loopwright.source.cpp.names import qualified
+from loopwright.source.cpp.names import library_name, qualified
 
 CASTS = (
     *("CSTYLE_CAST_EXPR", "CXX_FUNCTIONAL_CAST_EXPR", "CXX_STATIC_CAST_EXPR"),
@@ -48,13 +48,25 @@ def value(frame: Frame, node: Node, out: Effects) -> Expr | None:
             return _braced(frame, node, out)
         case "CXX_UNARY_EXPR":
             return _size(frame, node)
-        case "UNEXPOSED_EXPR" if [operand.operator for operand in node.operands] == ["!"]:
-            # C++20 reads `a != b` as `!(a == b)`.
-            is_rewritten = node.operands[0].children[0].bare.name == "operator=="
-            return expressions.value(frame, node.operands[0], out) if is_rewritten else None
+        case "UNEXPOSED_EXPR" if node.type.kind == "BOOL" and len(node.operands) == 1:
+            return _rewritten_comparison(frame, node.operands[0], out)
         case kind if kind in CASTS:
             return _cast(frame, node, out)
     return None
+
+
+def _rewritten_comparison(frame: Frame, meaning: Node, out: Effects) -> Expr | None:
+    """C++20 reads `a != b` as `!(a == b)`, and `a < b` as `(a <=> b) < 0`."""
+    if meaning.operator == "!" and meaning.children[0].bare.name == "operator==":
+        return expressions.value(frame, meaning, out)
+    operator = meaning.name.removeprefix("operator")
+    if meaning.kind != "CALL_EXPR" or operator not in COMPARISONS:
+        return None
+    order = meaning.arguments[0].bare
+    if order.name != "operator<=>" or not library_name(order.referenced):
+        return None
+    left, right = expressions.operands(frame, order.arguments, out)
+    return Binary(operator, left, right, INT) if isinstance(left.type, Pointer) else None
 
 
 def _truth(given: Expr) -> Expr:

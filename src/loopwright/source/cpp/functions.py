@@ -66,7 +66,8 @@ def bound_variables(function: Node) -> set[Node]:
         if node.kind == "DECL_REF_EXPR" and is_bound:
             found.add(node.referenced)
         if node.is_conversion:
-            pending.append((children[0], is_bound and node.type.is_qualified("const")))
+            adds_const = node.type.is_qualified("const") and not node.type.canonical.is_array
+            pending.append((children[0], is_bound and adds_const))
         elif node.kind in _TRANSPARENT or node.operator in ("++", "--", "=", ","):
             pending += [(child, is_bound) for child in children]
         elif node.kind == "LAMBDA_EXPR":

@@ -12,7 +12,8 @@ from loopwright.source.c.ordering import loads
 from loopwright.source.c.scope import Effects, Frame, Scope, is_assignment
 from loopwright.source.c.types import convert
 
-_PLACES = ("DECL_REF_EXPR", "MEMBER_REF_EXPR", "ARRAY_SUBSCRIPT_EXPR")
+_NAMES = ("DECL_REF_EXPR", "MEMBER_REF_EXPR")
+_PLACES = (*_NAMES, "ARRAY_SUBSCRIPT_EXPR")
 
 
 def is_lvalue(node: Node) -> bool:
@@ -23,6 +24,8 @@ def is_lvalue(node: Node) -> bool:
         if kinds != {"RECORD"} and node.type.unqualified != inner.type.unqualified:
             return False
         node = inner
+    if node.is_template_argument or (node.kind in _NAMES and node.referenced.kind == "ENUM_CONSTANT_DECL"):
+        return False
     if node.kind == "CALL_EXPR":
         return node.referenced.type.result.is_reference
     if node.kind == "CONDITIONAL_OPERATOR":

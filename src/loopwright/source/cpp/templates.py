@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
 from loopwright.ir.errors import Refusal
+from loopwright.ir.types import Kind
 from loopwright.source.c.layout import Layout, Stretch
 from loopwright.source.c.libclang import Node
 from loopwright.source.c.scope import Scope
+from loopwright.source.c.types import scalar
 from loopwright.source.c.unit import Unit
 from loopwright.source.cpp.functions import (
     CLASS_TEMPLATES,
@@ -66,8 +69,13 @@ class Templates:
         if not instances:
             way_out = "call it, or take its address, with the types that matter"
             raise Refusal("this file does not instantiate the template, so its types are unknown", span, way_out)
-        stretches = (Layout(self.unit, [instance]).stretch(start, end) for instance in instances[:MAX_INSTANCES])
-        return [replace(stretch, pattern=generic[0]) for stretch in stretches]
+        stretches = []
+        for instance in instances[:MAX_INSTANCES]:
+            with suppress(Refusal):
+                stretches.append(replace(Layout(self.unit, [instance]).stretch(start, end), pattern=generic[0]))
+        if not stretches:
+            raise Refusal("'if constexpr' leaves this out of every instantiation in this file", span)
+        return stretches
 
 
 def _lambdas_around(unit: Unit, stretch: Stretch) -> list[Node]:
@@ -115,11 +123,14 @@ def instance_tests(scope: Scope) -> Iterator[str]:
     for parameter, argument in zip(own, arguments, strict=False):
         if not parameter.name.isidentifier():
             continue
-        if argument is None or "auto" in parameter.type.spelling.split():
+        of = scalar(parameter.type) if isinstance(argument, int) else None
+        if argument is None or (isinstance(argument, int) and not of):
             reason = f"the template parameter '{parameter.name}' is neither one type nor an integer of a named type"
             raise Refusal(reason, scope.span(parameter), "move the loops to a function without it")
         if isinstance(argument, int):
-            yield f"static_cast<long long>({parameter.name}) == {argument}"
+            # libclang gives `true` as -1, and so on.
+            number = argument % (of.limits[1] + 1) if of and of.kind is not Kind.SIGNED and of.size < 8 else argument
+            yield f"static_cast<long long>({parameter.name}) == {number}"
         else:
             yield f"{same}<{parameter.name}, {type_name(scope, argument)}>::value"
     written = [parameter for parameter in parameters_of(pattern) if re.search(r"\bauto\b", parameter.type.spelling)]
