@@ -106,7 +106,9 @@ def _is_scratch(frame: Frame, node: Node, variable: Var) -> bool:
     runs = [unit.body, *(arm.body for outer in around for arm in outer.arms)]
     following = (run[run.index(inner) + 1 :] for inner in (*around, node) for run in runs if inner in run)
     repeated = ([outer] for outer in around if outer.sort == "do")
-    return not any(_reads_first(run, name) for run in (*following, *repeated, [node]))
+    # Old programs count on a variable keeping its value until the next call.
+    next_call = [inner for inner in unit.body if inner.sort != "declaration"]
+    return not any(_reads_first(run, name) for run in (*following, *repeated, [node], next_call))
 
 
 def _mentions(node: Node, name: str) -> bool:
