@@ -136,11 +136,11 @@ def _kind_of(message):
 
 
 def fuzz(language, first, count, sabotage=None, keep=None, workers=1):
-    """Yields each case as its batch ends."""
+    """Yields each case as its batch ends. One worker starts a batch only when it is asked for."""
     with tempfile.TemporaryDirectory() as harnesses, ProcessPoolExecutor(workers) as pool:
         run = partial(run_batch, language=language, harnesses=Path(harnesses), sabotage=sabotage, keep=keep)
         batches = [range(start, min(start + BATCH, first + count)) for start in range(first, first + count, BATCH)]
-        for cases in pool.map(run, batches):
+        for cases in (pool.map if workers > 1 else map)(run, batches):
             yield from cases
 
 

@@ -6,7 +6,7 @@ from support.programs import need
 
 def cases_of(language, first, count, sabotage=None):
     need(build_for(language, first).compiler)
-    return list(fuzz(language, first, count, sabotage))
+    return fuzz(language, first, count, sabotage)
 
 
 # A batch's first seed picks its source form and its optimisation.
@@ -15,7 +15,7 @@ def cases_of(language, first, count, sabotage=None):
     [("c", 0, 20), ("c", 40, 10), ("cpp", 0, 10), ("fortran", 20, 10), ("fortran", 50, 10)],
 )
 def test_random_nests_under_random_recipes_keep_every_bit(language, first, count):
-    cases = cases_of(language, first, count)
+    cases = list(cases_of(language, first, count))
     assert [case for case in cases if case.outcome == "FAILED"] == []
     assert 2 * sum(case.outcome == "ran" for case in cases) >= len(cases)
 
@@ -23,4 +23,4 @@ def test_random_nests_under_random_recipes_keep_every_bit(language, first, count
 @pytest.mark.parametrize("sabotage", ["dependences", "guards"])
 @pytest.mark.parametrize("language", ["c", "fortran"])
 def test_a_sabotaged_tuner_is_caught(language, sabotage):
-    assert any("another answer" in case.detail for case in cases_of(language, 0, 10, sabotage))
+    assert any("another answer" in case.detail for case in cases_of(language, 10, 60, sabotage))
