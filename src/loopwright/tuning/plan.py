@@ -157,7 +157,8 @@ def _as_whole(by_nests: Plan) -> Plan:
     found = _obstacle(found, by_nests.printer) or found
     if isinstance(found, Refusal):
         span = replace(passages[0].span, end=passages[-1].span.end)
-        found = Excerpt(Model.of_nothing(span, found), any(passage.threaded for passage in passages), passages)
+        reason = by_nests.refusals[0] if by_nests.refusals and not region.is_block else found
+        found = Excerpt(Model.of_nothing(span, reason), any(passage.threaded for passage in passages), passages)
     return replace(by_nests, excerpts=(found,), refusals=())
 
 

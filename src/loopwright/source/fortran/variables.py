@@ -95,7 +95,9 @@ def whole(frame: Frame, entity: Entity, path: Path) -> View:
 
 def _ir_type(entity: Entity, element: Scalar | Entity) -> Type:
     of: Type = element if isinstance(element, Scalar) else Record(element.name)
-    is_open = entity.has("dummy") and not any(bound.endswith(":") for bound in entity.bounds)
+    # Old code writes `a(1)` for `a(*)`.
+    last = "".join(entity.bounds[-1:]).rpartition(":")[2].strip()
+    is_open = entity.has("dummy") and (last == "*" or last.isdigit())
     for number in range(len(entity.bounds)):
         of = Array(of, bounds=Bounds.OPEN if is_open and number == len(entity.bounds) - 1 else Bounds.OWN)
     return of
