@@ -118,3 +118,12 @@ def test_a_variant_keeps_the_scalar_form_of_a_maths_function(tmp_path, last_step
     command = [need("gfortran"), "-O3", "-march=native", "-fopenmp", "-S", "-o", "-", variant.name]
     assembly = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
     assert "sin" in assembly and "_ZGV" not in assembly
+
+
+def test_a_simd_loop_compiles_with_flang(tmp_path):
+    nest = square("a(i, j) = b(j, i)")
+    original, variant = rewritten(tmp_path, nest, lambda nest: steps.pragma(nest, "i", "omp simd"))
+    assert output(tripped(variant), *STRICT, "-fopenmp") == output(original)
+    command = [need("flang-22"), "-fopenmp", "-c", variant.name]
+    built = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert built.returncode == 0, built.stderr

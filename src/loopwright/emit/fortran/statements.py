@@ -151,7 +151,10 @@ class Statements:
         elif stays_scalar:
             yield self._hints["novector"]
         else:
-            yield from self._directives(loop.pragmas or ([f"GCC unroll {loop.unroll}"] if loop.unroll > 1 else []))
+            # flang cannot compile the clause that a simd loop implies for a 64-bit counter.
+            linear = f" linear({name}:{loop.step}_4)"
+            texts = [text + linear * (text.startswith("omp simd") and "collapse" not in text) for text in loop.pragmas]
+            yield from self._directives(texts or ([f"GCC unroll {loop.unroll}"] if loop.unroll > 1 else []))
         yield f"do {name} = {first}, {show.whole(loop.last)}" + (f", {loop.step}" if loop.step > 1 else "")
         yield from indented(self._scope(loop.body, labels, counters_in(loop.body) if loop.threads else ()))
         yield "end do"
