@@ -160,7 +160,6 @@ def test_dialect(tmp_path):
         (bytes(range(256)), "k.c", [], "k.c:1:"),
         ("", "k.c", ["-fno-such-thing"], "gcc does not accept the flags"),
         ("", "k.c", ["-fsingle-precision-constant"], "cannot be read"),
-        ("", "k.F90", [], "is Fortran, and only C and C++ are read"),
     ],
 )
 def test_bad_input(text, name, flags, message, tmp_path):

@@ -3,9 +3,15 @@
 
 #define LW_HELPER static __inline__ __attribute__((__unused__))
 
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wvariadic-macros"
 #define LW_QUOTE(...) #__VA_ARGS__
+#pragma GCC diagnostic pop
 
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wvariadic-macros"
 #define LW_EXPANDS_TO(x, ...) (__builtin_strcmp(LW_QUOTE(x), LW_QUOTE(__VA_ARGS__)) == 0)
+#pragma GCC diagnostic pop
 
 #define LW_HAS_NO_ADDRESS(x) (!__builtin_strchr(LW_QUOTE(x), '&'))
 

@@ -41,7 +41,8 @@ def _address_takers(tokens: Sequence[Token], macros: Macros) -> set[str]:
 
 def open_macros(tokens: Sequence[Token], macros: Macros) -> list[str]:
     """The macros behind these tokens that a command line can define as anything, so also as an address."""
-    asked = {word for token in tokens if token.kind == "directive" for word in token.words[1:]}
+    tests = (token for token in tokens if token.kind == "directive" and token.words[0].startswith(("if", "elif")))
+    asked = {word for token in tests for word in token.words[1:]}
     asked |= {word for d in macros.all for branch in d.chain for word in branch.group.directives[0].words[1:]}
     return [
         name
