@@ -104,8 +104,9 @@ def test_a_component_of_another_kind_selects_the_original(tmp_path):
     assert output(paths[1]) == output(paths[0])
 
 
-def test_a_variable_that_has_no_value_yet_is_not_loaded(tmp_path):
-    nest = "real(8) :: t\n" + square("t = b(i, j)")
+@pytest.mark.parametrize("body", ["t = b(i, j)", "t = b(i, j)\na(i, j) = t * t"])
+def test_a_variable_that_has_no_value_yet_is_not_loaded(tmp_path, body):
+    nest = "real(8) :: t\n" + square(body)
     _, variant = rewritten(tmp_path, nest, lambda nest: steps.scalar_replace(nest, "j"))
     assert "= t\n" not in variant.read_text()
 

@@ -64,7 +64,7 @@ def stage(
     if order and not marks[order[0]] and any(repeat.has(Parallel) for repeat in inner.values()):
         marks[order[0]] = (Parallel("static"),)
     before = [_nested(order, marks, Unit(filled, (Assign(cell, element),)))]
-    if not indices and all(_only_writes(unit, element) for unit, _ in users):
+    if not indices and _is_set_first(element, users):
         # It may have no value yet, and a compiler would warn of the load.
         before = []
     if pad:
@@ -74,9 +74,19 @@ def stage(
     return Staged(Scope(buffer.declarations, body), len(before), cell, filled)
 
 
-def _only_writes(unit: Unit, element: Element) -> bool:
-    uses = (statement for statement in unit.body if element in find(statement, Element))
-    return all(isinstance(s, Assign) and s.target == element and element not in find(s.value, Element) for s in uses)
+def _is_set_first(element: Element, users: Sequence[tuple[Unit, Path]]) -> bool:
+    """Every read follows a write in the same iteration."""
+
+    def starts_by_writing(unit: Unit) -> bool:
+        use = next(statement for statement in unit.body if element in find(statement, Element))
+        return isinstance(use, Assign) and use.target == element and element not in find(use.value, Element)
+
+    first, outer = users[0]
+
+    def follows_first(unit: Unit, path: Path) -> bool:
+        return path[: len(outer)] == outer and unit.domain.exists(path[len(outer) :]).implies(first.domain)
+
+    return starts_by_writing(first) and all(starts_by_writing(u) or follows_first(u, path) for u, path in users)
 
 
 def _copy_order(element: Element, indices: Path, marks: Mapping[str, tuple[Mark, ...]]) -> list[str]:
