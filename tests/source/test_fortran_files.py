@@ -45,6 +45,19 @@ def source(tmp_path, text, name="main.f90", *flags):
         ("", "!$acc kernels\n" + LOOP.format("1") + "!$acc end kernels", "to a device"),
         ("", LOOP.format("f(b(i))") + "contains\nfunction f(x)\nb(1) = x\nf = x\nend function", "changes its"),
         ("", LOOP.format("f(i)") + "contains\nrecursive function f(k) result(r)\nr = f(k)\nend function", "recursive"),
+        (
+            "",
+            LOOP.format("f(i)") + "contains\nfunction f(k)\nreal c(9)\ndata (c(l), l=1, 9) /9*1/\nf = c(k)\nend",
+            "saved",
+        ),
+        ("complex :: z", LOOP.format("merge(1, 2, z < b(i))"), "a defined operator"),
+        ("", LOOP.format("b(i)**i"), "this integer exponent changes"),
+        ("", LOOP.format("b(i)**k + (-1.0)**i"), ""),
+        ("", "do concurrent (i = 2:9, a(i - 1) > 0)\n a(i) = 0\nend do", "the mask of another"),
+        ("", "do concurrent (i = 2:9, a(i) > b(i - 1))\n a(i) = 0\nend do", ""),
+        ("", LOOP.format("1\n associate (c => b(:8))\n b(2:) = c\n end associate"), "under an associate name"),
+        ("", "kind = 1\n" + LOOP.format("1"), "the intrinsic 'kind'"),
+        ("", "t = real(1, kind=4)\n" + LOOP.format("1"), ""),
     ],
     ids=lambda value: value[:24],
 )
@@ -52,6 +65,11 @@ def test_reasons(tmp_path, declarations, body, reason):
     found = reasons(write(tmp_path, unit(body, declarations)))["s.1"]
     assert reason in found
     assert bool(found) == bool(reason)
+
+
+def test_a_module_hides_an_intrinsic(tmp_path):
+    text = "module m\ninteger :: present\nend module\n" + unit(LOOP.format("b(i)"), "use m\noptional b")
+    assert "the intrinsic 'present'" in reasons(write(tmp_path, text))["s.1"]
 
 
 def test_markers_and_hints(tmp_path):
@@ -109,7 +127,7 @@ def test_the_compiler_preprocesses(tmp_path, compiler):
     (region,) = read(write(tmp_path, unit(body), "main.F90"), ["-DSCALE=3"], need(compiler)).regions
     assert ("'other'" in repr(region.passages)) == (compiler == "flang")
     test = "defined __flang__" if compiler == "flang" else "!defined __flang__"
-    assert region.conditions == ("defined SCALE && SCALE == 3", test)
+    assert region.conditions == ("defined SCALE && SCALE == 3 && ~SCALE == ~3", test)
 
 
 def test_a_macro_that_cannot_be_tested(tmp_path):

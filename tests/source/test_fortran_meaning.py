@@ -76,6 +76,8 @@ ARRAYS = [
     "do j = 2, n\n b(:, j) = b(:, j) / b(1, j) - b(:, j - 1)\nend do",
     "do j = 1, 2\n w = w(order) + s\n b(:9, :) = transpose(b(:9, :))\nend do",
     "where (on)\n m = -m\n on = .false.\nelsewhere (m < -2)\n m = 0\nelsewhere\n w = 2 * w\nend where",
+    "where (m < 3)\n m = m + 2\n where (m > 0) w = m\nelsewhere\n w = 3\nend where",
+    "forall (i = 1:n, j = 1:n, b(j, i) > 0) b(i, j) = 2 * b(j, i)",
     "where (m(:8) > 0) m(2:) = m(:8) - 9",
     "forall (i = 2:n, m(i - 1) > 0)\n m(i) = -m(i - 1)\n b(:, i) = b(:, i - 1)\nend forall",
     "do j = 1, n\n order(j) = sum(m(:j)) + count(on(j:)) * maxval(m(j:))\nend do\nm = order",
@@ -273,14 +275,14 @@ def test_another_build_keeps_its_own_meaning(tmp_path):
         #if LEVEL > 1
             + 5 &
         #endif
-            + i
+            + i * N
         end do
         print *, x
         end
     """
     path = write(tmp_path, text, "main.F90")
     copy = rewritten(path)
-    for flag in ("-DN=9", "-DSINGLE", "-DLEVEL=2"):
+    for flag in ("-DN=9", "-DN=3+4", "-DSINGLE", "-DLEVEL=2"):
         assert output(copy, flag) == output(path, flag)
     assert output(tripped(copy)) == output(path)
 

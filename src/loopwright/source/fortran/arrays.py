@@ -35,6 +35,7 @@ from loopwright.source.fortran.scopes import Scope
 from loopwright.source.fortran.structure import Node
 from loopwright.source.fortran.syntax import Reference, Tree, parse
 from loopwright.source.fortran.types import convert, type_of
+from loopwright.source.fortran.variables import stays
 
 Mask = Callable[[Evaluation], Expr]
 
@@ -53,8 +54,7 @@ def sweep(at: Evaluation, header: str, scope: Scope) -> Sweep:
     views, positions, extents, mask = {}, [], [], None
     for item in split(header.rpartition("::")[2]):
         if found := parts(rf"({NAME})=([^=:][^:]*):([^:]+)(?::([^:]+))?", item):
-            bounds = (at.saved("bound", as_index(expressions.value(at, parse(text or "1")))) for text in found[2:])
-            first, last, step = bounds
+            first, last, step = (_bound(at, text or "1") for text in found[2:])
             index = scope.entities[found[1]]
             counter, of = at.frame.fresh(index.name, ONE.type), at.frame.lookup.type(index)
             if not isinstance(of, Scalar):
@@ -65,6 +65,25 @@ def sweep(at: Evaluation, header: str, scope: Scope) -> Sweep:
         else:
             mask = _tested(parse(item))
     return Sweep(at.frame.binding(views, scope), tuple(positions), tuple(extents), mask)
+
+
+def _bound(at: Evaluation, text: str) -> Expr:
+    value = as_index(expressions.value(at, parse(text)))
+    return value if all(stays(at.frame, read) for read in find(value, Var)) else at.saved("bound", value)
+
+
+def concurrent(over: Sweep, body: Body) -> Body:
+    """Some compilers test the whole mask before the first iteration, and others as they go."""
+    testing, span = Evaluation.of(over.frame), over.frame.span
+    if over.mask:
+        mask = over.mask(testing)
+        test = (*testing.out, If(mask, (), (), span))
+        for place in (assignment.target for assignment in find(body, Assign)):
+            is_own = set(over.counters) <= set(find(place, Var)) and not _reads_others(test, place, over.counters)
+            if root_of(place) in walk(test) and not is_own:
+                raise Refusal("one iteration may change the mask of another", way_out="store the mask before the loop")
+        body = (*testing.out, If(mask, body, (), span))
+    return loops(over.counters, over.extents, body, span)
 
 
 def _tested(tree: Tree) -> Mask:
@@ -106,6 +125,10 @@ def assign(over: Sweep, left: str, right: str) -> Body:
             return start.saved("before", node) if moving.isdisjoint(find(node, Var)) else None
         return None
 
+    evaluated = (*testing.out, If(mask or ONE, (*work, Assign(place, value, span)), (), span))
+    if _has_associate_name(frame, written) and _reads_others(evaluated, place, positions):
+        reason = "the two sides may overlap, which not all compilers notice under an associate name"
+        raise Refusal(reason, way_out="move the assignment out of the associate construct")
     value = rewrite(value, read_early)
     if any(written in walk(part) for part in (*extents, *_subscripts(place))):
         raise Refusal("the subscripts of what is assigned here depend on the array itself", way_out="copy them first")
@@ -132,6 +155,11 @@ def assign(over: Sweep, left: str, right: str) -> Body:
         )
         return (*before, Declare(held), *_passes(frame, positions, extents, gather, (If(flag, scatter, (), span),)))
     return (*before, Declare(held), *_passes(frame, positions, extents, gather, scatter))
+
+
+def _has_associate_name(frame: Frame, variable: Expr) -> bool:
+    views = (view for entity, view in frame.bound.items() if entity.has("associate"))
+    return any(root_of(view.element([ONE] * len(view.axes))) == variable for view in views)
 
 
 def _passes(frame: Frame, positions: Sequence[Var], extents: Sequence[Expr], *bodies: Body) -> Body:
@@ -174,7 +202,7 @@ def _keeps_shape(at: Evaluation, target: View, source: Tree) -> Body:
 def _single(over: Sweep, text: str) -> Body:
     if found := parts(ASSIGNMENT, text):
         return assign(over, found[1], found[2])
-    raise Refusal("only assignments are modelled inside where and forall")
+    raise Refusal("only assignments are modelled inside forall and where", way_out="write a loop")
 
 
 def where_statement(frame: Frame, mask: str, action: str) -> Body:
@@ -209,11 +237,13 @@ def where(frame: Frame, node: Node, pending: Mask | None = None) -> Body:
             control, pending = _stored_mask(frame, parse(found[1]), pending, code)
         for child in arm.body:
             inner = replace(frame, span=child.head.span)
-            code += (
-                where(inner, child, control)
-                if child.sort == "where"
-                else _single(Sweep(inner, mask=control), child.text)
-            )
+            if child.sort == "where":
+                code += where(inner, child, control)
+            elif not parts(ASSIGNMENT, child.text) and (found := parts(rf"where{INSIDE}(.+)", child.text)):
+                passing, _ = _stored_mask(inner, parse(found[1]), control, code)
+                code += _single(Sweep(inner, mask=passing), found[2])
+            else:
+                code += _single(Sweep(inner, mask=control), child.text)
     return tuple(code)
 
 

@@ -55,6 +55,11 @@ def conditions(site: Site, lookup: Lookup) -> list[str]:
     return list(dict.fromkeys(tests))
 
 
+def _is_number(macro: str, value: str) -> str:
+    """`~` binds tighter than any operator, and so tells 3 from `1+2`, which means something else in `N/2`."""
+    return f"defined {macro} && {macro} == {value} && ~{macro} == ~{value}"
+
+
 def _declaring_lines(file: File, scope: Scope, is_home: bool) -> tuple[int, int]:
     """The specification part; of a function that is inlined, all of it."""
     actions = (node.head for node in scope.body if node.sort not in ("declaration", "directive") and is_home)
@@ -90,7 +95,7 @@ class _File:
                     is_settled = macro in self.changes and not any(
                         branch_of(self.file, c.line) for c in self.changes[macro]
                     )
-                    yield from () if is_settled else (f"defined {macro} && {macro} == {value}",)
+                    yield from () if is_settled else (_is_number(macro, value),)
                 elif macro in self.given or (macro.startswith("_") and macro not in self.changes):
                     reason = f"the macro {macro} can be set from outside, and is not an integer that can be tested"
                     raise Refusal(reason, statement.span, "choose between its values with #if")

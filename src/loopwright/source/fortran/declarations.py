@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
+from itertools import takewhile
 from string import ascii_lowercase
 
 from loopwright.ir.errors import Refusal
@@ -49,13 +51,19 @@ def declare(scope: Scope, statement: Statement) -> bool:
                 scope.declare(item.partition("(")[0], statement, "equivalence")
     elif text.startswith("data"):
         for objects in split(text.removeprefix("data"), "/")[::2]:
-            for item in filter(re.compile(NAME).match, split(objects)):
-                scope.declare(names_in(item)[0], statement, "save")
+            for name in _initialised(objects):
+                scope.declare(name, statement, "save")
     elif text.startswith(("entry", "include'", "structure", "record/")):
         scope.doubt = Refusal(_why_doubted(statement), statement.span)
     else:
         return bool(parts(_IGNORED, text))
     return True
+
+
+def _initialised(objects: str) -> Iterator[str]:
+    """The variables in a list of a DATA statement, without the counters of its implied loops."""
+    for item in takewhile(lambda item: not parts(".*=.*", item), split(objects)):
+        yield from _initialised(item[1:-1]) if item.startswith("(") else re.findall(f"^{NAME}", item)
 
 
 def _why_doubted(statement: Statement) -> str:

@@ -103,6 +103,8 @@ def selection(at: Evaluation, tree: Tree) -> View:
     """What an associate name or a dummy argument stands for: a variable itself, or a value that is computed once."""
     if isinstance(tree, Reference) and is_data(at.frame, tree):
         return replace(view(at, tree, keep=True), reallocates=False)
+    if expressions.is_array(at.frame, tree):
+        raise Refusal("an associate name or an argument stands for an array expression", way_out="store it in an array")
     return of_value(at.saved("value", expressions.value(at, tree)))
 
 

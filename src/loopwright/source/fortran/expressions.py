@@ -6,15 +6,17 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 from loopwright.ir.errors import Refusal
-from loopwright.ir.expr import Binary, Call, Cast, Const, Expr, Unary
+from loopwright.ir.expr import Binary, Call, Cast, Const, Expr, Index, Unary, Var
 from loopwright.ir.stmt import Assign, Declare, If
 from loopwright.ir.types import INT, Kind
+from loopwright.ir.walk import find
 from loopwright.source.fortran import calls, designators, intrinsics
 from loopwright.source.fortran.frame import Evaluation, Frame
 from loopwright.source.fortran.indices import extent
 from loopwright.source.fortran.scopes import Scope
 from loopwright.source.fortran.syntax import Literal, Operation, Part, Range, Reference, Tree
 from loopwright.source.fortran.types import common_type, convert, kind_of, real_literal, scalar, type_of
+from loopwright.source.fortran.variables import stays
 
 MAX_CALL_DEPTH = 8
 _COMPARISONS = {"==": "==", "/=": "!=", "<": "<", "<=": "<=", ">": ">", ">=": ">="}
@@ -28,7 +30,7 @@ def value(at: Evaluation, tree: Tree) -> Expr:
         case Operation(op) if op in _COMPARISONS or op in _LOGICAL:
             return Cast(condition(at, tree), at.frame.lookup.default("logical"))
         case Operation(op, operands):
-            return _arithmetic(op, [value(at, operand) for operand in operands])
+            return _arithmetic(at.frame, op, [value(at, operand) for operand in operands])
         case Reference() if designators.is_data(at.frame, tree):
             return designators.element(designators.view(at, tree), at.position)
         case Reference((call,)):
@@ -59,6 +61,8 @@ def condition(at: Evaluation, tree: Tree) -> Expr:
 
 def compare(left: Expr, op: str, right: Expr) -> Expr:
     of = common_type(type_of(left), type_of(right))
+    if of.kind is Kind.COMPLEX and op not in ("==", "!="):
+        raise Refusal(f"'{op}' on complex numbers is a defined operator", way_out="call the specific function")
     return Binary(op, convert(left, of), convert(right, of), INT)
 
 
@@ -87,7 +91,7 @@ def _literal(frame: Frame, literal: Literal) -> Expr:
     return Const(int(literal.digits), of)
 
 
-def _arithmetic(op: str, operands: Sequence[Expr]) -> Expr:
+def _arithmetic(frame: Frame, op: str, operands: Sequence[Expr]) -> Expr:
     left, right = operands[0], operands[-1]
     if op == "()":
         return left if type_of(left).kind in (Kind.SIGNED, Kind.BOOL) else Unary("()", left, left.type)
@@ -109,8 +113,23 @@ def _arithmetic(op: str, operands: Sequence[Expr]) -> Expr:
         return Call("cmplx", (left, right, Const(of.size, INT)), scalar("complex", kind_of(of)))
     if op == "**":
         keeps_exponent = type_of(right).kind is Kind.SIGNED and of.kind is not Kind.SIGNED
+        if keeps_exponent and not _has_exact_powers(left) and _may_become_known(frame, right):
+            reason = "this integer exponent changes, and a compiler that sees its value multiplies in another order"
+            raise Refusal(reason, way_out="put the powers or the exponents in an array before the loops")
         return Call("**", (convert(left, of), right if keeps_exponent else convert(right, of)), of)
     return Binary(op, convert(left, of), convert(right, of), of)
+
+
+def _has_exact_powers(base: Expr) -> bool:
+    match base:
+        case Unary("()" | "-", operand):
+            return _has_exact_powers(operand)
+    return isinstance(base, Const) and base.value in (0.5, 1, 2)
+
+
+def _may_become_known(frame: Frame, exponent: Expr) -> bool:
+    """Whether unrolling or inlining could turn it into a constant."""
+    return not any(find(exponent, Index)) and not all(stays(frame, read) for read in find(exponent, Var))
 
 
 def is_array(frame: Frame, tree: Tree) -> bool:

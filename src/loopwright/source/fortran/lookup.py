@@ -225,6 +225,13 @@ class Lookup:
         is_formula = any(name in level.formulas for level in scope.outwards())
         return not is_formula and (not entity or not (entity.bounds or entity.attributes))
 
+    def is_hidden(self, scope: Scope, intrinsic: str) -> bool:
+        """Whether the user is known to have given its name another meaning, with a declaration or without."""
+        for level in scope.outwards():
+            if isinstance(found := self._within(level, intrinsic), Entity):
+                return not found.has("intrinsic", "generic")
+        return any(intrinsic in level.bare_names for level in scope.outwards())
+
     def _inquiry(self, scope: Scope, call: Part) -> int | None:
         if call.name == "kind":
             match bind(call, ("x",)).get("x"):

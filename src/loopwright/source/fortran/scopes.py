@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from loopwright.ir.errors import Refusal
@@ -11,6 +13,8 @@ from loopwright.source.fortran.lines import Statement
 
 if TYPE_CHECKING:
     from loopwright.source.fortran.structure import Node
+
+_BARE_NAME = re.compile(r"%\s*\w+|[(,]\s*\w+\s*=(?!=)|\b(\w+)\b(?!\s*\()")
 
 
 @dataclass(eq=False)
@@ -86,6 +90,12 @@ class Scope:
     @property
     def unit(self) -> Scope:
         return next(scope for scope in self.outwards() if scope.sort != "construct")
+
+    @cached_property
+    def bare_names(self) -> frozenset[str]:
+        """The words of its finished body that are not called, subscripted, components or keywords of arguments."""
+        texts = (own.written.lower() for top in self.body for node in top.walk() for own in node.own_statements)
+        return frozenset(name for text in texts for name in _BARE_NAME.findall(text))
 
     def exports(self, name: str) -> bool:
         return self.access.get(name, self.access.get("", True))

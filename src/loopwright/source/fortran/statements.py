@@ -205,9 +205,7 @@ def _loop(at: Evaluation, node: Node, label: str) -> Body:
         if not parts(rf"(shared{GROUP}|default{GROUP})*", found[2]):
             raise Refusal("'local' and 'reduce' on do concurrent are not modelled", way_out="declare them in a block")
         over = arrays.sweep(at, found[1], node.inner)
-        testing, code = Evaluation.of(over.frame), body(over.frame)
-        code = (If(over.mask(testing), code, (), span),) if over.mask else code
-        return loops(over.counters, over.extents, (*testing.out, *code), span)
+        return arrays.concurrent(over, body(over.frame))
     found = parts(rf"do\d*,?while{INSIDE}", node.text)
     testing = Evaluation.of(frame)
     test = expressions.condition(testing, parse(found[1])) if found else Const(1, INT)

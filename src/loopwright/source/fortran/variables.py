@@ -39,9 +39,9 @@ def is_visible(frame: Frame, entity: Entity, name: str) -> bool:
 
 def inquiry(frame: Frame, function: str, arguments: str) -> str:
     """The text of a call that the source leaves unsaid."""
-    entities = (scope.entities[function] for scope in frame.home.outwards() if function in scope.entities)
-    if any(not entity.has("intrinsic") for entity in entities):
-        raise Refusal(f"generated code needs the intrinsic '{function}', which is hidden here", way_out="rename yours")
+    if frame.lookup.is_hidden(frame.home, function):
+        reason = f"generated code needs the intrinsic '{function}', which is hidden here"
+        raise Refusal(reason, frame.span, "rename yours")
     return f"{function}({arguments})"
 
 
@@ -182,7 +182,7 @@ def element_path(frame: Frame, view: View, subscripts: Sequence[Expr]) -> Path |
                 text = str(value)
             case Symbol(text):
                 pass
-            case Var(name=text) if not subscript.exists_if and _stays(frame, subscript):
+            case Var(name=text) if not subscript.exists_if and stays(frame, subscript):
                 reads.append(subscript)
             case _:
                 return None
@@ -196,5 +196,5 @@ def element_path(frame: Frame, view: View, subscripts: Sequence[Expr]) -> Path |
     return replace(view.path, text=text, root=root, is_element=True, reads=(*view.path.reads, *reads))
 
 
-def _stays(frame: Frame, read: Var) -> bool:
+def stays(frame: Frame, read: Var) -> bool:
     return read in frame.shared.named and read.name.rpartition("%")[2] not in frame.changing
