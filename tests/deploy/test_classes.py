@@ -87,3 +87,26 @@ def test_an_edit_that_matters(old, new, tmp_path):
 )
 def test_an_edit_that_does_not(old, new, tmp_path):
     assert changed_by(tmp_path, old, new) == []
+
+
+@pytest.mark.parametrize(
+    "declaration",
+    [
+        "typedef struct __attribute__((aligned(64))) { int y = @; } G; G x;",
+        "struct alignas(64) G { int y = @; } other[2], x;",
+        "constexpr int y = 1 < 2, x = @;",
+        "constexpr int y = (1) ? (3) : 4, x = @;",
+        "const int x __attribute__((unused)) = @;",
+        "template <class T> requires requires(T t) { t[@]; } int x(T) { return 0; }",
+        "template <int N, std::enable_if_t<N < 3, int> = 0> int x() { return @; }",
+        "template <class T> T x(T) { return @; } namespace { int y; }",
+    ],
+)
+def test_every_form_of_declaration_is_followed(declaration, tmp_path):
+    region = "for (;;) use(x);"
+
+    def taken(number):
+        text = f"{declaration.replace('@', number)}\nvoid kernel() {{ {region} }}\n"
+        return fingerprint(tmp_path / "main.cpp", text, text.index(region), text.index(region) + len(region))
+
+    assert changes(taken("1"), taken("2"))

@@ -15,7 +15,7 @@ from loopwright.deploy.unit import Unit
 UNNAMED = "operator"
 
 _CLASS_KEYS = {"class", "struct", "union", "enum"}
-_AFTER_NAME = {"(", "[", "=", ",", ";", "{", ":", "final"}
+_AFTER_NAME = {"(", "[", "=", ",", ";", "{", ":", "final", "__attribute__"}
 _NOT_NAMES = {"const", "noexcept", "decltype", "override", "final", "requires", "alignas", "__attribute__", "throw"}
 
 
@@ -37,6 +37,9 @@ def namespace_scope(unit: Unit, places: range, around: tuple[str, ...] = ()) -> 
     head: list[int] = []
     for place in unit.outermost(places):
         word, words = unit.word(place), [unit.word(each) for each in head]
+        if word in ("}", "namespace", "extern") and words[-1:] == ["{"]:
+            yield _declared(unit, head, around)
+            head, words = [], []
         if word == "}" or (word == "{" and words[-2:] == ["extern", '"C"']):
             head = []
         elif word == "{" and ("namespace" in words or words[-2:] == ["extern", '"C++"']):
@@ -52,9 +55,28 @@ def namespace_scope(unit: Unit, places: range, around: tuple[str, ...] = ()) -> 
 
 
 def _ends_function(unit: Unit, head: list[str], opener: int) -> bool:
-    """After a class or an initialiser the declaration goes on, and so it does after a member's `{...}`."""
-    following = unit.beside(unit.after(opener) - 1, 1)
+    """The declaration goes on after a class, an initialiser, a member's `{...}` and a list of requirements.
+
+    In doubt it goes on, since two declarations that are taken for one only make more variants stale.
+    """
+    closer = unit.after(opener) - 1
+    following = unit.beside(closer, 1)
+    has_declarator = following in ("*", "&") or unit.word(closer + 2) in (";", ",", "[", "=", "{", "(")
+    if "typedef" in head or (has_declarator and _CLASS_KEYS & set(head)):
+        return False
+    before = head[:-1] if head[-1:] == ["("] else head
+    if before[-1:] == ["requires"] and before[-2:-1] in (["requires"], ["&&"], ["||"]):
+        return False
     return "(" in head and following not in (";", ",", "{", "catch", "(", ")")
+
+
+def _depths(words: list[str]) -> list[int]:
+    """How deep in angle brackets each word leaves off. If one of them compares, nothing counts as inside."""
+    depths = [0]
+    for previous, word in zip(["", *words], words):
+        opens = is_name(previous) and previous != "operator"
+        depths.append(max(0, depths[-1] + {"<": opens, ">": -1, ">>": -2}.get(word, 0)))
+    return [0] * len(words) if depths[-1] else depths[1:]
 
 
 def _declared(unit: Unit, outer: list[int], around: tuple[str, ...]) -> Declaration:
@@ -62,17 +84,16 @@ def _declared(unit: Unit, outer: list[int], around: tuple[str, ...]) -> Declarat
     words = [unit.word(place) for place in outer]
     found = declaration(unit, places) if any(word in unit.macros for word in words) else None
     names = set(found.names if found else ())
-    depth, candidate = 0, ""
-    for previous, word, following in zip(["", *words], words, [*words[1:], ""]):
+    candidate = ""
+    for previous, word, following, depth in zip(["", *words], words, [*words[1:], ""], _depths(words)):
         if word == "operator" or (previous, word) == ("using", "namespace"):
             names.add(UNNAMED)
-        depth = max(0, depth + {"<": previous != "operator", ">": -1, ">>": -2}.get(word, 0))
         if depth == 0 and is_name(word) and word not in _NOT_NAMES:
             candidate = word
             names.update([word] if previous in _CLASS_KEYS else [])
         if depth == 0 and following in _AFTER_NAME and (word == candidate or word in (">", ">>")):
             names.add(candidate)
-        if word == ":" and previous in (")", "(", "noexcept"):
+        if word == ":" and previous in (")", "(", "noexcept") and "?" not in words:
             break
     if "(" not in words or _CLASS_KEYS & set(words[:2]):
         names.update(unit.word(member.start) for members in enumerations(unit, places) for member in members)
