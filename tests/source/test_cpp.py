@@ -277,6 +277,78 @@ int main() {
     assert program.agrees(program.rewritten()) == {"span": 3, "abbreviated": 1, "generic": 1, "discarded": 1}
 
 
+def test_literals_local_classes_and_compile_time_choices(tmp_path):
+    text = """
+#include <array>
+#include <complex>
+#include <memory>
+#include <numbers>
+#include <vector>
+using namespace std::complex_literals;
+using Values = std::vector<double>;
+constexpr double operator""_km(long double x) { return x * 1000; }
+constexpr int operator""_k(unsigned long long x) { return x * 1000; }
+#define MANY 2_k
+struct Cursor { int at; int operator++(int) { return at++; } };
+void literals(Values &a, int n) {
+@literals
+    NEST a[i * n + j] += 1.5_km + MANY + std::imag(0.1i) * std::numbers::pi_v<float>;
+}
+void objects(const std::unique_ptr<Values> &a, int n) {
+@objects
+    NEST {
+        Cursor c{j};
+        c++;
+        std::array<double, 3> t{1, 2};
+        (*a)[i * n + j] += t[1] + t[2] + c.at + std::ssize(*a) + a->size();
+    }
+}
+template <bool ADD> void chosen(Values &a, int n) {
+@chosen
+    NEST if constexpr (ADD) a[i * n + j] += ADD;
+}
+void hidden(Values &a, auto x, int n) {
+    using T = decltype(x);
+    for (int x : {3})
+@hidden
+        NEST a[i * n + j] += T(x) / 2;
+}
+template <class T> void inside(Values &values) {
+    struct Local { static void run(Values &a, int n) {
+@inside
+        NEST a[i * n + j] += T(3) / 2;
+    } };
+    Local::run(values, 20);
+}
+template <bool ADD> void otherwise(Values &a, int n) {
+@otherwise
+    NEST if constexpr (ADD) a[i * n + j] += 2; else a[i * n + j] *= 3;
+}
+int main() {
+    auto owned = std::make_unique<Values>(400);
+    Values &values = *owned;
+    fill(values, 1);
+    struct { int n; void run(Values &a) {
+@local
+        NEST a[i * n + j] -= i;
+    } } local{20};
+    auto halve = [&]<class T>(auto n) {
+@lambda
+        NEST values[i * n + j] += T(3) / 2;
+    };
+    literals(values, 20), objects(owned, 20), chosen<false>(values, 20), chosen<true>(values, 20);
+    hidden(values, 1, 20), hidden(values, 1.0, 20), inside<int>(values), otherwise<true>(values, 20);
+    local.run(values), halve.operator()<int>(20), halve.operator()<double>(20), show(values);
+}
+"""
+    program = CppProgram(tmp_path, marked(PRELUDE + text), ["-std=c++20"])
+    once = ("literals", "objects", "chosen", "otherwise", "local", "lambda")
+    assert program.agrees(program.rewritten(), "-Wno-shadow") == dict.fromkeys(once, 1)
+    assert "declared again" in program.reasons("hidden")
+    assert "local class of a template" in program.reasons("inside")
+    assert "needs: the types are what they were" in program.rewritten()
+
+
 def test_another_layout_gets_the_original(tmp_path):
     text = """
 #ifndef SPARE

@@ -104,7 +104,7 @@ class Extraction:
             stays, rest = (
                 (negate(branch.condition), branch.otherwise) if _exits(branch.then) else (branch.condition, branch.then)
             )
-            self._check(stays, point)
+            self._check(stays, point, _needs(branch))
             self.run(rest, point)
         elif values.is_affine(branch.condition, point):
             test = values.condition(branch.condition, point)
@@ -130,13 +130,13 @@ class Extraction:
             else:
                 skipped[variable] = then if then == otherwise else None
 
-    def _check(self, stays: Expr, point: Point) -> None:
+    def _check(self, stays: Expr, point: Point, purpose: str) -> None:
         """A way out of the nest: the variant runs only if it is known beforehand not to be taken."""
         values = self.values
         if not values.recording:
             return
         if not self.checks and values.is_affine(stays, point):
-            values.parameters.require(values.condition(stays, point), point, "the nest is not left early")
+            values.parameters.require(values.condition(stays, point), point, purpose)
             return
         body = (If(negate(values.value(stays, point.perhaps if self.checks else point)), (FALL_BACK,)),)
         if not self.checks:
@@ -233,6 +233,11 @@ class Extraction:
             raise Refusal(f"{what} is assigned here in a way that cannot be followed", values.span)
         value = values.value(assignment.value, point)
         return replace(assignment, target=values.element(values.place(assignment.target, point), point), value=value)
+
+
+def _needs(branch: If) -> str:
+    ways = (way for way in (*branch.then, *branch.otherwise) if isinstance(way, Exit))
+    return next((way.needs for way in ways if way.needs), "the nest is not left early")
 
 
 def _exits(body: Body) -> bool:

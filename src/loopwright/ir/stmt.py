@@ -63,10 +63,14 @@ class Leave:
 
 @dataclass(frozen=True, slots=True)
 class Exit:
-    """Control does not come back: a `return`, a jump out of the region, or a call that never returns."""
+    """Control does not come back: a `return`, a jump out of the region, or a call that never returns.
+
+    `needs` tells the user what holds if this way out is not taken.
+    """
 
     what: str
     span: Span
+    needs: str = ""
 
 
 @dataclass(frozen=True, slots=True)

@@ -126,7 +126,7 @@ class Expressions:
         else:
             text = str(int(value))
         if suffix is None:
-            return f"({constant.type.name}){text}", UNARY
+            return f"({self.type(constant.type)}){text}", UNARY
         return text + suffix, UNARY if text[0] == "-" else PRIMARY
 
     def _affine(self, value: Affine) -> Printed:

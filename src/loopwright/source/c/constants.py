@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 
 from loopwright.ir.errors import Refusal
 from loopwright.ir.expr import Binary, Const, Expr, Symbol
@@ -15,6 +16,7 @@ from loopwright.source.c.types import convert, scalar, translate_type
 
 LITERALS = ("INTEGER_LITERAL", "FLOATING_LITERAL", "CHARACTER_LITERAL", "IMAGINARY_LITERAL", "CXX_BOOL_LITERAL_EXPR")
 _ARITHMETIC = ("PAREN_EXPR", "UNARY_OPERATOR", "BINARY_OPERATOR", "CONDITIONAL_OPERATOR", "CSTYLE_CAST_EXPR")
+_DIGITS = re.compile(r"0x[\da-f'.]+(p[+-]?[\d']+)?|0b[01']+|[\d.][\d'.]*(e[+-]?[\d']+)?", re.IGNORECASE)
 
 
 def macro_constant(scope: Scope, node: Node) -> Symbol | None:
@@ -31,6 +33,7 @@ def macro_constant(scope: Scope, node: Node) -> Symbol | None:
     is_whole = node.spelled_at.offset == first.start and (node.kind != "UNARY_OPERATOR" or node.operator == first.text)
     if (
         is_whole
+        and not (scope.cpp and _calls_an_operator(first.text))
         and (of := scalar(node.type))
         and _is_constant(scope, node)
         and _is_steady(scope, node, definition.name)
@@ -38,6 +41,12 @@ def macro_constant(scope: Scope, node: Node) -> Symbol | None:
         return _symbol(definition.name, of, node)
     scope.relied.baked.add(definition.name)
     return None
+
+
+def _calls_an_operator(token: str) -> bool:
+    """In `2.5_km`, the tree has the operator's argument at the place of the whole token."""
+    digits = _DIGITS.match(token)
+    return bool(digits and token[digits.end() :].lower().strip("ulfz"))
 
 
 def _typed_in(scope: Scope, node: Node) -> Definition | None:
@@ -90,7 +99,11 @@ def literal(node: Node) -> Expr:
         return Symbol(f"(__extension__ {node.first_token})", of)
     value = node.evaluate()
     if value is None or of.size > DOUBLE.size or not math.isfinite(value):
-        return Symbol(node.first_token, of)
+        token = node.first_token
+        digits = _DIGITS.match(token)
+        return Symbol(
+            digits[0] + "L" if digits and _calls_an_operator(token) and of.name == "long double" else token, of
+        )
     return Const(value, of)
 
 

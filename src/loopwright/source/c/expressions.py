@@ -91,7 +91,7 @@ def perform(frame: Frame, node: Node, out: Effects) -> None:
         elif node.kind == "CALL_EXPR":
             _call(frame, node, out, wanted=False)
         elif node.kind == "CXX_THROW_EXPR":
-            out.now.append(Exit("an exception", frame.scope.span(node)))
+            out.now.append(Exit("an exception", frame.scope.span(node), "nothing is thrown"))
         elif node.kind in cpp.CASTS and node.type.canonical.kind == "VOID":
             perform(frame, node.children[-1], out)
         elif node.kind == "StmtExpr":

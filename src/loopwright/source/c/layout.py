@@ -143,12 +143,19 @@ def _token_after(unit: Unit, offset: int) -> str:
     return unit.main.code[at].text if at < len(unit.main.code) else ""
 
 
+def _is_discarded(unit: Unit, node: Node) -> bool:
+    """An instantiation has an empty block in the place of the statement that `if constexpr` leaves out."""
+    is_empty = unit.cpp and node.kind == "COMPOUND_STMT" and not node.children
+    return is_empty and _token_after(unit, unit.extent(node)[0]) != "{"
+
+
 def _extent(unit: Unit, node: Node) -> tuple[int, int]:
     start, end = unit.extent(node)
     last = node
     while last.kind not in ("COMPOUND_STMT", "DO_STMT") and substatements(last):
         last = substatements(last)[-1]
-    if last.kind not in ("COMPOUND_STMT", "DECL_STMT", "NULL_STMT") and _token_after(unit, end) == ";":
+    is_closed = last.kind in ("COMPOUND_STMT", "DECL_STMT", "NULL_STMT") and not _is_discarded(unit, last)
+    if not is_closed and _token_after(unit, end) == ";":
         end = unit.main.code[index_at(unit.main.code, end)].end
     return start, end
 

@@ -119,7 +119,8 @@ class Passages:
     def _tests(self, span: Span) -> Body:
         """The translation holds only for some types. With others, the nest is left at once, so the original runs."""
         holds = Symbol(" && ".join(self.scope.relied.tests), INT)
-        return (If(Unary("!", holds, INT), (Exit("another type", span),), (), span),) if holds.text else ()
+        leave = Exit("another type", span, "the types are what they were")
+        return (If(Unary("!", holds, INT), (leave,), (), span),) if holds.text else ()
 
     def _why_fixed(self, statement: Statement, context: _Context) -> Refusal | None:
         span = self.unit.main_span(statement.start)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from loopwright.deploy.classes import is_cpp
 from loopwright.ir.errors import LoopwrightError, Refusal
+from loopwright.ir.expr import Index
 from loopwright.ir.region import Dialect, Region, SourceFile
 from loopwright.ir.stmt import Assign, Opaque
 from loopwright.ir.walk import find
@@ -78,9 +79,10 @@ def _region(layout: Layout, site: Site, prefix: str, functions: Functions, templ
     return min(regions, key=_awkwardness)
 
 
-def _awkwardness(region: Region) -> tuple[int, int]:
+def _awkwardness(region: Region) -> tuple[bool, int, int]:
     code = tuple(statement for passage in region.passages for statement in passage.code)
-    return sum(1 for _ in find(code, Opaque)), sum(1 for _ in find(code, Assign))
+    is_idle = not any(find(code, Index))
+    return is_idle, sum(1 for _ in find(code, Opaque)), sum(1 for _ in find(code, Assign))
 
 
 def _translated(layout: Layout, site: Site, stretch: Stretch, prefix: str, functions: Functions) -> Region:

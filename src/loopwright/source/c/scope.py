@@ -138,6 +138,8 @@ class Scope:
         return Var(f"{self.prefix}tmp{serial}", of, serial, exposed=isinstance(of, Array | Record))
 
     def span(self, node: Node) -> Span:
+        """What the compiler has supplied, such as the argument of a postfix `++`, is at the region's start."""
+        node = node if node.start.file else self.stretch.statements[0].node
         return self.unit.span(node.start, node.end.offset)
 
     @contextmanager

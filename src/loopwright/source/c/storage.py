@@ -18,7 +18,7 @@ from loopwright.source.c.libclang import CType, Node
 from loopwright.source.c.ordering import loads, may_overlap, require_independent
 from loopwright.source.c.scope import Effects, Frame, Scope, assigned_in, require_lengths
 from loopwright.source.c.types import ALIASES, convert, layers, scalar, translate_type
-from loopwright.source.cpp import classes
+from loopwright.source.cpp import classes, library
 from loopwright.source.cpp.functions import is_local
 from loopwright.source.cpp.names import ITERATORS, library_class, qualified, type_name
 
@@ -35,7 +35,8 @@ def variable(frame: Frame, declaration: Node) -> Expr:
     scope = frame.scope
     key = declaration.first_declaration
     if declaration.kind == "UNEXPOSED_DECL":
-        raise Refusal(f"'{declaration.name}' is a structured binding", None, "copy it to a variable first")
+        reason = f"'{declaration.name}' is a structured binding or a variable template"
+        raise Refusal(reason, None, "copy it to a variable first")
     if declaration.kind not in ("VAR_DECL", "PARM_DECL"):
         raise Refusal(f"the address of the function '{declaration.name}' is not modelled")
     if key in frame.variables and frame.callers:
@@ -82,9 +83,9 @@ def retyped(scope: Scope, name: str, ctype: CType) -> str:
 
 def _spelling(frame: Frame, declaration: Node, of: Type) -> str:
     scope, ctype = frame.scope, _held_type(frame.scope, declaration.type)
-    name = _full_name(scope, declaration)
     if frame.callers and is_local(declaration):
         return ""
+    name = _full_name(scope, declaration)
     if ctype.canonical.is_array and isinstance(of, Pointer) and scope.stretch.is_instance:
         return f"{scope.prefix.upper()}as<__typeof__({type_name(scope, ctype.canonical.inner)}) *>({name})"
     is_iterator = library_class(declaration.type.referent) in ITERATORS
@@ -104,7 +105,8 @@ def _new(frame: Frame, declaration: Node, of: Type) -> Var:
     )
     exposed = exposed and declaration.storage != "register"
     spelled = _spelling(frame, declaration, of) if frame.scope.cpp else ""
-    return Var(declaration.name, of, frame.scope.serial(), exposed, per_thread, restricted, spelled=spelled)
+    name = declaration.name or "unnamed"
+    return Var(name, of, frame.scope.serial(), exposed, per_thread, restricted, spelled=spelled)
 
 
 def declare(frame: Frame, declaration: Node, out: Effects) -> Var:
@@ -237,6 +239,8 @@ def _parts(frame: Frame, place: Expr, ctype: CType) -> Iterator[Part]:
     if isinstance(place.type, Array):
         for number in range(fixed_count(frame.scope, place.type.length)):
             yield Index(place, Const(number, INT)), ctype.inner
+    elif library_class(ctype) == "array":
+        yield library.built_in_array(frame.scope, place, ctype), ctype.fields[0].type
     else:
         frame.scope.relied.declarations[ctype.declaration] = None
         for field in _fields(ctype):

@@ -83,6 +83,8 @@ def _constant(frame: Frame, node: Node) -> Expr | None:
     scope, declaration = frame.scope, node.referenced
     is_enumerator = declaration.kind == "ENUM_CONSTANT_DECL"
     is_constant = declaration.kind == "VAR_DECL" and declaration.type.is_qualified("const")
+    if declaration.kind == "UNEXPOSED_DECL":
+        return _templated_constant(frame, node)
     of = scalar(declaration.type)
     if not of or declaration in frame.variables or not (is_enumerator or is_constant):
         return None
@@ -100,6 +102,17 @@ def _constant(frame: Frame, node: Node) -> Expr | None:
     if of.size > DOUBLE.size:
         raise Refusal(f"the constant '{declaration.name}' cannot be named where the region begins")
     scope.relied.frozen = True
+    return Const(number, of)
+
+
+def _templated_constant(frame: Frame, node: Node) -> Expr | None:
+    """An instance of a variable template, such as `std::numbers::pi_v<float>`."""
+    of, number = scalar(node.type), node.evaluate()
+    if not of or number is None or of.size > DOUBLE.size:
+        return None
+    frame.scope.relied.frozen = True
+    named = (inner.referenced for inner in node.walk() if inner.kind in ("TYPE_REF", "TEMPLATE_REF", "DECL_REF_EXPR"))
+    frame.scope.relied.declarations |= dict.fromkeys(named)
     return Const(number, of)
 
 

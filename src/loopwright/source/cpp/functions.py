@@ -23,12 +23,16 @@ def parameters_of(function: Node) -> list[Node]:
 
 
 def defined_in(declarations: Iterable[Node]) -> Iterator[Node]:
-    """The functions with a body, also those in namespaces and classes."""
+    """The functions with a body, also those in namespaces and classes, local ones included."""
     for node in declarations:
         if node.kind in FUNCTIONS:
-            yield from [node] if body_of(node) else []
+            yield from [node, *defined_in(_local_classes(node))] if body_of(node) else []
         elif node.kind in ("NAMESPACE", "LINKAGE_SPEC", *CLASSES) or _is_plain_friend(node):
             yield from defined_in(node.children)
+
+
+def _local_classes(function: Node) -> list[Node]:
+    return list(dict.fromkeys(node for node in _own_nodes(function) if node.kind in CLASSES))
 
 
 def _is_plain_friend(node: Node) -> bool:
@@ -37,12 +41,15 @@ def _is_plain_friend(node: Node) -> bool:
 
 def lambdas_in(function: Node) -> list[Node]:
     """Outer ones come first. Those of a local class's functions are left out."""
-    found, pending = [], [function]
+    return [node for node in _own_nodes(function) if node.kind == "LAMBDA_EXPR" and body_of(node)]
+
+
+def _own_nodes(function: Node) -> Iterator[Node]:
+    """All but what is inside local classes."""
+    pending = [function]
     while pending:
-        node = pending.pop()
-        found += [node] if node.kind == "LAMBDA_EXPR" and body_of(node) else []
-        pending += [child for child in reversed(node.children) if child.kind not in CLASSES]
-    return found
+        yield (node := pending.pop())
+        pending += () if node.kind in CLASSES else reversed(node.children)
 
 
 def owners(declaration: Node) -> Iterator[Node]:

@@ -13,7 +13,7 @@ from loopwright.ir.types import ADDRESS, INDEX, INT, Array, Kind, Pointer, Recor
 from loopwright.ir.walk import Node as IRNode
 from loopwright.ir.walk import find, rewrite
 from loopwright.source.c import calls, constants, expressions, storage, types
-from loopwright.source.c.libclang import Node
+from loopwright.source.c.libclang import CType, Node
 from loopwright.source.c.scope import Effects, Frame, Scope
 from loopwright.source.cpp import classes, references
 from loopwright.source.cpp.functions import owners
@@ -24,6 +24,7 @@ VALUES = ("complex", *ITERATORS)
 _CONTAINERS = ("vector", "array", "span")
 _ON_COMPLEX = ("real", "imag", "arg", "norm", "conj", "proj", "polar")
 _ENDS = ("begin", "end", "cbegin", "cend")
+_OWNED = ("get", "operator->", "operator*")
 _ARITHMETIC = ("+", "-", "*", "/")
 
 
@@ -42,8 +43,10 @@ def call(frame: Frame, node: Node, arguments: Sequence[Node], out: Effects, want
         raise _packed_bits()
     if owner == "numeric_limits" and callee.owner:
         found = Symbol(f"{type_name(frame.scope, callee.owner.type)}::{name}()", constants.arithmetic_type(node))
-    elif owner in (*_CONTAINERS, "unique_ptr") or (not owner and name in ("size", "begin", "end", "data")):
+    elif owner in (*_CONTAINERS, "unique_ptr") or (not owner and name in ("size", "ssize", "begin", "end", "data")):
         found = _on_container(frame, node, arguments, out)
+    elif operator.startswith('""') and library_class(node.type) == "complex":
+        found = _imaginary(frame, node, arguments[0], out)
     elif operator and not kinds.isdisjoint(ITERATORS):
         found = _on_iterator(frame, node, arguments, out, wanted)
     elif operator and "complex" in kinds:
@@ -72,14 +75,21 @@ def elements(scope: Scope, whole: Expr) -> tuple[Expr, Expr]:
     held = ctype.template_arguments[0]
     if kind == "vector" and held.canonical.kind == "BOOL":
         raise _packed_bits()
+    if kind == "array":
+        return elements(scope, built_in_array(scope, whole, ctype))
     element = types.translate_type(scope, held, storage.constant_lengths(scope, held))
-    if kind != "array":
-        return Member(whole, "data()", Pointer(element)), Member(whole, "size()", ADDRESS)
+    return Member(whole, "data()", Pointer(element)), Member(whole, "size()", ADDRESS)
+
+
+def built_in_array(scope: Scope, whole: Expr, ctype: CType) -> Expr:
+    """The one member of a `std::array`."""
+    held = ctype.template_arguments[0]
+    element = types.translate_type(scope, held, storage.constant_lengths(scope, held))
     scope.relied.frozen = True
     count = Const(ctype.size // held.size if held.size > 0 else 0, ADDRESS)
     if not count.value:
         raise Refusal("this std::array has no elements")
-    return expressions.decayed(Member(whole, "elements()", Array(element, count))), count
+    return Member(whole, "elements()", Array(element, count))
 
 
 def with_equal_rows(test: Expr, span: Span) -> tuple[Body, Expr]:
@@ -111,7 +121,7 @@ def _is_fixed(place: Expr) -> bool:
 
 def _on_container(frame: Frame, node: Node, arguments: Sequence[Node], out: Effects) -> Expr | None:
     name = node.referenced.name
-    if name not in ("operator[]", "at", "size", "empty", "data", "get", "front", "back", *_ENDS):
+    if name not in ("operator[]", "at", "size", "ssize", "empty", "data", "front", "back", *_ENDS, *_OWNED):
         return None
     first, *rest = expressions.operands(frame, arguments, out)
     whole = classes.as_object(first)
@@ -120,21 +130,23 @@ def _on_container(frame: Frame, node: Node, arguments: Sequence[Node], out: Effe
         deleter = ctype.template_arguments[1]
         if library_class(deleter) != "default_delete":
             return None
-        target = types.translate_type(frame.scope, node.type.canonical.inner if name == "get" else node.type)
+        is_pointer = name in ("get", "operator->")
+        target = types.translate_type(frame.scope, node.type.canonical.inner if is_pointer else node.type)
         pointer = Member(whole, "get()", Pointer(target))
-        return Index(pointer, rest[0]) if rest else pointer
+        return pointer if is_pointer else Index(pointer, rest[0] if rest else expressions.ZERO)
     start, count = elements(frame.scope, whole)
     match name:
         case "at":
             span = frame.scope.span(node)
-            out.now.append(If(Binary(">=", rest[0], count, INT), (Exit("an exception", span),), (), span))
+            throw = Exit("an exception", span, "nothing is thrown")
+            out.now.append(If(Binary(">=", rest[0], count, INT), (throw,), (), span))
             return expressions.element(start, rest[0])
         case "operator[]" | "front":
             return expressions.element(start, rest[0] if rest else expressions.ZERO)
         case "back":
             return expressions.element(start, Binary("-", count, Const(1, ADDRESS), ADDRESS))
-        case "size":
-            return count
+        case "size" | "ssize":
+            return types.convert(count, constants.arithmetic_type(node))
         case "empty":
             return Binary("==", count, Const(0, ADDRESS), INT)
     return Binary("+", start, count, start.type) if name.endswith("end") else start
@@ -185,6 +197,14 @@ def _on_complex(frame: Frame, node: Node, arguments: Sequence[Node], out: Effect
         return None
     result = Binary(operator[0], left, right, of)
     return expressions.assign(frame, node, left, result, out, wanted) if assigning else result
+
+
+def _imaginary(frame: Frame, node: Node, number: Node, out: Effects) -> Expr | None:
+    """A literal such as `0.5i`."""
+    of, part = types.scalar(node.type), types.scalar(node.type.canonical.template_arguments[0])
+    if not of or not part:
+        return None
+    return Call(of.name, (Const(0, part), types.convert(expressions.value(frame, number, out), part)), of)
 
 
 def construct(frame: Frame, node: Node, arguments: Sequence[Node], out: Effects) -> Expr:

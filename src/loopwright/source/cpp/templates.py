@@ -59,9 +59,11 @@ class Templates:
         """The stretch itself, or else its counterpart in each instantiation."""
         generic = [node for node in _lambdas_around(self.unit, written) if _is_generic(node)]
         generic += [written.function] if _is_generic(written.function) else []
+        span = self.unit.main_span(start)
+        if any(owner.kind in FUNCTIONS and _is_generic(owner) for owner in owners(written.function)):
+            raise Refusal("this is in a local class of a template", span, "move the class out of the function")
         if not generic:
             return [written]
-        span = self.unit.main_span(start)
         if len(generic) > 1:
             raise Refusal("this is in a generic lambda inside another template", span, "name its parameters' types")
         body = body_of(generic[0])
@@ -82,12 +84,15 @@ def _lambdas_around(unit: Unit, stretch: Stretch) -> list[Node]:
     return [node for node in lambdas_in(stretch.function) if stretch.statements[0].start in range(*unit.extent(node))]
 
 
+def _as_function(function: Node) -> Node:
+    """A lambda's template parameters show only on the operator of its class."""
+    members = function.type.declaration.children if function.kind == "LAMBDA_EXPR" else ()
+    return next((member for member in members if member.name == "operator()"), function)
+
+
 def _is_generic(function: Node) -> bool:
     if function.kind == "LAMBDA_EXPR":
-        return any(
-            child.kind in _PARAMETERS or (child.kind == "PARM_DECL" and re.search(r"\bauto\b", child.type.spelling))
-            for child in function.children
-        )
+        return _as_function(function).kind == "FUNCTION_TEMPLATE"
     return function.kind == "FUNCTION_TEMPLATE" or any(owner.kind in CLASS_TEMPLATES for owner in owners(function))
 
 
@@ -112,6 +117,7 @@ def instance_tests(scope: Scope) -> Iterator[str]:
     """Tests that hold where the template has the same arguments as in the instantiation that is read."""
     function, pattern = scope.stretch.function, scope.stretch.pattern
     assert pattern
+    pattern = _as_function(pattern)
     same = scope.prefix.upper() + "same"
     for owner in owners(function):
         if owner.kind in CLASSES and owner.template and not is_local(owner):
@@ -134,8 +140,18 @@ def instance_tests(scope: Scope) -> Iterator[str]:
         else:
             yield f"{same}<{parameter.name}, {type_name(scope, argument)}>::value"
     written = [parameter for parameter in parameters_of(pattern) if re.search(r"\bauto\b", parameter.type.spelling)]
+    inside = list(body.walk()) if written and (body := body_of(function)) else []
     for parameter in (parameter for parameter in written if parameter.name):
         actual = [other for other in parameters_of(function) if other.name == parameter.name]
         if len(actual) != 1 or "..." in parameter.type.spelling:
             raise Refusal(f"'{parameter.name}' is a pack", scope.span(parameter), "name each parameter")
+        if any(_hides(node, actual[0]) for node in inside):
+            reason = f"'{parameter.name}' is declared again, which may hide the parameter whose type is to be tested"
+            raise Refusal(reason, scope.span(parameter), "rename one of them")
         yield f"{same}<decltype({parameter.name}), {type_name(scope, actual[0].type)}>::value"
+
+
+def _hides(node: Node, parameter: Node) -> bool:
+    """A capture with an initialiser shows only as a reference to its variable."""
+    declaration = node.referenced if node.kind == "VARIABLE_REF" else node
+    return declaration.kind.endswith("_DECL") and declaration.name == parameter.name and declaration != parameter
