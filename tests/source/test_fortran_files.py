@@ -50,6 +50,11 @@ def source(tmp_path, text, name="main.f90", *flags):
             LOOP.format("f(i)") + "contains\nfunction f(k)\nreal c(9)\ndata (c(l), l=1, 9) /9*1/\nf = c(k)\nend",
             "saved",
         ),
+        (
+            "",
+            "forall (i = 2:9) a(i) = f(i)\ncontains\npure function f(k)\nvalue k\nf = a(k - 1)\nend",
+            "a function reads",
+        ),
         ("complex :: z", LOOP.format("merge(1, 2, z < b(i))"), "a defined operator"),
         ("", LOOP.format("b(i)**i"), "this integer exponent changes"),
         ("", LOOP.format("b(i)**k + (-1.0)**i"), ""),
@@ -70,6 +75,42 @@ def test_reasons(tmp_path, declarations, body, reason):
 def test_a_module_hides_an_intrinsic(tmp_path):
     text = "module m\ninteger :: present\nend module\n" + unit(LOOP.format("b(i)"), "use m\noptional b")
     assert "the intrinsic 'present'" in reasons(write(tmp_path, text))["s.1"]
+
+
+@pytest.mark.parametrize("hiding", ["real :: sqrt(2)", "sqrt = 2", "sqrt(x) = x"])
+def test_a_caller_hides_an_intrinsic_of_an_inlined_function(tmp_path, hiding):
+    function = "function f(x)\nf = sqrt(x)\nend function\n"
+    text = "module m\ncontains\n" + function + unit(f"{hiding}\n" + LOOP.format("f(b(i))")) + "end module\n"
+    assert "the intrinsic 'sqrt'" in reasons(write(tmp_path, text))["s.1"]
+
+
+def test_a_submodule_sees_the_private_names_of_its_module(tmp_path):
+    text = """\
+        module m
+          integer, parameter, private :: x = 3
+          interface
+            module subroutine s(a)
+              real :: a(:)
+            end subroutine
+          end interface
+        end module
+        submodule (m) body
+        contains
+          module subroutine s(a)
+            real :: a(:)
+            do i = 1, size(a)
+              a(i) = i / x
+            end do
+          end subroutine
+        end submodule
+        use m
+        real :: a(8)
+        call s(a)
+        print *, a
+        end
+    """
+    path = write(tmp_path, text)
+    assert output(tripped(rewritten(path))) == output(path)
 
 
 def test_markers_and_hints(tmp_path):

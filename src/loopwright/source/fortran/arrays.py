@@ -129,6 +129,9 @@ def assign(over: Sweep, left: str, right: str) -> Body:
     if _has_associate_name(frame, written) and _reads_others(evaluated, place, positions):
         reason = "the two sides may overlap, which not all compilers notice under an associate name"
         raise Refusal(reason, way_out="move the assignment out of the associate construct")
+    if written in frame.shared.reached and (mask or _reads_others(evaluated, place, positions)):
+        reason = "a function reads the array that is assigned here, which not all compilers notice"
+        raise Refusal(reason, way_out="pass the array as an argument")
     value = rewrite(value, read_early)
     if any(written in walk(part) for part in (*extents, *_subscripts(place))):
         raise Refusal("the subscripts of what is assigned here depend on the array itself", way_out="copy them first")

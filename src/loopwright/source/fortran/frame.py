@@ -55,7 +55,7 @@ class Translation:
     """What is shared within a region. `guards` are tests that the passage under way must begin with.
 
     `named` are the variables that the source knows by their names. One with two names gets one of them in `spellings`.
-    `undeclared` are those that no statement declares.
+    `undeclared` are those that no statement declares. `reached` are those that inlined functions name themselves.
     The variant is used only in builds that leave the macros in `undefined` so.
     """
 
@@ -63,6 +63,7 @@ class Translation:
     serials: dict[Hashable, int] = field(default_factory=dict)
     guards: list[Stmt] = field(default_factory=list)
     named: set[Var] = field(default_factory=set)
+    reached: set[Var] = field(default_factory=set)
     undeclared: dict[str, None] = field(default_factory=dict)
     spellings: dict[tuple[Entity, Scope], str] = field(default_factory=dict)
     undefined: frozenset[str] = frozenset()

@@ -12,7 +12,7 @@ from loopwright.ir.stmt import Assign, Declare, If, Stmt
 from loopwright.ir.types import INT, Kind, Scalar
 from loopwright.ir.walk import walk
 from loopwright.source.fortran import designators, expressions
-from loopwright.source.fortran.frame import Evaluation
+from loopwright.source.fortran.frame import Evaluation, Frame
 from loopwright.source.fortran.indices import ONE, counters, extent, loops, not_negative, times
 from loopwright.source.fortran.syntax import Operation, Part, Reference, Tree, bind
 from loopwright.source.fortran.types import REAL_MODELS, common_type, convert, kind_of, scalar, type_of
@@ -49,6 +49,9 @@ def is_elemental(name: str) -> bool:
 
 def call(at: Evaluation, part: Part) -> Expr:
     name = part.name
+    if not _means_the_same(at.frame, name):
+        reason = f"a function or construct here uses the intrinsic '{name}', which is hidden where the loops are"
+        raise Refusal(reason, way_out="rename yours")
     if not part.arguments:
         pass
     elif name in _CONVERSIONS:
@@ -78,6 +81,15 @@ def call(at: Evaluation, part: Part) -> Expr:
     raise Refusal(
         f"'{name}' is neither a function with a visible body nor an intrinsic that is modelled", None, way_out
     )
+
+
+def _means_the_same(frame: Frame, name: str) -> bool:
+    """Whether generated code reaches the intrinsic by its name."""
+    lookup, home = frame.lookup, frame.home
+    entity = lookup.find(home, name)
+    if frame.scope is home or (entity and entity is lookup.find(frame.scope, name)):
+        return True
+    return lookup.is_intrinsic(home, name) and not lookup.is_hidden(home, name)
 
 
 def _all_of(part: Part, keywords: tuple[str, ...]) -> list[Tree]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import cached_property
 from math import prod
 
 from loopwright.ir.errors import Refusal
@@ -77,7 +78,7 @@ class Lookup:
         """Like `find`. A name without a declaration belongs to the outermost procedure, where it may be in use too."""
         if found := self.find(scope, name):
             return found
-        *_, owner = (level for level in scope.outwards() if level is scope.unit or level.sort != "module")
+        *_, owner = (level for level in scope.outwards() if level is scope.unit or not level.sort.endswith("module"))
         unit = scope.unit
         if owner is not unit and self.implicit_type(owner, name) != self.implicit_type(unit, name):
             raise Refusal(f"the type of '{name}' depends on whether the host uses it too", way_out="declare it")
@@ -112,9 +113,14 @@ class Lookup:
                 doubt = doubt or found
                 if name in use.renames and not found:
                     doubt = Refusal(f"'{name}' is not found in the source of the module {use.module}")
-        if not doubt and scope.sort == "submodule":
-            return Refusal(f"'{name}' may come from the parent of this submodule", way_out="declare it here")
-        return doubt
+        return doubt or (self._from_parent(scope, name) if scope.sort == "submodule" else None)
+
+    def _from_parent(self, submodule: Scope, name: str) -> Entity | Refusal | None:
+        found = re.match(rf"submodule\(({NAME})\)", submodule.head.text)
+        if found and isinstance(parent := self.library.module(found[1]), Scope) and parent.sort == "module":
+            return self._within(parent, name)
+        way_out = "name the folder of its module's source with -I, or declare it here"
+        return Refusal(f"'{name}' may come from the parent of this submodule", way_out=way_out)
 
     def _from_module(self, use: Use, name: str) -> Entity | Refusal | None:
         key = use.module, name
@@ -228,9 +234,14 @@ class Lookup:
     def is_hidden(self, scope: Scope, intrinsic: str) -> bool:
         """Whether the user is known to have given its name another meaning, with a declaration or without."""
         for level in scope.outwards():
-            if isinstance(found := self._within(level, intrinsic), Entity):
+            if isinstance(found := self._aside._within(level, intrinsic), Entity):
                 return not found.has("intrinsic", "generic")
         return any(intrinsic in level.bare_names for level in scope.outwards())
+
+    @cached_property
+    def _aside(self) -> Lookup:
+        """For questions that the meaning of a region does not rest on."""
+        return Lookup(self.library)
 
     def _inquiry(self, scope: Scope, call: Part) -> int | None:
         if call.name == "kind":

@@ -84,6 +84,8 @@ def whole(frame: Frame, entity: Entity, path: Path) -> View:
         root, name=path.text, type=_ir_type(entity, of), serial=frame.shared.serial((root.serial, path.text))
     )
     frame.shared.named.add(made)
+    if frame.callers:
+        frame.shared.reached.add(made)
     return View(
         of,
         _axes(frame, entity, path.text),
