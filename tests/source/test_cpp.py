@@ -377,6 +377,36 @@ int main() { add(Box(), 20), show(a); }
     assert not program.agrees(rewritten, "-DCOUNTED")
 
 
+def test_other_template_arguments_and_overloads_get_the_original(tmp_path):
+    uses = {"member": "Twice<SIZE>::value", "argument": "plus<size>(i)", "default": "plus(i)", "overload": "one(0.5)"}
+    uses |= {"alias": "Real(3) / 2", "special": "two(0.5)"}
+    loops = "\n".join(f"@{name}\nNEST a[i * n + j] += {use};" for name, use in uses.items())
+    text = f"""
+#include <type_traits>
+#ifndef SIZE
+#define SIZE 3
+#endif
+constexpr int size = SIZE;
+template <int I> struct Twice {{ static constexpr int value = 2 * I; }};
+template <int I = SIZE> int plus(int k) {{ return k + I; }}
+using Real = std::conditional<(SIZE > 3), float, int>::type;
+inline int one(int) {{ return 1; }}
+template <class T> int two(T) {{ return 2; }}
+#ifdef MORE
+inline int one(double) {{ return 5; }}
+template <> int two<double>(double) {{ return 7; }}
+#endif
+double a[400];
+void kernel(int n) {{
+{loops}
+}}
+int main() {{ fill(a, 1), kernel(20), show(a); }}
+"""
+    program = CppProgram(tmp_path, marked(PRELUDE + text))
+    assert program.agrees(program.rewritten()) == dict.fromkeys(uses, 1)
+    assert program.agrees(program.rewritten(), "-DSIZE=4", "-DMORE") == {}
+
+
 def test_a_header_can_be_rewritten_and_included_twice(tmp_path):
     header = "#ifndef K_H\n#define K_H\n#include <cstdio>\nnamespace k { inline void up(int *a, const int &n) {\n@up\n"
     program = CppProgram(tmp_path, marked(header + "NEST a[i * n + j] += j;\n} }\n#endif"), name="k.h")

@@ -14,6 +14,7 @@ from loopwright.source.c.scope import Scope
 from loopwright.source.c.text import Branch, Chain, Group, Position, Text, between, declares, index_at, spell
 from loopwright.source.c.types import layers
 from loopwright.source.c.unit import COMMAND_LINE
+from loopwright.source.cpp import builds
 
 _REFERENCES = ("TYPE_REF", "TEMPLATE_REF", "DECL_REF_EXPR")
 _DEFINED = re.compile(r"(!?) ?defined(?: (\w+)| ?\( ?(\w+) ?\))")
@@ -35,13 +36,16 @@ class Conditions:
         self._around = set(self.unit.main.chain(scope.start[-1]))
 
         self._add_text(self.unit.main, scope.start[-1], scope.end[-1])
-        self._add_declarations(scope.relied.declarations)
+        reached = self._add_declarations(scope.relied.declarations)
+        if scope.cpp:
+            self._add_overloads(self._add_template_arguments(reached))
         self._baked |= {definition.name for definition in self.macros.all if scope.relied.frozen}
         self._add_macros()
         self._add_skipped_text()
         self._add_open_macros()
 
-    def _add_declarations(self, declarations: Iterable[Node]) -> None:
+    def _add_declarations(self, declarations: Iterable[Node]) -> list[Node]:
+        """Returns them, with all that they name in turn."""
         pending = list(declarations)
         seen = set(pending)
         for declaration in pending:
@@ -70,6 +74,28 @@ class Conditions:
                     if node.kind in _REFERENCES and node.referenced not in seen:
                         seen.add(node.referenced)
                         pending.append(node.referenced)
+        return pending
+
+    def _add_template_arguments(self, reached: list[Node]) -> list[Node]:
+        """An argument selects other code or another type, so the macros behind it cannot stay symbolic."""
+        roots = [statement.node for statement in self.scope.stretch.statements] + reached
+        done: set[Node] = set()
+        while fresh := [node for node in roots if node not in done and node.start.file in self.unit.text_of]:
+            done.update(fresh)
+            values = [value for node in fresh for value in builds.template_values(node)]
+            more = [pattern for node in fresh if not node.is_expression for pattern in builds.own_templates(node)]
+            self.scope.relied.frozen |= bool(values or more)
+            more += [node.referenced for value in values for node in value.walk() if node.kind in _REFERENCES]
+            roots = reached = self._add_declarations(dict.fromkeys(reached + more))
+        return reached
+
+    def _add_overloads(self, declarations: Iterable[Node]) -> None:
+        names = builds.overloadable(declarations)
+        for text in self.unit.texts:
+            branches = (b for group in text.groups if text.is_active(group.start) for b in group.branches)
+            for branch in (branch for branch in branches if not branch.taken):
+                if builds.may_declare(list(text.skipped_code(branch.directive.end, branch.end)), names):
+                    self._hold(text.chain(branch.directive.end))
 
     def _decides_more_than_value(self, variable: Node) -> bool:
         """Whether its initialiser gives it its type, or may be behind a number that was taken by value."""
