@@ -128,3 +128,33 @@ def test_a_simd_loop_compiles_with_flang(tmp_path):
     command = [need("flang-22"), "-fopenmp", "-c", variant.name]
     built = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert built.returncode == 0, built.stderr
+
+
+def test_a_jammed_recurrence_is_right_at_the_highest_optimisation(tmp_path):
+    program = """\
+    program main
+    integer, save :: a(-8:63, 64), k
+    a = reshape([(mod(k * 37, 251), k = 1, 72 * 64)], [72, 64])
+    call work(a, -5 + command_argument_count(), 60, 60)
+    print *, a
+    contains
+    subroutine work(a, first, last, m)
+    integer :: a(-8:, :), first, last, m, i, j
+    !$loopwright loop=work
+    do i = first, last
+    do j = 2, m
+    a(i, j) = iand(a(i, j) + 3 * a(i - 1, j - 1) + i / 4 + mod(i, 3) + 200, 65535)
+    end do
+    end do
+    end subroutine
+    end program
+    """
+    path = write(tmp_path, program)
+
+    def recipe(nest, choose):
+        return steps.unroll_and_jam(steps.tile(nest, ["i", "j"], [256, 8]), "i", 6)
+
+    result = transform(path, recipe=recipe, cc=need("gfortran"))
+    variant = tripped(write(tmp_path, result.text, "rewritten.f90"))
+    subprocess.run([need("gfortran"), "-O3", "-march=native", variant.name, "-o", "fast"], cwd=tmp_path, check=True)
+    assert subprocess.run(["./fast"], cwd=tmp_path, capture_output=True, check=True).stdout == output(path)

@@ -98,7 +98,7 @@ class Threads:
 class For:
     """A generated loop from `first` to `last`, both included. Without `first`, an existing counter carries on.
 
-    `unroll` is a request to the compiler, and `pragmas` are the user's.
+    `unroll` is a request to the compiler, and `pragmas` are the user's. `scalar`: it must not vectorise the loop.
     """
 
     counter: str
@@ -109,6 +109,7 @@ class For:
     threads: Threads | None = None
     unroll: int = 1
     pragmas: tuple[str, ...] = ()
+    scalar: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,7 +8,7 @@ class Target:
     """Sizes are in bytes. `caches` lists the data caches that one core sees, nearest first.
 
     `hints` pairs "vector", "ivdep" and "unroll" with the Fortran compiler's directive for each, if it has one. `{}`
-    stands for the factor. "novector" is there if the compiler's vector maths rounds in its own way.
+    stands for the factor. "novector" is there if the compiler's vectoriser can change the answer.
     """
 
     vector_bytes: int = 16

@@ -131,6 +131,8 @@ class Statements:
             # In a template, g++ drops the hints of a loop whose test makes a call.
             start, last = f"{f'{start},' if start else 'long'} {name}__last = {last}", f"{name}__last"
         lines = list(self._braced(f"for ({start}; {name} <= {last}; {step})", loop.body))
+        if loop.scalar and not loop.pragmas:
+            lines.insert(1, f'{INDENT}__asm__ __volatile__("" :); /* Keeps the loop scalar. */')
         if loop.threads:
             sums = "".join(f" reduction({op} : {self.show(variable)})" for op, variable in loop.threads.sums)
             simd = " simd" if any(text.startswith("omp simd") for text in loop.pragmas) else ""

@@ -143,7 +143,7 @@ class Statements:
     def _for(self, loop: For, labels: _Labels) -> Iterator[str]:
         show, name = self.show, self._prefix + loop.counter
         first = name if loop.first is None else show.whole(loop.first)
-        stays_scalar = "novector" in self._hints and any(map(_has_vector_rival, find(loop.body, Call)))
+        stays_scalar = "novector" in self._hints and (loop.scalar or any(map(_has_vector_rival, find(loop.body, Call))))
         if loop.threads:
             simd = " simd if(simd: .false.)" if stays_scalar and not any(find(loop.body, For)) else ""
             sums = (f" reduction({BIT_FUNCTIONS.get(op, op)}:{show(variable)})" for op, variable in loop.threads.sums)

@@ -18,6 +18,7 @@ from loopwright.ir.types import VOID, Array, Scalar
 from loopwright.ir.walk import Tree, find, names_in, rewrite, substitute
 from loopwright.transform.lowering.buffers import Memory
 from loopwright.transform.lowering.copies import can_pad, stage
+from loopwright.transform.lowering.hazards import must_stay_scalar
 from loopwright.transform.lowering.hoisting import unswitched
 from loopwright.transform.lowering.tidy import is_index_test
 from loopwright.transform.lowering.tree import (
@@ -194,7 +195,7 @@ class Generator:
         if loop.has(Unroll) and isinstance(first, Affine) and trips is not None and trips <= MAX_SHORT:
             return tuple(s for offset in range(trips) for s in substitute(plain.body, {loop.name: first + offset}))
         hints = (mark.factor for mark in loop.marks if isinstance(mark, UnrollHint))
-        return (replace(_with_pragmas(plain, loop), unroll=max(hints, default=1)),)
+        return (replace(_with_pragmas(plain, loop), unroll=max(hints, default=1), scalar=must_stay_scalar(loop)),)
 
 
 def _steady(loop: Repeat, known: Formula) -> Formula | None:
