@@ -1,6 +1,7 @@
 """The ways in which a batch of kernels is written and compiled."""
 
 import os
+import platform
 import re
 import shutil
 import subprocess
@@ -22,8 +23,9 @@ SANITIZERS = (
     "-fsanitize-undefined-trap-on-error",
     "--param=asan-instrumentation-with-call-threshold=0",
 )
-# gcc 12's vectoriser fuses complex products even under -ffp-contract=off.
-GNU = ("-fno-tree-vectorize", "-march=native", "-fdiagnostics-plain-output", "-Wall", *SANITIZERS)
+# As users build, since checks stop the vectoriser. gcc 12 fuses complex products even under -ffp-contract=off.
+FAST = ("-O3", "-march=native", "-w", *(("-mno-fma", "-mno-avx512f") if platform.machine() == "x86_64" else ()))
+GNU = ("-O0", "-march=native", "-fdiagnostics-plain-output", "-Wall", *SANITIZERS)
 C_FAMILY = (*GNU, "-Wno-unknown-pragmas", "-Wno-psabi")
 
 
@@ -36,7 +38,10 @@ class Build:
     compiler: str
     reading: tuple
     checks: tuple
-    optimised: bool = False
+
+    @property
+    def optimised(self):
+        return self.checks == FAST
 
     def program(self, folder, harnesses, parts, kernels):
         """Builds `all` from the texts in `parts`. Gives the messages of a failed build, and those about each part."""
@@ -44,7 +49,7 @@ class Build:
         (folder / source).write_text("".join(parts.values()))
         (folder / "table.c").write_text(self._table(kernels))
         subprocess.run(["gcc", f"-I{HERE}", "-c", "table.c"], cwd=folder, check=True)
-        flags = ["-O2" if self.optimised else "-O0", "-ffp-contract=off", "-fopenmp", *self.reading, *self.checks]
+        flags = ["-ffp-contract=off", "-fopenmp", *self.reading, *self.checks]
         command = [self.compiler, *flags, source, "table.o", self._harness(harnesses), "-o", "all", "-lm"]
         built = subprocess.run(command, cwd=folder, capture_output=True, text=True, env={**os.environ, "LC_ALL": "C"})
         ends, said = list(accumulate(text.count("\n") for text in parts.values())), {part: [] for part in parts}
@@ -53,7 +58,7 @@ class Build:
         return built.stderr if built.returncode else "", said
 
     def _harness(self, folder):
-        path = folder / f"{self.compiler}-{os.getpid()}.o"
+        path = folder / f"{self.compiler}-{self.optimised}-{os.getpid()}.o"
         if not path.exists():
             checks = [flag for flag in self.checks if flag in SANITIZERS]
             subprocess.run(["gcc", "-O1", "-fopenmp", *checks, "-c", HERE / "harness.c", "-o", path], check=True)
@@ -79,9 +84,9 @@ FIXED = replace(FREE, writer=FixedFortran, suffix=".f")
 # flang warns of `c_loc` on a logical, which the standard allows.
 FLANG = Build(Fortran, ".f90", "flang-22", (), ("-Wno-interoperability",)) if shutil.which("flang-22") else FREE
 BUILDS = {
-    "c": [GCC] * 4 + [replace(GCC, optimised=True)] + [GCC] * 3,
-    "cpp": [GXX] * 4 + [replace(GXX, optimised=True)] + [GXX] * 3,
-    "fortran": [FREE, FIXED, FREE, FLANG, replace(FREE, optimised=True), FIXED, FREE, FREE],
+    "c": [GCC] * 4 + [replace(GCC, checks=FAST)] + [GCC] * 3,
+    "cpp": [GXX] * 4 + [replace(GXX, checks=FAST)] + [GXX] * 3,
+    "fortran": [FREE, FIXED, FREE, FLANG, replace(FREE, checks=FAST), FIXED, FREE, FREE],
 }
 
 
