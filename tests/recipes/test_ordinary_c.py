@@ -345,3 +345,16 @@ def test_an_address_that_only_a_later_command_line_takes_selects_the_original(tm
     rewrite = found.first_guess()
     assert found.agrees(rewrite) == 1
     assert found.agrees(rewrite, flags=["-DSOURCE=&s"]) == 0
+
+
+def test_a_macro_that_is_only_a_step_is_taken_at_its_value(tmp_path):
+    kernel = """#ifndef STEP\n#define STEP 4\n#endif
+    void f(int n, double a[n][n]) {
+        int j, k;
+    #pragma loopwright loop=f
+        for (j = 0; j < n; j++) for (k = 0; k < j; k += STEP) a[k][j] += 1;
+    }"""
+    found = Program(tmp_path, kernel, "f(30, (void *)D[0]);")
+    rewrite = found.first_guess()
+    assert found.agrees(rewrite) == 1
+    assert found.agrees(rewrite, flags=["-DSTEP=3"]) == 0

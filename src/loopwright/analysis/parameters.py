@@ -126,6 +126,7 @@ class Parameters:
     def pin(self, name: str, point: Point | None) -> int:
         """Take a named constant at its value in this build."""
         if point:
+            self.compute_early(name, Point())
             self.require(equal(name, self.hints[name]), Point(), "a constant has the value that it was analysed with")
         return self.hints[name]
 
