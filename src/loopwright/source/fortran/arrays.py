@@ -195,7 +195,7 @@ def _reads_others(body: Body, place: Expr, positions: Sequence[Var]) -> bool:
 def _keeps_shape(at: Evaluation, target: View, source: Tree) -> Body:
     """Tests that an allocatable is not allocated anew by the assignment."""
     assert target.path
-    changes = (Exit("an assignment that may allocate its left side", at.frame.span),)
+    changes = (Exit("an assignment that may allocate its left side", at.frame.span, "nothing is allocated anew"),)
     tests: list[Expr] = [Unary("!", Call(target.path.root.exists_if[-1], (), LOGICAL), INT)]
     sizes = zip(map(extent, target.axes), expressions.shape(at, source), strict=False)
     tests += [Binary("!=", own, other, INT) for own, other in sizes if own != other]

@@ -241,6 +241,7 @@ def _sign(frame: Frame, step: Expr) -> float:
             return -_sign(frame, operand)
         case Symbol(value=int(value)) if value:
             turned = expressions.compare(step, "<=" if value > 0 else ">=", Const(0, INT))
-            frame.shared.guards.append(If(turned, (Exit("a step of another sign", frame.span),), (), frame.span))
+            leave = Exit("a step of another sign", frame.span, "a loop's step keeps its sign")
+            frame.shared.guards.append(If(turned, (leave,), (), frame.span))
             return value
     return 0

@@ -152,7 +152,8 @@ def component(frame: Frame, view: View, name: str) -> View:
 
 def _unchanged(frame: Frame, read: Var) -> If:
     """A test that makes analysis see a read which is hidden in a variable's name, and guard it against writes."""
-    return If(Binary("!=", read, Call(read.name, (), read.type), INT), (Exit("a change of subscript", frame.span),))
+    leave = Exit("a change of subscript", frame.span, f"{read.name} stays the same")
+    return If(Binary("!=", read, Call(read.name, (), read.type), INT), (leave,))
 
 
 def _member(frame: Frame, of: Scalar | Entity, name: str) -> Entity:
