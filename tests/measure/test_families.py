@@ -72,7 +72,7 @@ def test_a_user_adds_a_compiler_and_changes_another(table):
         ("a = 1", "a must be a table"),
         ("[a]\nstrikt = []", "[a] has no field strikt"),
         ('[gcc]\nstrict = "-O0"', "strict in [gcc] must be a list of strings"),
-        ('[gcc]\nhints = {simd = "!"}', "may name only vector, ivdep, unroll"),
+        ('[gcc]\nhints = {simd = "!"}', "may name only vector, novector, ivdep, unroll"),
         ('[gcc]\nlike = "clang"', "leads back to it"),
         ("[a]\nlike = [3]", "is no entry"),
         ("[a]", "[a] needs languages"),

@@ -149,7 +149,7 @@ def test_a_header_is_replaced_in_a_program_of_three_languages(compiler, home):
 @pytest.mark.parametrize("compiler", ["gfortran", "flang"])
 def test_the_compiler_takes_its_hints(compiler):
     toolchain = find_toolchain(need(compiler), ["-O2"], files=["a.f90"])
-    assert [name for name, _ in toolchain.target.hints] == ["vector", "ivdep", "unroll"]
+    assert {name for name, _ in toolchain.target.hints} >= {"vector", "ivdep", "unroll"}
     hints = "\n".join(line.format(4) for _, line in toolchain.target.hints)
     Path("a.f90").write_text(f"subroutine s(a)\nreal a(64)\n{hints}\ndo i = 1, 64\na(i) = i\nend do\nend\n")
     done = subprocess.run([*toolchain.command, "-O2", "-c", "a.f90"], capture_output=True, text=True)
