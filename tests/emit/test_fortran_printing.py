@@ -158,8 +158,3 @@ def test_a_jammed_recurrence_is_right_at_the_highest_optimisation(tmp_path):
     variant = tripped(write(tmp_path, result.text, "rewritten.f90"))
     subprocess.run([need("gfortran"), "-O3", "-march=native", variant.name, "-o", "fast"], cwd=tmp_path, check=True)
     assert subprocess.run(["./fast"], cwd=tmp_path, capture_output=True, check=True).stdout == output(path)
-
-
-def test_unrolling_does_not_change_what_min_makes_of_a_nan(tmp_path):
-    loops = "do j = 1, n\ndo i = 1, 2\na(i, j) = min(b(i, j), real(i, 8))\nend do\nend do"
-    assert_same(tmp_path, f"b = 0\nb = b / b\n{loops}", lambda nest: steps.unroll_fully(nest, "i"), "-O0")

@@ -52,7 +52,8 @@ SPELLINGS = {
     "quarter": "({} / 4)",
     "remainder": "mod({}, 7_{kind})",
     "root": "sqrt(abs({}))",
-    "smaller": "min({}, {})",
+    # `min` of a NaN has no defined result, and gfortran's changes with the code around it.
+    "smaller": "dim({}, {})",
     "tied": "{} * 0.0",
     "xor": "ieor({}, {})",
 }

@@ -17,7 +17,6 @@ from loopwright.ir.types import INT, LOGICAL, Kind, Pointer, Scalar, Type
 from loopwright.ir.walk import children, find, map_children, names_in
 
 _HARMLESS_HELPERS = frozenset({".min", ".max", ".times", ".apart"})
-_EXTREMES = frozenset({"min", "max", "amin1", "amax1", "dmin1", "dmax1"})
 
 
 @dataclass(frozen=True)
@@ -67,10 +66,6 @@ class Eager:
                 before += self.body((Assign(result, value.left), rest))
                 return Cast(result, value.type)
         value = map_children(value, lambda operand: self._value(operand, before))
-        if isinstance(value, Call) and value.function.lower() in _EXTREMES:
-            # Which side a NaN loses to depends on whether the other is a constant, so one made by unrolling is hidden.
-            sides = (self._held(side, before) if any(find(side, Affine)) else side for side in value.arguments)
-            return replace(value, arguments=tuple(sides))
         return map_children(value, lambda operand: self._held(operand, before)) if _may_not_fold(value) else value
 
     def _held(self, value: Expr, before: list[Stmt]) -> Expr:
