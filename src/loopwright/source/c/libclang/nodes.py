@@ -1,16 +1,11 @@
-"""The part of libclang that the reader uses, with types. No other module imports `clang`."""
+"""Declarations, statements and expressions, and their types."""
 
 from __future__ import annotations
 
-import os
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from ctypes import (
     CFUNCTYPE,
-    POINTER,
-    Structure,
-    byref,
-    c_char_p,
     c_double,
     c_int,
     c_longlong,
@@ -18,27 +13,19 @@ from ctypes import (
     c_ulonglong,
     c_void_p,
 )
-from functools import cache, cached_property
-from pathlib import Path
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from clang import cindex
 from clang.cindex import Cursor, SourceLocation, SourceRange
 
-from loopwright.ir.errors import LoopwrightError
+from loopwright.source.c.libclang.library import call, call_for_text
 
-
-class _String(Structure):
-    _fields_ = (("data", c_void_p), ("flags", c_uint))
-
-
-class _Ranges(Structure):
-    _fields_ = (("count", c_uint), ("items", POINTER(SourceRange)))
-
+if TYPE_CHECKING:
+    from loopwright.source.c.libclang.tree import Place, Tree
 
 _ChildVisitor = CFUNCTYPE(c_int, Cursor, Cursor, c_void_p)
 _MemberVisitor = CFUNCTYPE(c_int, Cursor, c_void_p)
-_InclusionVisitor = CFUNCTYPE(None, c_void_p, POINTER(SourceLocation), c_uint, c_void_p)
 
 _CURSOR_KINDS = {kind.value: kind.name for kind in cindex.CursorKind}
 _TYPE_KINDS = {kind.value: kind.name for kind in cindex.TypeKind}
@@ -53,143 +40,8 @@ _TYPE_ARGUMENT, _INTEGER_ARGUMENT = 1, 4
 _COPYING = ("Constructor_isCopyConstructor", "Constructor_isMoveConstructor")
 _ASSIGNING = ("Method_isCopyAssignmentOperator", "Method_isMoveAssignmentOperator")
 _STORAGE = {2: "extern", 3: "static", 7: "register"}
-_ERROR = 3
 _TERSE_OUTPUT = 17
 _ATTRIBUTE = re.compile(r"(?:__attribute__\(\(|\[\[(?:\w+::)?|\b(?=_Noreturn\b))(\w+)")
-_INSTALLED = (
-    "/usr/lib/llvm-22/lib/libclang-22.so.1",
-    "/usr/lib64/libclang.so.22.1",
-    "/usr/lib/libclang.so.22.1",
-)
-
-
-@cache
-def library_file() -> str:
-    """The libclang in use: the one that LOOPWRIGHT_LIBCLANG names, else an installed version 22, else the wheel's."""
-    if named := os.environ.get("LOOPWRIGHT_LIBCLANG"):
-        return named
-    conda = Path(os.environ.get("CONDA_PREFIX", "/opt/conda"))
-    candidates = list(_INSTALLED)
-    if any(conda.glob("conda-meta/libclang13-22.*")):
-        candidates.append(str(conda / "lib" / "libclang.so.13"))
-    return next(filter(os.path.exists, candidates), str(cindex.conf.get_filename()))
-
-
-@cache
-def _library() -> Any:
-    cindex.Config.libcxx_dir = None
-    cindex.Config.library_file = library_file()
-    try:
-        return cindex.conf.lib
-    except cindex.LibclangError as error:
-        way_out = "set LOOPWRIGHT_LIBCLANG to a libclang 22, or unset it"
-        raise LoopwrightError(f"cannot load {library_file()}", way_out=way_out) from error
-
-
-@cache
-def _function(name: str, result: Any) -> Callable[..., Any]:
-    # The bindings lack some functions, and decode every string as UTF-8.
-    function = _library()["clang_" + name]
-    function.restype = result
-    return function  # type: ignore[no-any-return]
-
-
-def _call(name: str, result: Any, *arguments: Any) -> Any:
-    return _function(name, result)(*arguments)
-
-
-def _bytes(name: str, *arguments: Any) -> bytes:
-    string = _call(name, _String, *arguments)
-    content: bytes = _call("getCString", c_char_p, string) or b""
-    _call("disposeString", None, string)
-    return content
-
-
-def _text(name: str, *arguments: Any) -> str:
-    return _bytes(name, *arguments).decode("latin-1")
-
-
-class Place(NamedTuple):
-    """`file` is empty for text that the compiler made up."""
-
-    file: str
-    offset: int
-
-
-class Inclusion(NamedTuple):
-    """One reading of a file. `via` holds the `#include` lines that led to it, outermost first."""
-
-    file: str
-    via: tuple[Place, ...]
-    system: bool
-
-
-class Tree:
-    """A parsed file. Files are known by their real paths, and `contents` stands in for what is on disk."""
-
-    def __init__(self, path: str, arguments: Sequence[str], contents: Mapping[str, str]) -> None:
-        _library()
-        try:
-            self._unit = cindex.TranslationUnit.from_source(
-                os.fsencode(os.path.abspath(path)),
-                [os.fsencode(argument) for argument in arguments],
-                [(os.fsencode(name), text.encode("latin-1")) for name, text in contents.items()],
-                cindex.TranslationUnit.PARSE_DETAILED_PROCESSING_RECORD,
-            )
-        except cindex.TranslationUnitLoadError as error:
-            raise LoopwrightError(f"libclang cannot read {path} with these flags") from error
-        self._files: dict[int | None, str] = {None: ""}
-
-    @cached_property
-    def top_level(self) -> tuple[Node, ...]:
-        return Node(self, _call("getTranslationUnitCursor", Cursor, self._unit)).children
-
-    def first_error(self) -> tuple[str, Place] | None:
-        for diagnostic in self._unit.diagnostics:
-            if diagnostic.severity >= _ERROR:
-                message = _bytes("getDiagnosticSpelling", diagnostic.ptr).decode(errors="replace")
-                return message, self.place(diagnostic.location)
-        return None
-
-    def inclusions(self) -> list[Inclusion]:
-        found = []
-
-        def visit(file: int, stack: Any, depth: int, _: None) -> None:
-            start = _call("getLocationForOffset", SourceLocation, self._unit, c_void_p(file), 0)
-            via = tuple(self.place(stack[level]) for level in reversed(range(depth)))
-            found.append(Inclusion(self._file(file), via, bool(_call("Location_isInSystemHeader", c_int, start))))
-
-        _call("getInclusions", None, self._unit, _InclusionVisitor(visit), None)
-        return found
-
-    def skipped(self) -> dict[str, list[list[tuple[int, int]]]]:
-        """For each file, the stretches that `#if` left out: one list for each reading of the file that has any."""
-        readings: dict[str, dict[int, list[tuple[int, int]]]] = {}
-        ranges = _call("getAllSkippedRanges", POINTER(_Ranges), self._unit)
-        for extent in ranges.contents.items[: ranges.contents.count]:
-            start, end = self.place(extent.start), self.place(extent.end)
-            reading = extent.begin_int_data - start.offset
-            readings.setdefault(start.file, {}).setdefault(reading, []).append((start.offset, end.offset))
-        _call("disposeSourceRangeList", None, ranges)
-        return {file: [found[reading] for reading in sorted(found)] for file, found in readings.items()}
-
-    def place(self, location: Any, view: str = "Expansion") -> Place:
-        file, offset = c_void_p(), c_uint()
-        _call(f"get{view}Location", None, location, byref(file), None, None, byref(offset))
-        return Place(self._file(file.value), offset.value)
-
-    def token_at(self, location: Any) -> str:
-        tokens, count = POINTER(cindex.Token)(), c_uint()
-        extent = _call("getRange", SourceRange, location, location)
-        _call("tokenize", None, self._unit, extent, byref(tokens), byref(count))
-        text = _text("getTokenSpelling", self._unit, tokens[0]) if count.value else ""
-        _call("disposeTokens", None, self._unit, tokens, count)
-        return text
-
-    def _file(self, handle: int | None) -> str:
-        if handle not in self._files:
-            self._files[handle] = os.path.realpath(os.fsdecode(_bytes("getFileName", c_void_p(handle))))
-        return self._files[handle]
 
 
 class Node:
@@ -216,7 +68,7 @@ class Node:
             cursors.append(child)
             return 1
 
-        _call("visitChildren", c_uint, self._cursor, _ChildVisitor(visit), None)
+        call("visitChildren", c_uint, self._cursor, _ChildVisitor(visit), None)
         return tuple(Node(self._tree, cursor)._without_attributes() for cursor in cursors)
 
     def _without_attributes(self) -> Node:
@@ -235,25 +87,25 @@ class Node:
 
     @cached_property
     def name(self) -> str:
-        return _text("getCursorSpelling", self._cursor)
+        return call_for_text("getCursorSpelling", self._cursor)
 
     @cached_property
     def type(self) -> CType:
-        return CType(self._tree, _call("getCursorType", cindex.Type, self._cursor))
+        return CType(self._tree, call("getCursorType", cindex.Type, self._cursor))
 
     @property
     def aliased_type(self) -> CType:
         """What a typedef stands for, or the integer type of an enumeration."""
         name = "getEnumDeclIntegerType" if self.kind == "ENUM_DECL" else "getTypedefDeclUnderlyingType"
-        return CType(self._tree, _call(name, cindex.Type, self._cursor))
+        return CType(self._tree, call(name, cindex.Type, self._cursor))
 
     @cached_property
     def operator(self) -> str:
         """Postfix operators are "x++" and "x--"; a compound assignment gives its operator without the `=`."""
         if self.kind == "UNARY_OPERATOR":
-            return _UNARY.get(_call("getCursorUnaryOperatorKind", c_int, self._cursor), "co_await")
+            return _UNARY.get(call("getCursorUnaryOperatorKind", c_int, self._cursor), "co_await")
         if self.kind in ("BINARY_OPERATOR", "COMPOUND_ASSIGNMENT_OPERATOR"):
-            return _BINARY[_call("getCursorBinaryOperatorKind", c_int, self._cursor)]
+            return _BINARY[call("getCursorBinaryOperatorKind", c_int, self._cursor)]
         return ""
 
     @cached_property
@@ -261,7 +113,7 @@ class Node:
         """Whether this is an implicit conversion, which shares its kind with `va_arg`, `offsetof` and others."""
         if self.kind != "UNEXPOSED_EXPR" or len(self.children) != 1:
             return False
-        return bool(_call("equalRanges", c_uint, self._extent, self.children[0]._extent))
+        return bool(call("equalRanges", c_uint, self._extent, self.children[0]._extent))
 
     @property
     def bare(self) -> Node:
@@ -272,7 +124,7 @@ class Node:
         return node
 
     def _related(self, name: str) -> Node:
-        return Node(self._tree, _call(name, Cursor, self._cursor))
+        return Node(self._tree, call(name, Cursor, self._cursor))
 
     def _optional(self, name: str) -> Node | None:
         node = self._related(name)
@@ -301,85 +153,85 @@ class Node:
 
     @property
     def storage(self) -> str:
-        return _STORAGE.get(_call("Cursor_getStorageClass", c_int, self._cursor), "")
+        return _STORAGE.get(call("Cursor_getStorageClass", c_int, self._cursor), "")
 
     @property
     def is_automatic(self) -> bool:
-        return _call("Cursor_hasVarDeclGlobalStorage", c_int, self._cursor) != 1 and self.storage != "extern"
+        return call("Cursor_hasVarDeclGlobalStorage", c_int, self._cursor) != 1 and self.storage != "extern"
 
     @property
     def is_inline(self) -> bool:
-        return bool(_call("Cursor_isFunctionInlined", c_uint, self._cursor))
+        return bool(call("Cursor_isFunctionInlined", c_uint, self._cursor))
 
     @property
     def is_thread_local(self) -> bool:
-        return bool(_call("getCursorTLSKind", c_int, self._cursor))
+        return bool(call("getCursorTLSKind", c_int, self._cursor))
 
     @property
     def is_bit_field(self) -> bool:
-        return bool(_call("Cursor_isBitField", c_uint, self._cursor))
+        return bool(call("Cursor_isBitField", c_uint, self._cursor))
 
     @property
     def is_unnamed_member(self) -> bool:
-        return bool(_call("Cursor_isAnonymousRecordDecl", c_uint, self._cursor))
+        return bool(call("Cursor_isAnonymousRecordDecl", c_uint, self._cursor))
 
     @property
     def bit_offset(self) -> int:
-        return int(_call("Cursor_getOffsetOfField", c_longlong, self._cursor))
+        return int(call("Cursor_getOffsetOfField", c_longlong, self._cursor))
 
     @property
     def attributes(self) -> frozenset[str]:
         """The names of a declaration's attributes, in lower case and without underscores around them."""
-        if self.kind != "FUNCTION_DECL" and not _call("Cursor_hasAttrs", c_uint, self._cursor):
+        if self.kind != "FUNCTION_DECL" and not call("Cursor_hasAttrs", c_uint, self._cursor):
             return frozenset()
         return frozenset(name.strip("_").lower() for name in _ATTRIBUTE.findall(self._head))
 
     @property
     def _head(self) -> str:
         """A declaration without its body, and with its macros expanded."""
-        policy = c_void_p(_call("getCursorPrintingPolicy", c_void_p, self._cursor))
-        _call("PrintingPolicy_setProperty", None, policy, _TERSE_OUTPUT, 1)
-        text = _text("getCursorPrettyPrinted", self._cursor, policy)
-        _call("PrintingPolicy_dispose", None, policy)
+        policy = c_void_p(call("getCursorPrintingPolicy", c_void_p, self._cursor))
+        call("PrintingPolicy_setProperty", None, policy, _TERSE_OUTPUT, 1)
+        text = call_for_text("getCursorPrettyPrinted", self._cursor, policy)
+        call("PrintingPolicy_dispose", None, policy)
         return text
 
     def evaluate(self) -> int | float | None:
         """The value of a constant. This ignores side effects, and sees through `const` variables."""
-        result = c_void_p(_call("Cursor_Evaluate", c_void_p, self._cursor))
+        result = c_void_p(call("Cursor_Evaluate", c_void_p, self._cursor))
         if not result:
             return None
         value: int | float | None = None
-        kind = _call("EvalResult_getKind", c_int, result)
+        kind = call("EvalResult_getKind", c_int, result)
         if kind == 2:
-            value = _call("EvalResult_getAsDouble", c_double, result)
-        elif kind == 1 and _call("EvalResult_isUnsignedInt", c_uint, result):
-            value = _call("EvalResult_getAsUnsigned", c_ulonglong, result)
+            value = call("EvalResult_getAsDouble", c_double, result)
+        elif kind == 1 and call("EvalResult_isUnsignedInt", c_uint, result):
+            value = call("EvalResult_getAsUnsigned", c_ulonglong, result)
         elif kind == 1:
-            value = _call("EvalResult_getAsLongLong", c_longlong, result)
-        _call("EvalResult_dispose", None, result)
+            value = call("EvalResult_getAsLongLong", c_longlong, result)
+        call("EvalResult_dispose", None, result)
         return value
 
     @cached_property
     def _extent(self) -> Any:
-        return _call("getCursorExtent", SourceRange, self._cursor)
+        return call("getCursorExtent", SourceRange, self._cursor)
 
     @property
     def _location(self) -> Any:
-        return _call("getCursorLocation", SourceLocation, self._cursor)
+        return call("getCursorLocation", SourceLocation, self._cursor)
 
     @cached_property
     def start(self) -> Place:
         """Where the text begins; inside a macro, where the outermost use of a macro begins."""
-        return self._tree.place(_call("getRangeStart", SourceLocation, self._extent))
+        return self._tree.place(call("getRangeStart", SourceLocation, self._extent))
 
     @cached_property
     def end(self) -> Place:
         """Where the text ends; but if it `ends_in_argument` of a macro, where the use of that macro begins."""
-        return self._tree.place(_call("getRangeEnd", SourceLocation, self._extent))
+        return self._tree.place(call("getRangeEnd", SourceLocation, self._extent))
 
     @property
     def ends_in_argument(self) -> bool:
-        return self._tree.place(_call("getRangeEnd", SourceLocation, self._extent), "Spelling") != self.end
+        return self._tree.place(call("getRangeEnd", SourceLocation, self._extent), "Spelling") != self.end
 
     @cached_property
     def spelled_at(self) -> Place:
@@ -392,12 +244,12 @@ class Node:
 
     @property
     def next_token(self) -> str:
-        return self._tree.token_at(_call("getRangeEnd", SourceLocation, self._extent))
+        return self._tree.token_at(call("getRangeEnd", SourceLocation, self._extent))
 
     # C++
 
     def _is(self, question: str) -> bool:
-        return bool(_call(question, c_uint, self._cursor))
+        return bool(call(question, c_uint, self._cursor))
 
     @cached_property
     def owner(self) -> Node | None:
@@ -416,20 +268,20 @@ class Node:
         function = Cursor.from_buffer_copy(self._cursor)
         function._kind_id = cindex.CursorKind.FUNCTION_DECL.value
         found: list[CType | int | None] = []
-        for at in range(_call("Cursor_getNumTemplateArguments", c_int, function)):
-            kind = _call("Cursor_getTemplateArgumentKind", c_int, function, at)
+        for at in range(call("Cursor_getNumTemplateArguments", c_int, function)):
+            kind = call("Cursor_getTemplateArgumentKind", c_int, function, at)
             if kind == _TYPE_ARGUMENT:
-                found.append(CType(self._tree, _call("Cursor_getTemplateArgumentType", cindex.Type, function, at)))
+                found.append(CType(self._tree, call("Cursor_getTemplateArgumentType", cindex.Type, function, at)))
             else:
                 is_integer = kind == _INTEGER_ARGUMENT
-                found.append(_call("Cursor_getTemplateArgumentValue", c_longlong, function, at) if is_integer else None)
+                found.append(call("Cursor_getTemplateArgumentValue", c_longlong, function, at) if is_integer else None)
         return found
 
     @property
     def arguments(self) -> list[Node]:
         """Those of a call. The object is the first only where an operator is written as one."""
-        count = _call("Cursor_getNumArguments", c_int, self._cursor)
-        return [Node(self._tree, _call("Cursor_getArgument", Cursor, self._cursor, at)) for at in range(count)]
+        count = call("Cursor_getNumArguments", c_int, self._cursor)
+        return [Node(self._tree, call("Cursor_getArgument", Cursor, self._cursor, at)) for at in range(count)]
 
     @property
     def is_template_argument(self) -> bool:
@@ -465,7 +317,7 @@ class Node:
 
     @property
     def is_public(self) -> bool:
-        return _call("getCXXAccessSpecifier", c_int, self._cursor) not in _NON_PUBLIC
+        return call("getCXXAccessSpecifier", c_int, self._cursor) not in _NON_PUBLIC
 
     @property
     def is_inline_space(self) -> bool:
@@ -477,7 +329,7 @@ class Node:
 
     @property
     def is_from_system(self) -> bool:
-        return bool(_call("Location_isInSystemHeader", c_int, self._location))
+        return bool(call("Location_isInSystemHeader", c_int, self._location))
 
 
 class CType:
@@ -490,7 +342,7 @@ class CType:
         self.is_array = self.kind in ("CONSTANTARRAY", "INCOMPLETEARRAY", "VARIABLEARRAY")
 
     def _related(self, name: str) -> CType:
-        return CType(self._tree, _call(name, cindex.Type, self._handle))
+        return CType(self._tree, call(name, cindex.Type, self._handle))
 
     @cached_property
     def canonical(self) -> CType:
@@ -507,31 +359,31 @@ class CType:
 
     @property
     def declaration(self) -> Node:
-        return Node(self._tree, _call("getTypeDeclaration", Cursor, self._handle))
+        return Node(self._tree, call("getTypeDeclaration", Cursor, self._handle))
 
     @property
     def spelling(self) -> str:
-        return _text("getTypeSpelling", self._handle)
+        return call_for_text("getTypeSpelling", self._handle)
 
     @property
     def size(self) -> int:
-        return int(_call("Type_getSizeOf", c_longlong, self._handle))
+        return int(call("Type_getSizeOf", c_longlong, self._handle))
 
     @property
     def alignment(self) -> int:
-        return int(_call("Type_getAlignOf", c_longlong, self._handle))
+        return int(call("Type_getAlignOf", c_longlong, self._handle))
 
     @property
     def length(self) -> int:
         """The number of elements of an array; negative unless it is constant."""
-        return int(_call("getArraySize", c_longlong, self._handle))
+        return int(call("getArraySize", c_longlong, self._handle))
 
     @property
     def is_variadic(self) -> bool:
-        return self.kind == "FUNCTIONPROTO" and bool(_call("isFunctionTypeVariadic", c_uint, self._handle))
+        return self.kind == "FUNCTIONPROTO" and bool(call("isFunctionTypeVariadic", c_uint, self._handle))
 
     def is_qualified(self, qualifier: str) -> bool:
-        return bool(_call(f"is{qualifier.capitalize()}QualifiedType", c_uint, self.canonical._handle))
+        return bool(call(f"is{qualifier.capitalize()}QualifiedType", c_uint, self.canonical._handle))
 
     # C++
 
@@ -560,14 +412,14 @@ class CType:
 
     @property
     def is_plain_data(self) -> bool:
-        return bool(_call("isPODType", c_uint, self._handle))
+        return bool(call("isPODType", c_uint, self._handle))
 
     @property
     def template_arguments(self) -> list[CType]:
         """Those that are no types are of the kind INVALID."""
         handle = self.canonical._handle
-        places = range(_call("Type_getNumTemplateArguments", c_int, handle))
-        return [CType(self._tree, _call("Type_getTemplateArgumentAsType", cindex.Type, handle, at)) for at in places]
+        places = range(call("Type_getNumTemplateArguments", c_int, handle))
+        return [CType(self._tree, call("Type_getTemplateArgumentAsType", cindex.Type, handle, at)) for at in places]
 
     def _members(self, name: str) -> list[Node]:
         cursors: list[Any] = []
@@ -576,7 +428,7 @@ class CType:
             cursors.append(member)
             return 1
 
-        _call(name, c_uint, self.canonical._handle, _MemberVisitor(visit), None)
+        call(name, c_uint, self.canonical._handle, _MemberVisitor(visit), None)
         return [Node(self._tree, cursor) for cursor in cursors]
 
     @property
@@ -588,4 +440,4 @@ class CType:
         """The direct bases that are not virtual, each with its offset in bytes."""
         whole = (self.canonical.declaration.definition or self.canonical.declaration)._cursor
         direct = (base for base in self._members("visitCXXBaseClasses") if not base._is("isVirtualBase"))
-        return [(base.type, _call("getOffsetOfBase", c_longlong, whole, base._cursor) // 8) for base in direct]
+        return [(base.type, call("getOffsetOfBase", c_longlong, whole, base._cursor) // 8) for base in direct]
