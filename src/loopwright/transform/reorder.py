@@ -27,14 +27,6 @@ def permute(nest: Nest, order: Sequence[str]) -> Nest:
     )
 
 
-def interchange(nest: Nest, outer: str, inner: str) -> Nest:
-    """Swap two perfectly nested loops."""
-    names = [loop.name for loop in band(nest.loop(outer))]
-    if inner not in names[1:]:
-        raise nest.refusal(f"{inner} is not perfectly nested in {outer}")
-    return permute(nest, [inner, *names[1 : names.index(inner)], outer])
-
-
 def permuted(nest: Nest, order: Sequence[str]) -> Nest:
     """`permute` without the check, for steps that check once at their end."""
     top = min(order, key=lambda name: len(nest.around(name)))

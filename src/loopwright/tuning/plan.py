@@ -23,8 +23,6 @@ from loopwright.transform.nest import Context, Nest
 from loopwright.tuning.rewrite import Piece, Rewrite
 from loopwright.tuning.text import NestText, Reread
 
-__all__ = ["Plan", "Rewrite", "plan"]
-
 
 @dataclass(frozen=True)
 class Plan:

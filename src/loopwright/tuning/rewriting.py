@@ -10,8 +10,9 @@ from loopwright import search
 from loopwright.ir.errors import LoopwrightError, Refusal, Span
 from loopwright.search import Chooser, Invalid, Offer, Point, Search, Trace
 from loopwright.tuning.errors import UsageError
-from loopwright.tuning.plan import Plan, Rewrite
+from loopwright.tuning.plan import Plan
 from loopwright.tuning.reading import UNNAMED, Reading, read_files
+from loopwright.tuning.rewrite import Rewrite
 from loopwright.tuning.setup import RecipeLike, settle
 from loopwright.tuning.site import edit_of, spliced
 from loopwright.tuning.validity import openings

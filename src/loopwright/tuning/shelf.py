@@ -11,8 +11,8 @@ from loopwright.measure.flags import FORCED_INCLUDES, INCLUDE_FOLDERS, MODULE_FO
 from loopwright.measure.outcome import Failed, Outcome
 from loopwright.measure.toolchain import Toolchain
 from loopwright.search import Trace
-from loopwright.tuning.plan import Rewrite
 from loopwright.tuning.results import Winner
+from loopwright.tuning.rewrite import Rewrite
 from loopwright.tuning.site import Site, edit_of
 from loopwright.tuning.trials import Candidate
 

@@ -8,7 +8,8 @@ from loopwright.ir.region import Passage, Region, SourceFile
 from loopwright.measure.baseline import Version
 from loopwright.measure.sources import Texts
 from loopwright.search import Point
-from loopwright.tuning.plan import Plan, Rewrite
+from loopwright.tuning.plan import Plan
+from loopwright.tuning.rewrite import Rewrite
 from loopwright.tuning.setup import Settings
 
 

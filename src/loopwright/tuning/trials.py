@@ -16,7 +16,7 @@ from loopwright.measure.outcome import Abandoned, Cause, Failed, Outcome, Timed
 from loopwright.measure.referee import Referee
 from loopwright.search import Invalid, Point, Search, Trace, replay
 from loopwright.tuning.interrupt import Interrupt
-from loopwright.tuning.plan import Rewrite
+from loopwright.tuning.rewrite import Rewrite
 from loopwright.tuning.site import Site
 
 _LARGEST_BATCH = 4

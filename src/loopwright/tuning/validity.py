@@ -9,7 +9,8 @@ from itertools import count
 
 from loopwright.ir.errors import LoopwrightError, Refusal
 from loopwright.search import Chooser, Invalid, Point, Search, Trace
-from loopwright.tuning.plan import Plan, Rewrite
+from loopwright.tuning.plan import Plan
+from loopwright.tuning.rewrite import Rewrite
 
 _PATIENCE_SECONDS = 4.0
 _FEWEST_TRIES = 10
