@@ -358,3 +358,16 @@ def test_a_macro_that_is_only_a_step_is_taken_at_its_value(tmp_path):
     rewrite = found.first_guess()
     assert found.agrees(rewrite) == 1
     assert found.agrees(rewrite, flags=["-DSTEP=3"]) == 0
+
+
+@pytest.mark.parametrize("update", ["y[i] += x[j] * p[at + i];", "p[at + i] += x[j] * y[i];"])
+def test_a_packed_triangle_is_modelled_whole(tmp_path, update):
+    kernel = f"""void f(int n, double *p, double *x, double *y) {{
+        int at = 0;
+    #pragma loopwright loop=f
+        for (int j = 0; j < n; j++) {{ for (int i = 0; i <= j; i++) {update} at += j + 1; }}
+        printf("%d", at);
+    }}"""
+    found = Program(tmp_path, kernel, "f(1, D[0], D[1], D[2]); f(30, D[0], D[1], D[2]); f(30, D[0], D[1], D[0] + 460);")
+    assert list(found.model.loops) == ["j", "i"]
+    assert found.agrees(found.first_guess()) == 2
