@@ -12,7 +12,8 @@ from bench.harness import BenchmarkError, Figure, show
 from bench.race import goals, page, quoted, tables
 from bench.race.heat import Heat
 from bench.race.kernels import Kernel, own_kernels, polybench_kernels
-from bench.race.results import BASELINE, FULL_BUDGET, OURS, PEERS, Result, Settings, load, save
+from bench.race.results import BASELINE, FULL_BUDGET, OURS, PEERS, SHORT_BUDGET, Result, Settings, load, save
+from bench.race.rewrites import rewritten
 
 ROOT = Path(__file__).parents[2]
 
@@ -40,19 +41,24 @@ def _add_race_options(parser: ArgumentParser) -> None:
     add("--only", type=lambda text: text.split(","), default=[], metavar="A,B", help="only these kernels")
     add("--peers", type=_peers, default=list(PEERS), metavar="A,B", help=f"gcc and some of {', '.join(PEERS[1:])}")
     search = parser.add_mutually_exclusive_group()
-    search.add_argument("--budget", type=_seconds, default=FULL_BUDGET, help="for each kernel (default: 60s)")
+    search.add_argument("--budget", type=_budgets, default=[FULL_BUDGET, SHORT_BUDGET], help="(default: 60s,10s)")
     search.add_argument("--first-guess", action="store_true", help="race what `transform` writes, with no search")
     add("--threads", type=_positive, default=1, metavar="N", help="above 1, the peers run in their parallel modes")
     add("--reassociate", action="store_true", help="let loopwright regroup sums, and give the peers -ffast-math")
     add("--rounds", type=_positive, default=7, metavar="N", help="the most runs of each contender (default: 7)")
     add("--cpu-time", action="store_true", help="time by the CPU's clock, for one thread of a busy machine")
-    add("--resume", action="store_true", help="skip kernels that have a saved result with the same settings")
+    add("--resume", action="store_true", help="use the saved searches, and races with the same settings")
+    add("--search-only", action="store_true", help="save the rewritten kernels, for a race with --resume")
 
 
 def _positive(text: str) -> int:
     if not text.isdecimal() or not int(text):
         raise ArgumentTypeError(f"{text!r} is not a positive number")
     return int(text)
+
+
+def _budgets(text: str) -> list[int]:
+    return [_seconds(part) for part in text.split(",")]
 
 
 def _seconds(text: str) -> int:
@@ -80,45 +86,60 @@ def _polybench(options: Namespace, scratch: Path) -> list[Figure]:
 def _race(
     suite: Sequence[Kernel], pluto: Mapping[str, float | None], options: Namespace, scratch: Path
 ) -> list[Figure]:
-    settings = _settings(options)
     names = [kernel.name for kernel in suite]
     if unknown := [name for name in options.only if name not in names]:
         raise BenchmarkError(f"no kernel is called {unknown[0]}: choose from {', '.join(names)}")
     kernels = [kernel for kernel in suite if kernel.name in (options.only or names)]
-    folder = options.results / settings.name
-    folder.mkdir(parents=True, exist_ok=True)
-    saved = load(folder) if options.resume else {}
-    results = []
+    races: dict[Settings, list[Result]] = {settings: [] for settings in _settings(options)}
+    for settings in races:
+        (options.results / settings.name).mkdir(parents=True, exist_ok=True)
     for number, kernel in enumerate(kernels, 1):
-        result = saved.get(kernel.name)
-        if result is None or result.settings != settings:
-            with tempfile.TemporaryDirectory(dir=scratch) as own:
-                result = Heat(kernel, settings, Path(own)).race(keep=folder)
-        results.append(quoted.added(result, pluto))
-        save(results[-1], folder)
-        print(f"[{number}/{len(kernels)}] {_progress(results[-1])}", file=sys.stderr)
-    show(tables.for_terminal(results))
-    full = load(options.results / replace(settings, budget=FULL_BUDGET).name)
-    return list(goals.figures(results, len(kernels) == len(suite) and settings.size is None, full))
+        for result in _results(kernel, list(races), options, scratch):
+            races[result.settings].append(result := quoted.added(result, pluto))
+            save(result, options.results / result.settings.name)
+            print(f"[{number}/{len(kernels)}] {_progress(result)}", file=sys.stderr)
+    figures: list[Figure] = []
+    for settings, results in races.items():
+        if results:
+            show(tables.for_terminal(results))
+            full = load(options.results / replace(settings, budget=FULL_BUDGET).name)
+            found = goals.figures(results, len(kernels) == len(suite) and settings.size is None, full)
+            figures += (replace(figure, what=f"{settings.name}: {figure.what}") for figure in found)
+    return figures
 
 
-def _settings(options: Namespace) -> Settings:
+def _results(kernel: Kernel, races: Sequence[Settings], options: Namespace, scratch: Path) -> list[Result]:
+    folders = {settings: options.results / settings.name for settings in races}
+    saved = [result for folder in folders.values() if (result := load(folder).get(kernel.name))]
+    if options.resume and [result.settings for result in saved] == races:
+        return saved
+    ours = {each: rewritten(kernel, each, folder, scratch, resume=options.resume) for each, folder in folders.items()}
+    if options.search_only:
+        return []
+    with tempfile.TemporaryDirectory(dir=scratch) as own:
+        return Heat(kernel, ours, Path(own)).race()
+
+
+def _settings(options: Namespace) -> list[Settings]:
     if options.cpu_time and options.threads > 1:
         raise BenchmarkError("--cpu-time would add up the times of the threads")
-    return Settings(
-        suite=options.name,
-        budget=None if options.first_guess else options.budget,
-        threads=options.threads,
-        reassociate=options.reassociate,
-        peers=options.peers,
-        rounds=options.rounds,
-        clock="cpu" if options.cpu_time else "wall",
-        size=options.size,
-    )
+    return [
+        Settings(
+            suite=options.name,
+            budget=budget,
+            threads=options.threads,
+            reassociate=options.reassociate,
+            peers=tuple(options.peers),
+            rounds=options.rounds,
+            clock="cpu" if options.cpu_time else "wall",
+            size=options.size,
+        )
+        for budget in ([None] if options.first_guess else options.budget)
+    ]
 
 
 def _progress(result: Result) -> str:
-    ours = result.entries[OURS]
+    ours, name = result.entries[OURS], f"{result.name}, {result.settings.name}"
     if ours.failure:
-        return f"{result.name}: {ours.failure}: {ours.detail}"
-    return f"{result.name}: {result.speedup():.2f} times gcc, {result.lead:.2f} times the best peer; {result.recipe}"
+        return f"{name}: {ours.failure}: {ours.detail}"
+    return f"{name}: {result.speedup():.2f} times gcc, {result.lead:.2f} times the best peer; {result.recipe}"

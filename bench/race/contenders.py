@@ -1,14 +1,12 @@
 """Who takes part in a race, and the source, compiler and flags of each."""
 
-import json
 import re
-import shlex
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench.harness import LOOPWRIGHT, call, tune
-from bench.race.kernels import LANGUAGES, Kernel
+from bench.harness import call
+from bench.race.kernels import Kernel
 from bench.race.results import BASELINE, Settings
 
 FLAGS = ("-O3", "-march=native")
@@ -56,23 +54,3 @@ def _through_pluto(kernel: Kernel, parallel: bool, folder: Path) -> str:
     threads = "--parallel" if parallel else "--noparallel"
     call(["polycc", "scop.c", "--tile", threads, "-o", "pluto.c"], folder, limit=BUILD_LIMIT)
     return "pluto.c"
-
-
-def ours(kernel: Kernel, settings: Settings, folder: Path) -> tuple[Contender, str]:
-    """The program as loopwright rewrites it, with the recipe, or the reason why it was left alone."""
-    plain = original(kernel, settings)
-    output = f"tuned{kernel.source.suffix}"
-    options = ["--cflags", shlex.join((*FLAGS, *kernel.flags)), "--threads", str(settings.threads)]
-    options += ["--reassociate"] * settings.reassociate
-    if settings.budget:
-        others = [path.name for path in kernel.companions if path.suffix in LANGUAGES]
-        search = [plain.source, *others, *options, "--budget", f"{settings.budget}s", "--", *kernel.arguments]
-        region = tune(search, folder, plain.compiler).region
-        recipe = region["winner"] and region["winner"]["recipe"]
-        call([*LOOPWRIGHT, "apply", plain.source, "-o", output, *["--strict"] * bool(region["winner"])], folder)
-    else:
-        command = [*LOOPWRIGHT, "transform", plain.source, "-o", output, "--json", "--cc", plain.compiler, *options]
-        region = json.loads(call(command, folder, limit=BUILD_LIMIT))["regions"][0]
-        recipe = region["changed"] and region["recipe"]
-    reasons = filter(None, [region["reason"], *(refusal["reason"] for refusal in region["refusals"])])
-    return Contender(output, plain.compiler, plain.flags), recipe or f"left alone: {next(reasons, '')}"

@@ -33,18 +33,27 @@ def figures(results: Sequence[Result], whole: bool, full: Mapping[str, Result]) 
         what = f"share of the saved {FULL_BUDGET} s speed-up, geometric mean of {len(both)}"
         yield _at_least(what, share, SHORT_SHARE, settings.budget == SHORT_BUDGET)
 
-    slower = [f"{result.name} {result.speedup():.2f}" for result in results if _behind(result, BASELINE, 1)]
-    yield _none("slower than gcc", slower, judged)
-    behind = [f"{result.name} {result.lead:.2f}" for result in results if _behind(result, result.best_peer, BEHIND)]
-    yield _none(f"over {BEHIND - 1:.0%} behind the best peer", behind, judged)
+    yield from _behind("slower than gcc", [(result, BASELINE) for result in results], 1, judged)
+    best = [(result, result.best_peer) for result in results]
+    yield from _behind(f"over {BEHIND - 1:.0%} behind the best peer", best, BEHIND, judged)
     failed = [f"{result.name} ({entry.failure})" for result in results if (entry := result.entries[OURS]).failure]
     yield _none("loopwright failed", failed, True)
     absent = {name for result in results for name, entry in result.entries.items() if entry.failure == "not installed"}
     yield _none("compilers not installed", sorted(absent), True)
 
 
-def _behind(result: Result, peer: str, allowed: float) -> bool:
-    """Beyond the noise: the middle halves of the two contenders' times are apart."""
+def _behind(what: str, pairs: Sequence[tuple[Result, str]], allowed: float, applies: bool) -> Iterator[Figure]:
+    """Few rounds make the noise wide, so what it excuses is named too."""
+    found: dict[bool, list[str]] = {True: [], False: []}
+    for result, peer in pairs:
+        if result.speedup(over=peer) * allowed < 1:
+            found[_is_clear(result, peer, allowed)].append(f"{result.name} {result.speedup(over=peer):.2f}")
+    yield _none(what, found[True], applies)
+    yield _none(f"{what}, within the noise", found[False], applies=False)
+
+
+def _is_clear(result: Result, peer: str, allowed: float) -> bool:
+    """The middle halves of the two contenders' times are apart."""
     ours = result.entries[OURS].seconds or result.entries[BASELINE].seconds
     return bool(np.percentile(ours, 25) > allowed * NOISE * np.percentile(result.entries[peer].seconds, 75))
 

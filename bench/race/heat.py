@@ -1,9 +1,9 @@
 """The race on one kernel: build every contender, check its answer, and time them all in turn."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -11,7 +11,8 @@ from bench.harness import BenchmarkError, TooSlowError
 from bench.race import answers, contenders, machine
 from bench.race.contenders import Contender
 from bench.race.kernels import Kernel
-from bench.race.results import BASELINE, OURS, Entry, Result, Settings
+from bench.race.results import BASELINE, OURS, PEERS, Entry, Result, Settings
+from bench.race.rewrites import Rewritten
 from bench.race.track import Run, Track
 
 STRICT = ("-ffp-contract=off",)
@@ -27,16 +28,18 @@ class _Runner:
 
 
 class Heat:
-    def __init__(self, kernel: Kernel, settings: Settings, folder: Path) -> None:
-        self.kernel, self.settings = kernel, settings
-        self.track = Track(kernel, settings.threads, folder)
+    """`ours` are loopwright's versions, by settings that differ only in the budget. All run in the same rounds."""
+
+    def __init__(self, kernel: Kernel, ours: Mapping[Settings, Rewritten], folder: Path) -> None:
+        self.kernel, self.ours, self.settings = kernel, ours, next(iter(ours))
+        self.track = Track(kernel, self.settings.threads, folder)
         self.runners: dict[str, _Runner] = {}
         self.failures: dict[str, Entry] = {}
-        self.recipe = ""
 
-    def race(self, keep: Path) -> Result:
-        """The rewritten source is left in `keep`."""
-        self._enter_ours(keep)
+    def race(self) -> list[Result]:
+        for settings, rewritten in self.ours.items():
+            with self._failing_as(settings.name, "did not build"):
+                self._enter(settings.name, self._as_contender(rewritten, settings.name))
         for name in self.settings.peers:
             if contenders.takes_part(name, self.kernel):
                 with self._failing_as(name, "did not build"):
@@ -47,22 +50,21 @@ class Heat:
                 self._check(name, runner)
         clock = self.settings.clock
         entries = {name: Entry([run.report[clock] for run in runner.runs]) for name, runner in self.runners.items()}
-        return Result(
-            self.kernel.name,
-            self.kernel.kind,
-            self.kernel.language,
-            self.settings,
-            machine.description(),
-            self.recipe,
-            entries | self.failures,
-            machine.limit(self._first.report, self.settings.threads, self.track.folder),
-        )
+        entries |= self.failures
+        peers = {name: entry for name, entry in entries.items() if name in PEERS}
+        limit = machine.limit(self._first.report, self.settings.threads, self.track.folder)
+        kernel = self.kernel.name, self.kernel.kind, self.kernel.language
+        return [
+            Result(*kernel, each, machine.description(), rewritten.recipe, peers | {OURS: entries[each.name]}, limit)
+            for each, rewritten in self.ours.items()
+        ]
 
-    def _enter_ours(self, keep: Path) -> None:
-        with self._failing_as(OURS, "did not build"):
-            contender, self.recipe = contenders.ours(self.kernel, self.settings, self.track.folder)
-            shutil.copy(self.track.folder / contender.source, keep / self.kernel.source.name)
-            self._enter(OURS, contender)
+    def _as_contender(self, rewritten: Rewritten, name: str) -> Contender:
+        if rewritten.source is None:
+            raise BenchmarkError(rewritten.recipe)
+        source = name + rewritten.source.suffix
+        shutil.copy(rewritten.source, self.track.folder / source)
+        return replace(contenders.original(self.kernel, self.settings), source=source)
 
     def _enter(self, name: str, contender: Contender) -> None:
         self.runners[name] = _Runner(contender, self.track.build(contender))
@@ -81,7 +83,7 @@ class Heat:
 
     def _check(self, name: str, runner: _Runner) -> None:
         """Fused multiply-adds can flip a branch, so an answer that is not close is judged again without them."""
-        exact = name == OURS and not self.settings.reassociate
+        exact = name not in PEERS and not self.settings.reassociate
         if not exact and answers.close(self._first.answer, runner.runs[0].answer):
             return
         found = self.track.run(self.track.build(runner.contender, STRICT), self._time_limit, answer=True).answer

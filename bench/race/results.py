@@ -19,7 +19,7 @@ class Settings:
     budget: int | None
     threads: int
     reassociate: bool
-    peers: list[str]
+    peers: tuple[str, ...]
     rounds: int
     clock: str
     size: int | None
@@ -89,7 +89,7 @@ def load(folder: Path) -> dict[str, Result]:
 
 def _read(path: Path) -> Result:
     fields = json.loads(path.read_text())
-    fields["settings"] = Settings(**fields["settings"])
+    fields["settings"] = Settings(**fields["settings"] | {"peers": tuple(fields["settings"]["peers"])})
     fields["entries"] = {name: Entry(**entry) for name, entry in fields["entries"].items()}
     fields["limit"] = fields["limit"] and Limit(**fields["limit"])
     return Result(**fields)

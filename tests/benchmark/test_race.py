@@ -21,8 +21,8 @@ def bench(folder, *arguments, polycc="exit 1"):
     return subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
 
 
-def entries(folder):
-    return json.loads((folder / "saved/kernels-first-guess/sparse_vector.json").read_text())["entries"]
+def entries(folder, race="kernels-first-guess"):
+    return json.loads((folder / "saved" / race / "sparse_vector.json").read_text())["entries"]
 
 
 @pytest.mark.parametrize(
@@ -55,6 +55,19 @@ def test_saved_results_are_resumed_and_written_to_a_page(tmp_path):
     assert text.startswith("Before\n") and text.endswith("After\n") and "stale" not in text
     assert "| sparse_vector | Indirect | C |" in text and "| did not build |" in text
     assert "sparse_vector" in (tmp_path / "kernels-first-guess.svg").read_text()
+
+
+def test_searches_at_two_budgets_are_saved_and_later_run_in_one_race(tmp_path):
+    race = [*(word for word in RACE if word != "--first-guess"), "--budget", "2s,1s"]
+    assert bench(tmp_path, *race, "--search-only").returncode == 0
+    assert not list(tmp_path.glob("saved/*/*.json"))
+
+    saved = tmp_path / "saved/kernels-1s/sparse_vector.c"
+    saved.write_text("#error stop\n")
+    bench(tmp_path, *race, "--resume")
+    long, short = (entries(tmp_path, name) for name in ("kernels-2s", "kernels-1s"))
+    assert long["gcc"] == short["gcc"]
+    assert len(long["loopwright"]["seconds"]) == 2 and short["loopwright"]["failure"] == "did not build"
 
 
 def test_a_folder_that_is_no_checkout_is_refused(tmp_path):
