@@ -70,6 +70,12 @@ def test_a_region_left_alone_has_a_reason(project, text, flags, reason):
     assert not project.variants()
 
 
+def test_a_steady_state_is_tuned_with_a_warning(project):
+    project.write(PRODUCT.replace("/ 7.0,", "* 0, c[i] = i + 1,"))
+    summary, _ = project.run("tune", "main.c", "--trials", "1", *ANY_VARIANT_WINS)
+    assert "weak check this input is a steady state" in summary and project.variants()
+
+
 def test_without_marks_the_nests_of_every_file_are_found(project):
     kernel, main = PRODUCT.replace("#pragma loopwright loop=product\n", "").split("int main")
     project.write('#include "product.h"\n' + kernel, "a 'b' [é]/product.c")

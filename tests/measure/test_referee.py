@@ -123,7 +123,8 @@ def test_the_sign_of_zero_counts():
         (version(calls=0), "never ran"),
         (version("exit(0);"), "never ran to its end"),
         (version(watch=""), "no memory"),
-        (version('y[0] = 0; y[1] = __builtin_nan("");', before="y[0] = 1;"), "only zeros, NaN"),
+        (version('y[0] = 0; y[1] = __builtin_nan("");', before="y[0] = 1;"), "only zeros or NaN"),
+        (version("y[1] = 0;", before="y[0] = 1;"), "only zeros or NaN"),
     ],
 )
 def test_a_vacuous_check_is_named(original, reason):

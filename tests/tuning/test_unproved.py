@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from support.project import PRODUCT
 from support.recipes import BLOCK, COST, RIGHT, SCALE, SKEWED, python_recipe
 
 import loopwright
@@ -69,6 +70,12 @@ def test_a_block_is_checked_by_the_files_written_and_a_function_may_be_the_metri
 def test_a_block_that_leaves_no_evidence_is_refused(project, source, metric, reason):
     region = tuned(project, source, "cost = 1;", metric=metric)
     assert reason in region.reason and not region.trials and not project.variants()
+
+
+def test_a_steady_state_cannot_vouch_for_a_replacement(project):
+    steady = PRODUCT.replace("/ 7.0,", "* 0, c[i] = i + 1,")
+    region = tuned(project, steady, ";", metric=None)
+    assert region.steady and causes(region) == {";": "could not be checked"} and not project.variants()
 
 
 def test_other_rounding_passes_only_under_reassociate(project):

@@ -17,6 +17,7 @@ _CHUNK = 1 << 20
 _BITS = {0: "u1", 4: "u4", 8: "u8"}
 _VALUES = {0: "u1", 4: "f4", 8: "f8"}
 ROUNDING = {4: 1e-3, 8: 1e-9}
+UNTELLING = "it wrote only zeros, NaN or the values that were there"
 
 _Array = NDArray[Any]
 
@@ -40,13 +41,36 @@ class Images:
 
     def evidence(self, call: int) -> int:
         """How many elements the call changed to something other than zero or NaN."""
-        total = 0
+        return sum(int(np.count_nonzero(changed & telling)) for changed, telling in self._elements(call))
+
+    def is_steady(self, call: int) -> bool:
+        """The call changed nothing, in data that are mostly other than zero or NaN.
+
+        A wrong subscript or operation would show on such data, but work that is left out or out of order would not.
+        """
+        margin = 0
+        for changed, telling in self._elements(call):
+            if changed.any():
+                return False
+            margin += 2 * int(np.count_nonzero(telling)) - telling.size
+        return margin > 0
+
+    @property
+    def are_steady(self) -> bool:
+        return bool(self.calls) and all(map(self.is_steady, self.calls))
+
+    def are_telling(self, calls: Iterable[int], proved: bool = True) -> bool:
+        """Whether agreeing in these calls means anything. In a steady state, code that does nothing would agree."""
+        recorded = [call for call in calls if call in self.calls]
+        return any(map(self.evidence, recorded)) or (bool(recorded) and proved and self.are_steady)
+
+    def _elements(self, call: int) -> Iterator[tuple[_Array, _Array]]:
         for watched in self.calls[call]:
             for before, after in self.chunks(watched):
                 values = after.view(_VALUES[watched.kind])
                 with np.errstate(invalid="ignore"):
-                    total += int(np.count_nonzero((before != after) & (values != 0) & (values == values)))
-        return total
+                    telling = (values != 0) & (values == values)
+                yield before != after, telling
 
     def chunks(self, watched: Range) -> Iterator[tuple[_Array, _Array]]:
         """The bits before and after, a piece at a time."""

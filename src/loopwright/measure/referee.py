@@ -39,8 +39,8 @@ def vacuity(baseline: Baseline, region: int, watched: bool = True) -> str | None
         return None
     if not images.calls:
         return "the region wrote no memory that could be watched"
-    if not any(map(images.evidence, images.calls)):
-        return "the region wrote only zeros, NaN or the values that were already there"
+    if not images.are_telling(images.calls):
+        return "the region wrote only zeros or NaN"
     return None
 
 
@@ -81,7 +81,7 @@ class Referee:
         is_paced = pace and not self._may_stop and 2 * pace.counts[region].seconds < pace.ending.seconds
         self._pace = pace if is_paced and not self._counts.aside else None
         images = baseline.run.images[region]
-        useful = [call for call in images.calls if images.evidence(call)]
+        useful = [call for call in images.calls if images.evidence(call) or images.is_steady(call)]
         calls, seconds = _prefix(self._counts, min(useful, default=1)) if self._may_stop else (0, self._counts.seconds)
         self._scale = self._counts.seconds / seconds if seconds else 1.0
         self._watched_call = max(

@@ -9,7 +9,7 @@ from itertools import compress
 from loopwright.measure import output
 from loopwright.measure.baseline import SAMPLE_BYTES, Baseline, Version
 from loopwright.measure.build import LOOSE_FLAGS, Binary
-from loopwright.measure.images import ROUNDING, compare
+from loopwright.measure.images import ROUNDING, UNTELLING, compare
 from loopwright.measure.outcome import Cause, Failed
 from loopwright.measure.output import Noise
 from loopwright.measure.probe import Orders
@@ -106,7 +106,7 @@ class StrictCheck:
                 return None
             if self._blank is not None:
                 return self._blind_output(reference, kind, variant.regrouped)
-            return self._lack_of_evidence(reference, run, kind)
+            return self._lack_of_evidence(reference, run, kind, variant.unproved)
 
     def _agrees_at_times(self, reference: Run, binary: Binary, kind: _Kind, regrouped: bool) -> bool:
         """A coarse time, or the order in which ranks print, may have happened to vary only in the variant's run."""
@@ -240,12 +240,11 @@ class StrictCheck:
             binary.discard()
             return run
 
-    def _lack_of_evidence(self, reference: Run, run: Run, kind: _Kind) -> Failed | None:
+    def _lack_of_evidence(self, reference: Run, run: Run, kind: _Kind, unproved: bool) -> Failed | None:
         for region in compress(self._regions, kind.calls):
             images = run.images[region]
-            compared = sorted(images.calls.keys() & reference.images[region].calls.keys())
-            if not any(any(r.variant_ran for r in images.calls[call]) and images.evidence(call) for call in compared):
-                return Failed(
-                    Cause.UNCHECKED, "in the sampled calls where its guards passed, it wrote only zeros or NaN"
-                )
+            compared = images.calls.keys() & reference.images[region].calls.keys()
+            ran = [call for call in compared if any(each.variant_ran for each in images.calls[call])]
+            if not images.are_telling(ran, proved=not unproved):
+                return Failed(Cause.UNCHECKED, f"in the sampled calls where its guards passed, {UNTELLING}")
         return None

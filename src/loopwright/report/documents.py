@@ -72,6 +72,7 @@ def _region(region: RegionResult) -> Document:
         "commonest_refusal": region.commonest_refusal or None,
         "search_seconds": region.seconds,
         "runner": region.runner,
+        "steady": region.steady,
         "winner": region.winner and _winner(region.winner),
         "stored_at": region.stored_at and str(region.stored_at),
         "direct_program": region.direct_program and str(region.direct_program),

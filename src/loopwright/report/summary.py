@@ -105,6 +105,8 @@ def _rows(region: RegionResult, result: TuneResult) -> Iterator[tuple[str, str]]
         yield from _winner_rows(winner)
     elif region.original_cost is not None:
         yield "original", cost(region.original_cost, result.basis)
+    if region.steady:
+        yield "weak check", "this input is a steady state: the region wrote only the values that were there"
     for note in toolchain.notes if region.trials else ():
         yield "compiler", note
     if region.direct_program:

@@ -114,7 +114,8 @@ class RegionResult:
     """`Status.KEPT`: a variant from an earlier run was not beaten. `reason` says why nothing new was stored.
 
     `refused_points` were turned down before any build, most of them for `commonest_refusal`. `direct_program` is a
-    Locus file with which `transform` makes the winner again.
+    Locus file with which `transform` makes the winner again. `steady`: the region wrote only the values that were
+    there, so comparing answers could show less than it usually does.
     """
 
     name: str
@@ -131,6 +132,7 @@ class RegionResult:
     refused_points: int = 0
     commonest_refusal: str = ""
     runner: Runner | None = None
+    steady: bool = False
 
 
 @dataclass(frozen=True, slots=True)

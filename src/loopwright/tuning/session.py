@@ -140,7 +140,8 @@ class Session:
         result = replace(result, refused_points=len(space.refused), commonest_refusal=space.commonest_reason)
         incumbent = next((each for each in ranking if each is trials.replayed and shelf.holds(each)), None)
         ranking = with_incumbent(ranking, incumbent, referee, self.progress)
-        return _Searched(site, shelf, referee, replace(result, runner=runner), trials, ranking, incumbent)
+        result = replace(result, runner=runner, steady=self.runners.baseline.run.images[site.probe].are_steady)
+        return _Searched(site, shelf, referee, result, trials, ranking, incumbent)
 
     def _entry(self, searched: _Searched, as_whole: bool) -> Entry | Confirmed | str:
         """With the user's own build, which may be long, winners share their builds and runs wherever they can."""

@@ -6,7 +6,7 @@ from dataclasses import replace
 from loopwright.measure.baseline import Baseline, Version
 from loopwright.measure.build import Binary
 from loopwright.measure.confirm import confirm
-from loopwright.measure.images import compare
+from loopwright.measure.images import UNTELLING, compare
 from loopwright.measure.inplace.host import Host, library_of
 from loopwright.measure.inplace.referee import SampledReferee
 from loopwright.measure.inplace.stops import Rehearsal, Stage
@@ -30,12 +30,12 @@ class CapturedReferee(SampledReferee):
         except TrialFailed as error:
             return error.failed
         difference = compare(ours.images, theirs.images, [stop.call for stop in self._stage.stops])
-        telling = any(theirs.images.evidence(call) for call in theirs.variant_calls if call in theirs.images.calls)
+        telling = theirs.images.are_telling(theirs.variant_calls, proved=not variant.unproved)
         ours.discard()
         theirs.discard()
         if difference.excess > 1 or not (difference.identical or variant.regrouped):
             return Failed(Cause.WRONG_ANSWER, "it writes other values with strict arithmetic")
-        return None if telling else Failed(Cause.UNCHECKED, "where its guards passed, it wrote only zeros or NaN")
+        return None if telling else Failed(Cause.UNCHECKED, f"where its guards passed, {UNTELLING}")
 
     def confirm(self, old: Version, new: Version, *, whole: bool = False) -> Confirmation | Failed:
         if whole:
