@@ -1,6 +1,6 @@
 """The automatic recipe, its single rules, and ready-made recipes. Each is a function of `(nest, choose)`."""
 
-from loopwright.recipes.automatic import (
+from loopwright.recipes.automatic.rules import (
     across_elements,
     across_lanes,
     along_rows,
