@@ -15,10 +15,13 @@ Node = Expr | Stmt
 Tree = TypeVar("Tree", bound=Node | Body)
 Wanted = TypeVar("Wanted", bound=Node)
 
-_CHILD_FIELDS: dict[type, tuple[str, ...]] = {
-    kind: tuple(f.name for f in fields(kind) if re.search(r"\b(Expr|Body|Var)\b", str(f.type)))
-    for kind in get_args(Node)
-}
+
+def _fields_of(pattern: str) -> dict[type, tuple[str, ...]]:
+    return {kind: tuple(f.name for f in fields(kind) if re.search(pattern, str(f.type))) for kind in get_args(Node)}
+
+
+_CHILD_FIELDS, _BODY_FIELDS = _fields_of(r"\b(Expr|Body|Var)\b"), _fields_of(r"\bBody\b")
+_STATEMENTS = frozenset(get_args(Stmt))
 
 
 def children(tree: Node | Body) -> Sequence[Node]:
@@ -40,16 +43,26 @@ def operands(expr: Expr) -> Sequence[Expr]:
 
 def walk(tree: Node | Body) -> Iterator[Node]:
     """Every node, parents before children and in the order of the text."""
-    pending: list[Node] = list(reversed(tree)) if isinstance(tree, tuple) else [tree]
-    while pending:
-        node = pending.pop()
-        yield node
-        if _CHILD_FIELDS[type(node)]:
-            pending += reversed(children(node))
+    return _walk(tree, _CHILD_FIELDS, object)
 
 
 def find(tree: Node | Body, wanted: type[Wanted]) -> Iterator[Wanted]:
-    return (node for node in walk(tree) if isinstance(node, wanted))
+    return _walk(tree, _BODY_FIELDS if wanted in _STATEMENTS else _CHILD_FIELDS, wanted)
+
+
+def _walk(tree: Node | Body, entered: Mapping[type, Sequence[str]], wanted: type) -> Iterator[Any]:
+    """Making a variant spends much of its time here, so nothing is called for each node."""
+    pending: list[Any] = list(reversed(tree)) if isinstance(tree, tuple) else [tree]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, wanted):
+            yield node
+        for name in entered[type(node)][::-1]:
+            value = getattr(node, name)
+            if type(value) is tuple:
+                pending += value[::-1]
+            elif value is not None:
+                pending.append(value)
 
 
 def map_children(tree: Tree, change: Callable[[Any], Any]) -> Tree:
@@ -73,8 +86,9 @@ def rewrite(tree: Tree, rule: Callable[[Node], Node | Body | None]) -> Tree:
     """Replace the outermost nodes for which `rule` gives something."""
 
     def visit(node: Node) -> Node | Body:
-        changed = rule(node)
-        return map_children(node, visit) if changed is None else changed
+        if (changed := rule(node)) is not None:
+            return changed
+        return map_children(node, visit) if _CHILD_FIELDS[type(node)] else node
 
     return cast(Tree, map_children(tree, visit) if isinstance(tree, tuple) else visit(tree))
 
