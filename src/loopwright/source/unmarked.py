@@ -10,6 +10,7 @@ from typing import Generic, TypeVar
 
 from loopwright.ir.errors import Refusal, Span
 from loopwright.ir.region import Dialect, Region
+from loopwright.source.openmp import TakenOver, TakeOver
 
 MAX_GROWN = 4
 MAX_BETWEEN = 8
@@ -29,11 +30,13 @@ class Fit:
 class Selection:
     """`judge` tells whether a region is modelled as a whole; without it, every outermost nest is taken as it is.
 
-    With `lines`, only the regions that hold one of them are wanted.
+    With `lines`, only the regions that hold one of them are wanted. With `take_over`, OpenMP constructs are offered
+    to it, in marked regions too.
     """
 
     judge: Callable[[Region, Dialect], Fit | Refusal] | None = None
     lines: frozenset[int] | None = None
+    take_over: TakeOver | None = None
 
     def wants(self, first: int, last: int) -> bool:
         return self.lines is None or not self.lines.isdisjoint(range(first, last + 1))
@@ -44,7 +47,8 @@ class Item(Generic[Own]):
     """A statement. `own` is the reader's form of it, and `inner` holds the runs of statements directly inside.
 
     Only a nest has `words`, its tokens. `is_directed`: a directive makes it one piece with all that it holds.
-    `joins`: it may be in one region with the statement before it.
+    `joins`: it may be in one region with the statement before it. `is_team`: it is a parallel region, which counts
+    as a nest only if it is taken over.
     """
 
     own: Own
@@ -55,6 +59,7 @@ class Item(Generic[Own]):
     words: tuple[str, ...] = ()
     is_directed: bool = False
     joins: bool = True
+    is_team: bool = False
 
     @property
     def is_nest(self) -> bool:
@@ -138,7 +143,7 @@ class Division(Generic[Own]):
             before = self._nest_before(run, at) if item.is_nest else None
             if not self._selection.wants(item.first_line if before is None else run[before].last_line, item.last_line):
                 continue
-            if not item.is_nest:
+            if not item.is_nest or (item.is_team and self._keeps_directives(item)):
                 self._descend(item)
             elif at >= done:
                 start, done = self._grown(run, at) if self._selection.judge else (at, at + 1)
@@ -186,7 +191,7 @@ class Division(Generic[Own]):
         return start, last + 1
 
     def _fusable_before(self, run: Sequence[Item[Own]], at: int) -> int | None:
-        if (before := self._nest_before(run, at)) is None:
+        if (before := self._nest_before(run, at)) is None or any(map(self._keeps_directives, (run[before], run[at]))):
             return None
         one, other = self._fit((run[before],)), self._fit((run[at],))
         is_fusable = (
@@ -194,12 +199,16 @@ class Division(Generic[Own]):
         )
         return before if is_fusable else None
 
-    @staticmethod
-    def _nest_before(run: Sequence[Item[Own]], at: int) -> int | None:
+    def _keeps_directives(self, item: Item[Own]) -> bool:
+        is_parallel = item.is_directed or item.is_team
+        return is_parallel and not (self._selection.take_over and isinstance(self._region((item,)), TakenOver))
+
+    def _nest_before(self, run: Sequence[Item[Own]], at: int) -> int | None:
         """The place of the nest before this one, if only a few plain statements lie between."""
         for place in reversed(range(max(at - MAX_BETWEEN - 1, 0), at)):
             item = run[place]
-            if not run[place + 1].joins or run[at].is_directed or item.is_directed:
+            is_apart = (item.is_directed or run[at].is_directed) and not self._selection.take_over
+            if not run[place + 1].joins or is_apart:
                 return None
             if item.is_nest:
                 return place

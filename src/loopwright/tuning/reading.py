@@ -55,8 +55,12 @@ def read_files(
     region: str | None,
     reassociate: bool,
     lines: Mapping[str, Collection[int]] | None = None,
+    take_over: bool = True,
 ) -> list[Reading]:
-    """Plan every region, or only those named `region`. Of a file in `lines`, only regions that hold one count."""
+    """Plan every region, or only those named `region`. Of a file in `lines`, only regions that hold one count.
+
+    Without `take_over`, the OpenMP directives stay, as they do under a recipe.
+    """
     for path in files:
         require_file(path)
     if len({os.path.realpath(path) for path in files}) < len(files):
@@ -77,15 +81,16 @@ def read_files(
         return Fit(found.depth, frozenset() if found.model.kept else found.arrays)
 
     project = Project(settings.compiled, build_of)
-    selections = {path: Selection(judge, frozenset(lines[path]) if lines and path in lines else None) for path in files}
+
+    def selection(path: str) -> Selection:
+        shares_anew = take_over and recipe is None and settings.toolchain.for_file(path).target.threads > 1
+        wanted = frozenset(lines[path]) if lines and path in lines else None
+        return Selection(judge, wanted, taken_over if shares_anew else None)
+
+    selections = {path: selection(path) for path in files}
 
     def read_file(path: str, text: str | None = None) -> SourceFile:
-        def as_written(text: str | None) -> SourceFile:
-            return read(Path(path), *build_of(path), text, selection=selections[path], project=project)
-
-        source = as_written(text)
-        if recipe is None and settings.toolchain.for_file(path).target.threads > 1:
-            source = taken_over(source, as_written)
+        source = read(Path(path), *build_of(path), text, selection=selections[path], project=project)
         return replace(source, notes=(*settings.toolchain.for_file(path).notes, *source.notes))
 
     sources = list(map(read_file, files))

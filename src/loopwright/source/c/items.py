@@ -19,7 +19,7 @@ Run = tuple[Item[Statement], ...]
 _Held = Mapping[Statement | None, Sequence[tuple[Node, Statement]]]
 
 
-def items_of(layout: Layout) -> list[Run]:
+def items_of(layout: Layout, with_teams: bool) -> list[Run]:
     """One run for each function. A lambda or a local class lies inside the statement that holds its text."""
     held: dict[Statement | None, list[tuple[Node, Statement]]] = {}
     around: list[Statement] = []
@@ -27,22 +27,28 @@ def items_of(layout: Layout) -> list[Run]:
         around = [outer for outer in around if body.start < outer.end]
         held.setdefault(_holder(around[-1], body.start) if around else None, []).append((function, body))
         around.append(body)
-    return list(_Place(held).functions_in(None))
+    return list(_Place(held, with_teams).functions_in(None))
 
 
 @dataclass(frozen=True, slots=True)
 class _Place:
     held: _Held
+    with_teams: bool
     function: str = ""
     in_nest: bool = False
     depth: int = 0
 
     def functions_in(self, holder: Statement | None) -> Iterator[Run]:
         for function, body in self.held.get(holder, ()):
-            yield (_Place(self.held, named_after(function), False, self.depth)._item(body, False, None),)
+            yield (replace(self, function=named_after(function), in_nest=False)._item(body, False, None),)
 
     def _is_nest(self, statement: Statement) -> bool:
-        return _holds_own_loop(statement) and not (self.in_nest and statement.shares_macro)
+        is_loop_or_team = _holds_own_loop(statement) or self._is_team(statement)
+        return is_loop_or_team and not (self.in_nest and statement.shares_macro)
+
+    def _is_team(self, statement: Statement) -> bool:
+        is_block = self.with_teams and statement.node.kind == "COMPOUND_STMT"
+        return is_block and any(pragma.words[:2] == ("omp", "parallel") for pragma in statement.attached)
 
     def _item(self, statement: Statement, is_nest: bool, previous: Statement | None) -> Item[Statement]:
         unit = statement.unit
@@ -53,7 +59,8 @@ class _Place:
             tuple(token.text for token in between(unit.main.code, statement.start, statement.end)) if is_nest else ()
         )
         is_directed = is_nest and any(pragma.role is not Role.HINT for pragma in statement.attached)
-        return Item(statement, self.function, first, last, inner, words, is_directed, _joins(previous, statement))
+        joins, is_team = _joins(previous, statement), is_nest and self._is_team(statement)
+        return Item(statement, self.function, first, last, inner, words, is_directed, joins, is_team)
 
     def _runs_in(self, statement: Statement) -> Iterator[Run]:
         """Branches and labels are looked through, so that a long chain of `else if` counts as one level."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial, reduce
 from itertools import groupby, pairwise
 
 from loopwright.deploy.tokens import Token
@@ -12,6 +13,7 @@ from loopwright.ir.expr import Symbol, Unary
 from loopwright.ir.region import Passage
 from loopwright.ir.stmt import Body, Exit, If, Opaque
 from loopwright.ir.types import INT, Kind
+from loopwright.source.c.constructs import construct_of
 from loopwright.source.c.layout import LABELS, Statement, Stretch, is_loop, pragmas_between, substatements
 from loopwright.source.c.libclang import Node
 from loopwright.source.c.pragmas import Pragma, Role
@@ -20,6 +22,7 @@ from loopwright.source.c.statements import statement as translate
 from loopwright.source.c.text import BRACKETS, declares, index_at, shared_depth
 from loopwright.source.c.types import layers, scalar
 from loopwright.source.c.unit import Unit
+from loopwright.source.openmp import Constructs
 
 Run = tuple[Passage, ...]
 
@@ -42,9 +45,14 @@ def offload_conditions(unit: Unit, stretch: Stretch) -> list[str]:
 
 
 class Passages:
-    """Translates a region. Until `build` ends, the offsets of passages are those of the edited file."""
+    """Translates a region. Until `build` ends, the offsets of passages are those of the edited file.
 
-    def __init__(self, scope: Scope) -> None:
+    With `constructs`, the directives that may be taken over go there, and do not pin their statements.
+    """
+
+    def __init__(self, scope: Scope, constructs: Constructs | None) -> None:
+        self.constructs = constructs
+        self._taken: set[Pragma] = set()
         self.scope = scope
         self.unit = scope.unit
         self.text = scope.unit.main
@@ -56,6 +64,7 @@ class Passages:
         start, end = scope.start[-1], scope.end[-1]
         for top in stretch.statements:
             for inner in top.walk():
+                self._take(inner)
                 scope.before[inner.node] = self._opaque(inner.above, inner)
                 scope.after[inner.node] = self._opaque(inner.loose, inner)
             labels = frozenset(node for node in top.node.walk() if node.kind == "LABEL_STMT")
@@ -65,8 +74,18 @@ class Passages:
             context = self._inside(parent, context)
         return _relative(self._run(stretch.statements, context, start, end), start)
 
+    def _take(self, statement: Statement) -> None:
+        if self.constructs is None or self.offloaded:
+            return
+        own = {pragma: found for pragma in statement.attached if (found := construct_of(pragma, statement))}
+        self.scope.around[statement.node] = partial(reduce, self.constructs.around, [*own.values()][::-1])
+        self._taken.update(own)
+        if any(each.starts_team for each in own.values()):
+            inside = pragmas_between(self.unit, statement.start, statement.end)
+            self._taken.update(pragma for pragma in inside if pragma.words == ("omp", "barrier"))
+
     def _matters(self, pragma: Pragma, statement: Statement) -> bool:
-        if pragma.words[:1] == ("omp",) and "!defined _OPENMP" in self.offloaded:
+        if pragma in self._taken or (pragma.words[:1] == ("omp",) and "!defined _OPENMP" in self.offloaded):
             return False
         if pragma.is_simd and pragma.reduced:
             names = (n for n in statement.node.walk() if n.kind == "DECL_REF_EXPR" and n.name in pragma.reduced)

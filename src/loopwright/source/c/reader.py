@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from loopwright.deploy.classes import is_cpp
@@ -26,6 +27,7 @@ from loopwright.source.c.sharing import share_out
 from loopwright.source.c.unit import load, read_text
 from loopwright.source.cpp.templates import Templates, instance_tests, require_run_time
 from loopwright.source.hints import with_hints
+from loopwright.source.openmp import Constructs, Takeovers
 from loopwright.source.project import Project
 from loopwright.source.unmarked import Division, Selection, outermost
 
@@ -42,7 +44,7 @@ def read_c(
     build = build_for(path, text, flags, compiler)
     plain = Layout(load(str(path), text, build))
     found = survey(plain)
-    runs = [] if found.marked else items_of(plain)
+    runs = [] if found.marked else items_of(plain, with_teams=bool(selection.take_over))
     wanted = [item for run in runs for item in run if selection.wants(item.first_line, item.last_line)]
     stretches = [plain.stretch(site.code_start, site.code_end) for site in found.sites]
 
@@ -62,20 +64,29 @@ def read_c(
             unit = load(str(path), text, build, edits, borrowed.appended)
         except LoopwrightError as error:
             found.notes.append(f"{error.span or path}: the OpenMP loops are kept as they are: {error.reason}")
-    layout = plain if unit is plain.unit else Layout(unit)
-    reader = _Reader(layout, dialect.prefix, Functions(unit, borrowed.refused), Templates(unit), borrowed)
+    takeovers = Takeovers(selection.take_over, dialect)
+
+    @cache
+    def reader(is_opened: bool) -> _Reader:
+        own = unit if is_opened else borrowed.unit
+        layout = plain if own is plain.unit else Layout(own)
+        return _Reader(layout, dialect.prefix, Functions(own, borrowed.refused), Templates(own), borrowed)
+
+    def translated(site: Site) -> Region:
+        as_written = with_hints(_region(reader(unit is not borrowed.unit), site, None), site.hints, found.notes)
+        return takeovers.attempt(as_written, lambda constructs: _region(reader(False), site, constructs))
 
     def unmarked(name: str, statements: Sequence[Statement]) -> Region:
-        return _region(reader, site_of(plain, name, statements[0].start, statements[-1].end))
+        return translated(site_of(plain, name, statements[0].start, statements[-1].end))
 
     division = Division(runs, unmarked, dialect, selection)
     regions = division.regions
     for site in found.sites:
         try:
-            regions.append(with_hints(_region(reader, site), site.hints, found.notes))
+            regions.append(translated(site))
         except Refusal as refusal:
             found.refused.append((site.name, refusal))
-    refused, notes = (*found.refused, *division.refused), tuple(found.notes)
+    refused, notes = (*found.refused, *division.refused), (*found.notes, *takeovers.notes)
     return SourceFile(str(path), text, dialect, tuple(regions), found.marked, refused, notes, unit.files)
 
 
@@ -90,7 +101,7 @@ class _Reader:
     borrowed: Borrowed
 
 
-def _region(reader: _Reader, site: Site) -> Region:
+def _region(reader: _Reader, site: Site, constructs: Constructs | None) -> Region:
     """In a template, the instantiation is taken of which most is modelled, and then the simplest."""
     unit = reader.layout.unit
     code = unit.after_edits(site.code_start), unit.after_edits(site.code_end)
@@ -104,7 +115,7 @@ def _region(reader: _Reader, site: Site) -> Region:
     regions, refusals = [], []
     for instance in reader.templates.instantiated(stretch, *code) if unit.cpp else [stretch]:
         try:
-            regions.append(_translated(reader, site, instance))
+            regions.append(_translated(reader, site, instance, constructs))
         except Refusal as refusal:
             refusal.span = refusal.span or unit.main_span(code[0])
             refusals.append(refusal)
@@ -119,13 +130,13 @@ def _awkwardness(region: Region) -> tuple[bool, int, int]:
     return is_idle, sum(1 for _ in find(code, Opaque)), sum(1 for _ in find(code, Assign))
 
 
-def _translated(reader: _Reader, site: Site, stretch: Stretch) -> Region:
+def _translated(reader: _Reader, site: Site, stretch: Stretch, constructs: Constructs | None) -> Region:
     unit, function, borrowed = reader.layout.unit, stretch.function, reader.borrowed
     start, end = unit.after_edits(site.start), unit.after_edits(site.end)
     scope = Scope(reader.functions, stretch, start, end, reader.prefix)
     if stretch.is_instance:
         scope.relied.tests |= dict.fromkeys(instance_tests(scope))
-    passages = Passages(scope).build()
+    passages = Passages(scope, constructs).build()
     conditions = Conditions(scope)
     called = (node.name for node in scope.relied.declarations if node.kind == "FUNCTION_DECL")
     callees = {name: borrowed.files[name] for name in called if name in borrowed.files}

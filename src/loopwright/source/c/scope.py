@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -143,6 +143,7 @@ class Scope:
         self.code: dict[Node, Body] = {}
         self.before: dict[Node, Body] = {}
         self.after: dict[Node, Body] = {}
+        self.around: dict[Node, Callable[[Body], Body]] = {}
         self.inlined_calls = 0
         self.inlined_nodes = 0
         self._serials = count(1)

@@ -59,16 +59,19 @@ def share_out(unit: Unit, stretch: Stretch, prefix: str) -> Iterator[Edit]:
                 yield from _edits(unit, statement, header, prefix + "omp_")
 
 
+def is_always_there(unit: Unit, pragma: Pragma, statement: Statement) -> bool:
+    """Every build with OpenMP that has the statement has the pragma too."""
+    own, around = unit.main.chain(pragma.start), unit.main.chain(statement.start)
+    tests = [" ".join(branch.directive.words) for branch in own[len(around) :]]
+    return own[: len(around)] == around and all(map(_ONLY_OPENMP.fullmatch, tests))
+
+
 def _is_static_for(unit: Unit, loop: Statement) -> bool:
     *earlier, pragma = loop.attached
     is_combined = pragma.words[:3] == ("omp", "parallel", "for")
     if pragma.from_macro or not (is_combined or pragma.words[:2] == ("omp", "for")):
         return False
-    if not all(other.takes_any_statement for other in earlier):
-        return False
-    own, around = unit.main.chain(pragma.start), unit.main.chain(loop.start)
-    tests = [" ".join(branch.directive.words) for branch in own[len(around) :]]
-    if own[: len(around)] != around or not all(map(_ONLY_OPENMP.fullmatch, tests)):
+    if not all(other.takes_any_statement for other in earlier) or not is_always_there(unit, pragma, loop):
         return False
     allowed = _TEAM_CLAUSES if is_combined else {"private", "firstprivate", "nowait"}
     return all(

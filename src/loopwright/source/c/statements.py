@@ -31,7 +31,8 @@ def statement(frame: Frame, node: Node) -> Body:
         code = (_opaque(frame, node, refusal),)
     if frame.callers:
         return code
-    scope.code[node] = code + scope.after.get(node, ())
+    code += scope.after.get(node, ())
+    scope.code[node] = scope.around[node](code) if node in scope.around else code
     return scope.before.get(node, ()) + scope.code[node]
 
 

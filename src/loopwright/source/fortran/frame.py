@@ -11,6 +11,7 @@ from loopwright.ir.stmt import Assign, Body, Declare, Stmt
 from loopwright.ir.types import Scalar, Type
 from loopwright.source.fortran.lookup import Lookup
 from loopwright.source.fortran.scopes import Entity, Scope
+from loopwright.source.openmp import Constructs
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +58,7 @@ class Translation:
     `named` are the variables that the source knows by their names. One with two names gets one of them in `spellings`.
     `undeclared` are those that no statement declares. `reached` are those that inlined functions name themselves.
     The variant is used only in builds that leave the macros in `undefined` so.
+    With `openmp`, the directives that may be taken over go there, and do not pin their statements.
     """
 
     lookup: Lookup
@@ -68,6 +70,7 @@ class Translation:
     spellings: dict[tuple[Entity, Scope], str] = field(default_factory=dict)
     undefined: frozenset[str] = frozenset()
     inlined: int = 0
+    openmp: Constructs | None = None
 
     def serial(self, key: Hashable) -> int:
         return self.serials.setdefault(key, len(self.serials) + 1)

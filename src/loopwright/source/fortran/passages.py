@@ -88,6 +88,7 @@ class Passages:
             or node.first.first.via
             or node.last.last.via
             or self.shared.undefined
+            or self.shared.openmp is not None
             or node.head.is_followed
             or node.head.label
         ):

@@ -24,6 +24,7 @@ from loopwright.source.fortran.sites import Site, items_of, site_of, survey
 from loopwright.source.fortran.surroundings import offloaded_by
 from loopwright.source.hints import with_hints
 from loopwright.source.markers import no_loop_after
+from loopwright.source.openmp import Constructs, Takeovers
 from loopwright.source.unmarked import Division, Selection
 
 
@@ -32,22 +33,24 @@ def read_fortran(path: Path, flags: Sequence[str], compiler: str, text: str | No
     file = load(path, text, options_for(path, flags, compiler))
     library, dialect, found = Library(file), _dialect(file, flags), survey(file)
     offsets = [0, *accumulate(len(line.text) + len(line.ending) for line in file.lines)]
+    takeovers = Takeovers(selection.take_over, dialect)
 
     def translated(site: Site) -> Region:
         end = offsets[site.last.number - 1] + len(site.last.text)
         site = replace(site, span=replace(site.span, start=offsets[site.first.number - 1], end=end))
-        return _region(site, Lookup(library), dialect.prefix)
+        as_written = with_hints(_region(site, Lookup(library), dialect.prefix, None), site.hints, found.notes)
+        return takeovers.attempt(as_written, lambda own: _region(site.with_teams, Lookup(library), dialect.prefix, own))
 
-    runs = [] if found.marked else items_of(file)
+    runs = [] if found.marked else items_of(file, with_teams=bool(selection.take_over))
     division = Division(runs, lambda name, run: translated(site_of(name, run)), dialect, selection)
     regions = division.regions
     for site in found.sites:
         try:
-            regions.append(with_hints(translated(site), site.hints, found.notes))
+            regions.append(translated(site))
         except Refusal as refusal:
             found.refused.append((site.name, refusal))
     inputs = dict.fromkeys([str(path), *(line.path for each in library.files for line in each.read)])
-    refused, notes = (*found.refused, *division.refused), tuple(found.notes)
+    refused, notes = (*found.refused, *division.refused), (*found.notes, *takeovers.notes)
     return SourceFile(str(path), text, dialect, tuple(regions), found.marked, refused, notes, tuple(inputs))
 
 
@@ -64,7 +67,7 @@ def _dialect(file: File, flags: Sequence[str]) -> Dialect:
     return Dialect(prefix, wrapping="-fwrapv" in flags, fortran=form)
 
 
-def _region(site: Site, lookup: Lookup, prefix: str) -> Region:
+def _region(site: Site, lookup: Lookup, prefix: str, openmp: Constructs | None) -> Region:
     own = (node for node in site.nodes if node.sort not in ("declaration", "directive"))
     if any(statement.first.via for node in own for statement in node.own_statements):
         raise Refusal("the region holds code from an included file", site.span, "put that text in this file")
@@ -74,7 +77,7 @@ def _region(site: Site, lookup: Lookup, prefix: str) -> Region:
     if offloaded and not lookup.options.preprocessed:
         reason = "directives can move this code to a device, and only a preprocessed file can tell whether they do"
         raise Refusal(reason, site.span, "build it with -cpp, or give it a suffix in capitals")
-    passages = Passages(site, Translation(lookup, undefined=offloaded), prefix)
+    passages = Passages(site, Translation(lookup, undefined=offloaded, openmp=openmp), prefix)
     code = passages.build()
     if not site.is_block and not any(node.is_loop for node in site.nodes):
         _require_array_assignment(site, tuple(statement for passage in code for statement in passage.code))

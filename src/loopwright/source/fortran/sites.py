@@ -13,9 +13,12 @@ from loopwright.source.fortran.lookup import Lookup
 from loopwright.source.fortran.patterns import ASSIGNMENT, parts
 from loopwright.source.fortran.structure import Node
 from loopwright.source.fortran.surroundings import Placed, inner_runs, runs_within, top_run
+from loopwright.source.fortran.teams import as_one, by_teams
 from loopwright.source.hints import Hint
 from loopwright.source.markers import Marker, Survey, never_closed, no_loop_after, overlap, pairs, read_marker
 from loopwright.source.unmarked import Item
+
+Items = tuple[Item[Sequence[Placed]], ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +37,16 @@ class Site:
     @property
     def nodes(self) -> list[Node]:
         return [inner for run in self.runs for node, _ in run for inner in node.walk()]
+
+    @property
+    def with_teams(self) -> Site:
+        """Each parallel region in it is one node."""
+
+        def joined(run: list[Placed]) -> list[Placed]:
+            nodes = [node for node, _ in run]
+            return [(as_one(nodes[part]), run[part.start][1]) for part in by_teams(nodes)]
+
+        return replace(self, runs=tuple(map(joined, self.runs)))
 
 
 def survey(file: File) -> Survey[Site]:
@@ -68,24 +81,29 @@ def survey(file: File) -> Survey[Site]:
     return found
 
 
-def items_of(file: File) -> list[tuple[Item[Placed], ...]]:
+def items_of(file: File, with_teams: bool) -> list[Items]:
     """One run for each procedure."""
     lookup = Lookup(Library(file))
-    return [_items(top_run(scope), scope.name, lookup) for unit in file.units for scope in unit.with_contained()]
 
+    def items(run: Sequence[Placed], function: str) -> Items:
+        nodes = [node for node, _ in run]
+        groups = [run[part] for part in by_teams(nodes)] if with_teams else [[placed] for placed in run]
+        return tuple(item(group, function) for group in groups)
 
-def _items(run: Sequence[Placed], function: str, lookup: Lookup) -> tuple[Item[Placed], ...]:
-    items = []
-    for node, context in run:
+    def item(group: Sequence[Placed], function: str) -> Item[Sequence[Placed]]:
+        (node, context), is_team = group[0], len(group) > 1
         is_own = not node.head.first.via
-        inner = tuple(_items(each, function, lookup) for each in inner_runs(node, context))
-        nodes = node.walk() if is_own and (node.is_loop or _assigns_array(node, lookup)) else ()
+        runs = [group[1:-1]] if is_team else inner_runs(node, context)
+        is_nest = is_own and (is_team or node.is_loop or _assigns_array(node, lookup))
+        nodes = (each for top, _ in group for each in top.walk()) if is_nest else ()
         text = " ".join(statement.written for each in nodes for statement in each.own_statements)
         words = tuple(re.findall(r"\w+|\S", text.lower()))
-        first, last = node.first.first.in_main.number, node.last.last.in_main.number
-        is_directed = bool(words) and not all(directive.is_hint for directive in node.above)
-        items.append(Item((node, context), function, first, last, inner, words, is_directed, is_own))
-    return tuple(items)
+        first, last = node.first.first.in_main.number, group[-1][0].last.last.in_main.number
+        is_directed = is_nest and not all(directive.is_hint for directive in node.above)
+        inner = tuple(items(each, function) for each in runs)
+        return Item(group, function, first, last, inner, words, is_directed, is_own, is_team)
+
+    return [items(top_run(scope), scope.name) for unit in file.units for scope in unit.with_contained()]
 
 
 def _assigns_array(node: Node, lookup: Lookup) -> bool:
@@ -102,9 +120,10 @@ def _assigns_array(node: Node, lookup: Lookup) -> bool:
     return bool(entity and entity.bounds)
 
 
-def site_of(name: str, run: Sequence[Placed]) -> Site:
+def site_of(name: str, groups: Sequence[Sequence[Placed]]) -> Site:
+    run = [placed for group in groups for placed in group]
     (first, _), (last, _) = run[0], run[-1]
-    return Site(name, first.head.span, first.first.first.in_main, last.last.last.in_main, (list(run),))
+    return Site(name, first.head.span, first.first.first.in_main, last.last.last.in_main, (run,))
 
 
 def _next_loop(file: File, runs: Sequence[list[Placed]], opening: Marker) -> list[Placed]:

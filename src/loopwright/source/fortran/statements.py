@@ -19,6 +19,7 @@ from loopwright.source.fortran.patterns import ASSIGNMENT, GROUP, INSIDE, NAME, 
 from loopwright.source.fortran.predication import predicated
 from loopwright.source.fortran.structure import CONCURRENT, COUNTED, Node, index_scope
 from loopwright.source.fortran.syntax import parse
+from loopwright.source.fortran.teams import construct_of
 from loopwright.source.fortran.types import convert, type_of
 from loopwright.source.jumps import escape, escape_midway, leaves
 
@@ -50,7 +51,7 @@ def statement(frame: Frame, node: Node) -> Body:
     try:
         if any(own.conditional for own in node.own_statements):
             raise Refusal("only a build with OpenMP compiles this line", way_out="move it out of the loop")
-        return (*pinned(frame, node), *_meaning(frame, node))
+        return _under_directives(frame, node)
     except Refusal as refusal:
         opaque = Opaque(refusal.reason, refusal.span or frame.span, refusal.way_out)
     except RecursionError:
@@ -59,14 +60,16 @@ def statement(frame: Frame, node: Node) -> Body:
     return (While((), Const(1, INT), (opaque,), frame.span) if node.is_loop else opaque,)
 
 
-def pinned(frame: Frame, node: Node) -> Body:
-    """The directives of a node that keep it as it is."""
-    directives = [Directive(node.head)] if node.sort == "directive" else node.above
-    return tuple(
-        Opaque(f"'{directive.title}' stays as it is", directive.statement.span, "loops inside it are still tuned")
-        for directive in directives
-        if _matters(frame, directive)
-    )
+def _under_directives(frame: Frame, node: Node) -> Body:
+    """A directive that matters keeps its node as it is, unless it is taken over."""
+    own = [Directive(node.head)] if node.sort in ("directive", "team") else node.above
+    directives, openmp = [directive for directive in own if _matters(frame, directive)], frame.shared.openmp
+    is_alone = len(directives) == 1 and not frame.callers
+    if openmp is not None and is_alone and (construct := construct_of(directives[0], node)):
+        return openmp.around(_meaning(replace(frame, threaded=True), node), construct)
+    way_out = "loops inside it are still tuned"
+    pins = (Opaque(f"'{each.title}' stays as it is", each.statement.span, way_out) for each in directives)
+    return (*pins, *_meaning(frame, node))
 
 
 def _matters(frame: Frame, directive: Directive) -> bool:
@@ -106,6 +109,8 @@ def _meaning(frame: Frame, node: Node) -> Body:
     elif node.sort == "associate":
         views = {name: designators.selection(at, parse(name.value)) for name in node.inner.entities.values()}
         code = run(frame.binding(views, node.inner), body)
+    elif node.sort == "team":
+        code = run(frame, body)
     elif node.sort == "block":
         code = run(calls.with_locals(at, node.inner), body)
     else:
