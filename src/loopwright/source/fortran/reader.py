@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from hashlib import sha256
-from itertools import accumulate, count
+from itertools import accumulate, chain, count
 from pathlib import Path
 
 from loopwright.ir.errors import Refusal
@@ -42,7 +42,7 @@ def read_fortran(path: Path, flags: Sequence[str], compiler: str, text: str | No
         return takeovers.attempt(as_written, lambda own: _region(site.with_teams, Lookup(library), dialect.prefix, own))
 
     runs = [] if found.marked else items_of(file, with_teams=bool(selection.take_over))
-    division = Division(runs, lambda name, run: translated(site_of(name, run)), dialect, selection)
+    division = Division(runs, lambda name, parts: translated(site_of(name, [*chain(*parts)])), dialect, selection)
     regions = division.regions
     for site in found.sites:
         try:

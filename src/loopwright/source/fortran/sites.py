@@ -120,10 +120,9 @@ def _assigns_array(node: Node, lookup: Lookup) -> bool:
     return bool(entity and entity.bounds)
 
 
-def site_of(name: str, groups: Sequence[Sequence[Placed]]) -> Site:
-    run = [placed for group in groups for placed in group]
+def site_of(name: str, run: Sequence[Placed]) -> Site:
     (first, _), (last, _) = run[0], run[-1]
-    return Site(name, first.head.span, first.first.first.in_main, last.last.last.in_main, (run,))
+    return Site(name, first.head.span, first.first.first.in_main, last.last.last.in_main, (list(run),))
 
 
 def _next_loop(file: File, runs: Sequence[list[Placed]], opening: Marker) -> list[Placed]:
