@@ -43,6 +43,26 @@ def test_a_triangle_is_dealt_out_and_a_box_is_divided(tmp_path):
     assert re.fullmatch(r"parallel for schedule\(dynamic, \d+\)", *directives(triangle))
 
 
+def test_one_choice_gives_code_for_one_thread(tmp_path):
+    loops = """
+    for (int t = 0; t < n; t++) {
+        for (int i = 0; i < n; i++) for (int j = 1; j < n; j++) a[i * n + j] += a[i * n + j - 1] * b[j * n + i];
+        for (int i = 0; i < n; i++) for (int j = 1; j < n; j++) b[i * n + j] += b[i * n + j - 1] * a[j * n + i];
+    }"""
+    program = program_of(tmp_path, loops, rules.automatic)
+    assert len(directives(at(program))) >= 2
+    assert not directives(at(program, threads=False))
+
+
+def test_a_batch_of_blocks_of_a_named_size_is_shared(tmp_path):
+    loops = """
+    for (int e = 0; e < n; e++)
+        for (int i = 0; i < SIDE; i++)
+            for (int j = 0; j < SIDE; j++) c[(e * SIDE + i) * SIDE + j] += a[(e * SIDE + j) * SIDE + i];"""
+    program = program_of(tmp_path, "#define SIDE 4\n" + loops)
+    assert at(program).recipe == "parallelize(e)"
+
+
 def test_a_short_outer_loop_is_collapsed_with_the_next(tmp_path):
     loops = """
     for (int m = 0; m < 2; m++)

@@ -29,6 +29,9 @@ STEPS_IN_CHUNK = 2_000
 
 def on_threads(nest: Nest, choose: Chooser) -> Nest:
     planner = _Planner(nest)
+    why = "some loops can be shared; one thread is quicker only where the work is small or waits for memory"
+    if any(map(planner.can_share, loop_names(nest.tree))) and not choose.flag("threads", True, why):
+        return nest
     for name in loop_names(nest.tree):
         known = nest.names
         nest = planner.shared(nest, name, choose)
@@ -50,6 +53,9 @@ class _Planner:
 
     def is_major(self, name: str) -> bool:
         return self._load.total(name) >= MINOR_PART * self._all
+
+    def can_share(self, name: str) -> bool:
+        return bool(self._sharings(name)) or any(map(self.can_share, self._parts(name)))
 
     def shared(self, nest: Nest, name: str, choose: Chooser) -> Nest:
         ways, parts = {way.title: way for way in self._sharings(name)}, self._parts(name)

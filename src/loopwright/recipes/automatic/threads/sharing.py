@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations_with_replacement, product
+from itertools import combinations_with_replacement, islice, product
 from math import ceil, log2
 
 from loopwright.ir.errors import Refusal
+from loopwright.ir.walk import names_in
 from loopwright.recipes.automatic.reuse import is_short
 from loopwright.recipes.automatic.threads.workload import Workload
 from loopwright.transform.legality import check
@@ -23,6 +24,9 @@ FEW_ITERATIONS = 4
 # Sizes are guessed, so a way that seems this many times slower than one thread is still tried.
 HOPELESS = 4
 MOST_ON_OFFER = 4
+MOST_REARRANGED = 2
+# A loop that is there is good enough if it takes no more than this, against a perfect division.
+GOOD_BALANCE = 1.2
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,17 +58,26 @@ class Sharing:
 def sharings(load: Workload, chain: Sequence[Loop]) -> list[Sharing]:
     """The legal ones for loops that lie directly in each other, the quickest first.
 
-    New loops are made only where they may clearly beat the loops that are there.
+    New loops are made only where those that are there balance badly, and come first only if they clearly beat them.
     """
     nest = load.nest
     free = [loop for loop in chain if _is_free(nest, loop)]
     found = [_whole(load, loop, chain) for loop in free if not loop.has(Vectorize) and _is_legal(nest, loop.name)]
     best = min((each.time for each in found), default=1.0)
-    for each in sorted(_rearranged(load, free), key=lambda each: each.time):
-        if each.time < max(0.9 * best, 1.5 * (best >= 1)) and _is_legal(*each.arranged(nest)):
-            found.append(each)
-            break
+    if best > GOOD_BALANCE / nest.context.target.threads:
+        others = [replace(each, time=each.time * (1.1 if best < 1 else 1)) for each in _rearranged(load, free)]
+        hopeful = (each for each in others if each.time < 1.5 * min(best, 1))
+        found += islice(_legal_ones(nest, hopeful), MOST_REARRANGED)
     return sorted((each for each in found if each.time < HOPELESS), key=lambda each: each.time)[:MOST_ON_OFFER]
+
+
+def _legal_ones(nest: Nest, ways: Iterable[Sharing]) -> Iterator[Sharing]:
+    """The quickest first, and one of each title."""
+    titles = set()
+    for way in sorted(ways, key=lambda each: each.time):
+        if way.title not in titles and _is_legal(*way.arranged(nest)):
+            titles.add(way.title)
+            yield way
 
 
 def collapsible(nest: Nest, name: str) -> str | None:
@@ -127,19 +140,33 @@ def _rearranged(load: Workload, free: Sequence[Loop]) -> Iterator[Sharing]:
         widths = {max(_least_width(load, inner), _power_of_two(columns / (k * threads))) for k in (2, 4, 8)}
         if not (widths := {width for width in widths if width < columns}):
             continue
-        strips = Sharing(0, outer.name, inner.name, min(widths))
-        yield replace(strips, time=1.05 * _balance(columns / strips.width, threads) + STEPS_TO_START / steps)
+        redone = _redone(load, outer, inner)
+        work = {width: 1.05 * (1 + redone / width) for width in sorted(widths)}
+        strips = (
+            Sharing(work[w] * _balance(columns / w, threads) + STEPS_TO_START / steps, outer.name, inner.name, w)
+            for w in work
+        )
+        yield min(strips, key=lambda each: each.time)
         heights = {_power_of_two(rows / pieces) for pieces in (4 * threads, 16 * threads, rows)}
-        tiles = product(sorted(heights), sorted(widths)) if outer is not inner else ()
+        tiles = product(sorted(heights), work) if outer is not inner else ()
         waves = (
-            Sharing(_by_waves(rows / h, columns / w, steps, threads), outer.name, inner.name, w, h) for h, w in tiles
+            Sharing(_by_waves(rows / h, columns / w, steps, threads, work[w]), outer.name, inner.name, w, h)
+            for h, w in tiles
         )
         yield from sorted(waves, key=lambda each: each.time)[:1]
 
 
-def _by_waves(rows: float, columns: float, steps: float, threads: int) -> float:
+def _redone(load: Workload, outer: Loop, inner: Loop) -> int:
+    """What each piece of `inner` does anew, in iterations of it: fill buffers, or load data that it then reuses."""
+    leaf, path = load.busiest(inner.name)
+    marks = (mark for name in path[path.index(outer.name) :] for mark in load.nest.loop(name).marks)
+    packed = [mark.element for mark in marks if isinstance(mark, Copy) and not mark.registers]
+    return sum(inner.name not in names_in(leaf.here(element)) for element in packed) + 2 * load.repeats(inner.name)
+
+
+def _by_waves(rows: float, columns: float, steps: float, threads: int, work: float) -> float:
     waves = ceil(rows) + ceil(columns) - 1
-    return 1.05 * _balance(rows * columns / waves, threads) + waves * STEPS_TO_START / steps
+    return work * _balance(rows * columns / waves, threads) + waves * STEPS_TO_START / steps
 
 
 def _least_width(load: Workload, loop: Loop) -> int:

@@ -16,10 +16,14 @@ from loopwright.ir.stmt import Declare
 from loopwright.ir.walk import find, names_in
 from loopwright.transform.legality import Placed
 from loopwright.transform.lowering.teams import INSTANCES_IN_ROW
-from loopwright.transform.nest import Nest, Path, Vectorize
+from loopwright.transform.nest import Diagonals, Nest, Path, Vectorize
 
 # By the rank of the arrays. They leave a remainder for every size of block.
 TYPICAL_SIZES = (100_003, 100_003, 1_213, 127)
+TYPICAL_REPEATS = 101
+SHORT = 32
+# The lanes that a vector is worth, if its elements are copied one by one to a buffer and back.
+LANES_WITH_COPIES = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,13 +55,19 @@ class Workload:
         early, late = (prod(self._trips((leaf, path), name, part)[depth:]) for part in (0.02, 0.75))
         return leaf.statement.has_loop or max(early, late) > 1.25 * min(early, late)
 
+    def repeats(self, name: str) -> bool:
+        """Its iterations are single passes over the same data, as the steps of a time loop are."""
+        leaf = self.busiest(name)[0]
+        return _repeats(leaf.statement) and abs(leaf.counters[0].coefficient(name)) == 1
+
     def _steps(self, placed: Placed, depth: int) -> float:
         each = INSTANCES_IN_ROW if placed[0].statement.has_loop else 1
         return prod(self._trips(placed)[depth:]) * each / self.lanes(placed)
 
     def lanes(self, placed: Placed) -> int:
-        marks = (mark for name in placed[1] for mark in self.nest.loop(name).marks)
-        return prod(mark.lanes for mark in marks if isinstance(mark, Vectorize))
+        path = [self.nest.loop(name) for name in placed[1]]
+        lanes = prod(mark.lanes for loop in path for mark in loop.marks if isinstance(mark, Vectorize))
+        return min(lanes, LANES_WITH_COPIES) if any(loop.has(Diagonals) for loop in path) else lanes
 
     def _trips(self, placed: Placed, name: str = "", part: float = 0.5) -> tuple[int, ...]:
         return _trips(placed[0].domain, placed[1], _sizes(self.nest.model), name, part)
@@ -98,15 +108,32 @@ def _sizes(model: Model) -> tuple[tuple[str, int], ...]:
                 small |= {name} if not adds[name] and any(adds.values()) else set()
             signs |= {name: set() for name in adds if name not in signs}
     known = {size.name: size.value for size in model.sizes.values() if size.value is not None}
+    known = dict.fromkeys(_repeat_counts(model), TYPICAL_REPEATS) | known
     typical = 2 * INSTANCES_IN_ROW if _loaded(model) & signs.keys() else typical
     return tuple((n, known.get(n, 3 if n in small or True not in signs[n] else typical)) for n in sorted(signs))
+
+
+def _repeats(statement: Statement) -> bool:
+    """Its outermost loop moves through no array, though it may choose one of several."""
+    subscripts = (each for element in statement.elements for each in element.subscripts[1 - len(statement.counters) :])
+    return len(statement.counters) > 1 and not any(each and statement.counters[0] in each.names for each in subscripts)
+
+
+def _repeat_counts(model: Model) -> set[str]:
+    """The parameters that say how often the deepest statement passes over its data, and nothing else."""
+    statement = max(model.statements, key=lambda each: len(each.counters))
+    if not _repeats(statement):
+        return set()
+    outermost, *others = (_limiting(statement, name) for name in statement.counters)
+    return outermost.difference(*others)
 
 
 def _rank(model: Model) -> int:
     """The most loops of unknown length that move through one array. Two with one length count as a matrix."""
     ranks = [1]
+    short = {size.name for size in model.sizes.values() if size.value is not None and size.value <= SHORT}
     for statement in model.statements:
-        sizes = {name: _limiting(statement, name) for name in statement.counters}
+        sizes = {name: _limiting(statement, name) - short for name in statement.counters}
         long = {name for name in sizes if sizes[name]}
         for element in (each for each in statement.elements if not model.arrays[each.array].temporary):
             ranks.append(sum(each is None or not long.isdisjoint(each.names) for each in element.subscripts))
