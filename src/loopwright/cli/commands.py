@@ -217,6 +217,7 @@ def explain(
         reassociate=reassociate,
         cc=cc,
         cflags=cflags,
+        take_over=not write_recipe,
     )
     print_notes(reading.notes)
     if write_recipe:

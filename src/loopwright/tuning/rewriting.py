@@ -55,10 +55,14 @@ def explain(
     reassociate: bool = False,
     cc: str | None = None,
     cflags: str | Sequence[str] | None = None,
+    take_over: bool = True,
 ) -> Reading:
-    """Analyse the regions of a file. `others` are more files of the program, which define its callees."""
+    """Analyse the regions of a file. `others` are more files of the program, which define its callees.
+
+    Without `take_over`, OpenMP directives stay, as they do under a recipe.
+    """
     setup = _beside(settle([os.fspath(file)], recipe, threads=threads, cc=cc, cflags=cflags), others)
-    (reading,) = read_files([os.fspath(file)], setup, region, reassociate)
+    (reading,) = read_files([os.fspath(file)], setup, region, reassociate, take_over=take_over)
     found = openings(reading.plans)
     notes = [str(each) if isinstance(each, Refusal) else each.note for each in found if each]
     notes += [f"{each.span.path}:{each.span.line}: {each.name}: {UNNAMED}" for each in reading.unnamed]
