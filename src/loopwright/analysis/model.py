@@ -212,6 +212,7 @@ class Model:
     `reshaped` names the arrays whose accesses a rewrite has changed, relying on their being apart from all others.
     `counted_by` gives each counter's name in the source. `relied_on` lists the user's promises that are not tested.
     `moved` names the arrays and variables that the statements use at other times than the original, in any order.
+    `in_order` can stand in for `memory` and `overlaps` where a variant keeps the original's order.
     """
 
     span: Span
@@ -242,6 +243,7 @@ class Model:
     counted_by: Mapping[str, str] = field(default_factory=dict)
     relied_on: tuple[str, ...] = ()
     moved: frozenset[str] = frozenset()
+    in_order: tuple[Guard, ...] | None = None
     shapes: tuple[Shape, ...] = ()
     source: Source | None = None
 

@@ -85,6 +85,26 @@ class FetchThrough:
 
 
 @dataclass(frozen=True, slots=True)
+class Streamed:
+    """Unroll the loops with loaded bounds in its statements, and ask for what lies `ahead` bytes along their rows."""
+
+    unroll: int
+    ahead: int
+
+
+@dataclass(frozen=True, slots=True)
+class RowsAbreast:
+    """So many iterations go through their loops with loaded bounds together, until the shortest ends."""
+
+    rows: int
+
+
+@dataclass(frozen=True, slots=True)
+class InRuns:
+    """The element that an index selects for an update stays in a register while that index repeats."""
+
+
+@dataclass(frozen=True, slots=True)
 class Copy:
     """While the loop runs, keep what one access of a statement uses in a buffer, or in `registers`.
 
@@ -144,7 +164,7 @@ class Diagonals:
 
 Mark = (
     Unroll | EveryLength | UnrollHint | KeepScalar | Vectorize | Parallel | Copy | Layout | Prefetch | Hoist | Directive
-    | Collapsed | Team | InStages | FetchThrough | Diagonals
+    | Collapsed | Team | InStages | FetchThrough | Streamed | RowsAbreast | InRuns | Diagonals
 )  # fmt: skip
 
 
@@ -340,7 +360,7 @@ class Nest:
 
         kinds = {type(mark) for loop, _ in loops(self.tree) for mark in loop.marks}
         as_written = replace(self, tree=tuple(map(bare, self.tree))).is_in_original_order
-        only_asks = bool(kinds) and kinds <= {Prefetch, FetchThrough}
+        only_asks = bool(kinds) and kinds <= {Prefetch, FetchThrough, Streamed, InRuns}
         return only_asks and as_written and not self.model.reshaped and not self.model.accumulators
 
     @cached_property

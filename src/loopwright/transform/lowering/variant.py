@@ -78,6 +78,9 @@ def guards(nest: Nest) -> Iterator[Guard]:
         enough = any_of([compare(count, ">=", Affine.of(nest.least_work)) for count in counts])
         yield from fall_back_unless(enough, "there is enough work to repay the set-up")
         yield from fall_back_unless(repays_copies(nest), "what is packed is used often enough to repay the copy")
+    if nest.only_prefetches and model.in_order is not None:
+        yield from model.in_order
+        return
     if nest.only_prefetches and not model.moved:
         return
     yield from model.memory
