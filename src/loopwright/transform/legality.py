@@ -38,6 +38,8 @@ from loopwright.transform.nest import (
     Nest,
     Parallel,
     Path,
+    RowsAbreast,
+    Streamed,
     Unroll,
     in_lockstep,
     leaves,
@@ -67,7 +69,9 @@ def checked(nest: Nest, step: str, moved: Collection[Statement]) -> Nest:
 def check(nest: Nest, step: str, moved: Collection[Statement], joined: Joined = None) -> None:
     """Raises `Refusal` otherwise. With `joined`, checks what is added when those two arrays are the same one."""
     unordered = frozenset(
-        loop.name for loop, _ in loops(nest.tree) if loop.has(Parallel, Collapsed) or in_lockstep(loop.marks)
+        loop.name
+        for loop, _ in loops(nest.tree)
+        if loop.has(Parallel, Collapsed, RowsAbreast) or in_lockstep(loop.marks)
     )
     sums = {(loop.name, element) for loop, _ in loops(nest.tree) for element in _summed(loop)}
     places: dict[Statement, list[tuple[int, Leaf, Path]]] = {}
@@ -103,7 +107,7 @@ def check(nest: Nest, step: str, moved: Collection[Statement], joined: Joined = 
             _check_directive(nest, step, loop)
         if (
             joined
-            and loop.has(Hoist, InStages)
+            and loop.has(Hoist, InStages, RowsAbreast, Streamed)
             and set(joined) <= {a for s in nest.statements_in(loop.name) for a in s.arrays}
         ):
             raise nest.refusal(f"cannot {step}: a value that is loaded early may change")
