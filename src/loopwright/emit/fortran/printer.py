@@ -22,6 +22,7 @@ from loopwright.ir.types import INT, Scalar, innermost
 from loopwright.ir.walk import find, walk
 
 _DEFAULT_LITERALS = ("0", "0.0", "0d0")
+_WITH_OPENMP = "defined _OPENMP"
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,7 +97,10 @@ class FortranPrinter:
         # In a block of its own, so that these names keep the user's meaning in the original loops.
         intrinsics = f"intrinsic :: {', '.join(sorted(printer.show.intrinsics))}"
         lines = ["block", *indented([intrinsics, *lines]), "end block"]
-        conditions = " && ".join(f"({condition})" for condition in region.conditions)
+        if _WITH_OPENMP in region.conditions:
+            # The file may not be preprocessed.
+            lines = ["! Only with OpenMP.", "if (.false.) then", "!$ else", *indented(lines), "end if"]
+        conditions = " && ".join(f"({condition})" for condition in region.conditions if condition != _WITH_OPENMP)
         return [f"#if {conditions}", *lines, "#endif"] if conditions else lines
 
     def _imports(self, printer: Statements, code: Body) -> Iterator[str]:
