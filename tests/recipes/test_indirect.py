@@ -143,7 +143,7 @@ def test_fetching_through_an_index_stays_within_the_indices(tmp_path):
     }"""
     calls = "for (n = 0; n <= 200; n += 1 + n) { f(n, index + 400 - 2 * n, D[0], D[n % 2]); } (void)start;"
     program = Program(tmp_path, kernel, ROWS + calls)
-    fetching = at(program, **{"i.indirect_rows": True})
+    fetching = at(program, **{"i.runs": False, "i.indices_ahead": 32})
     assert fetching.code().count("LW_prefetch") == 2
     assert "apart" not in fetching.code()
     assert program.agrees(fetching, flags=SANITIZED) == 8

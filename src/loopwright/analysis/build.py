@@ -17,7 +17,7 @@ from loopwright.analysis.formula import limited_effort, some
 from loopwright.analysis.layout import Layout
 from loopwright.analysis.local import local_subscripts
 from loopwright.analysis.model import Guard, Model, Source, Statement, Storage
-from loopwright.analysis.overlap import is_private, overlap_guards, relied_on, watch
+from loopwright.analysis.overlap import guards_in_order, is_private, overlap_guards, relied_on, watch
 from loopwright.analysis.parameters import Point, fall_back_unless, split_at_exits
 from loopwright.analysis.places import Reference
 from loopwright.analysis.shapes import shapes
@@ -128,6 +128,8 @@ def _assemble(found: Extraction, body: Body, span: Span, distinct: Distinct) -> 
     spans, overlaps = overlap_guards(layouts, hoisted, values.names, distinct, live)
     written = [layout for layout in layouts if layout.written]
     counters = {elements[reference][0] for reference in _reachable_counters(found)}
+    has_rows = layouts and any(statement.has_loop for statement in statements)
+    in_order = guards_in_order(layouts, hoisted | counters, values.names, distinct, live) if has_rows else None
     reachable = (layout for layout in written if not is_private(layout))
     watched = tuple(code for layout in reachable for code in (*layout.survey(), *watch(layout, layouts, live)))
     arrays = {name: Storage(_type_of(uses[0]), temporary=True) for name, uses in temporaries.items()}
@@ -160,6 +162,7 @@ def _assemble(found: Extraction, body: Body, span: Span, distinct: Distinct) -> 
         counted_by=found.counted_by,
         relied_on=relied_on(layouts, distinct),
         moved=frozenset(hoisted | counters),
+        in_order=in_order,
         shapes=shapes(values, statements, _references(layouts), _references(written)),
     )
 

@@ -1,24 +1,26 @@
 """Tests that the arrays of a nest lie apart in memory, and the same ranges for the probe."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import combinations, product
+from itertools import chain, combinations, product
 
 from loopwright.analysis.bounds import Range
 from loopwright.analysis.layout import Layout
-from loopwright.analysis.model import Guard, Model, Overlap, Statement
+from loopwright.analysis.model import FALL_BACK, Guard, Model, Overlap, Statement
 from loopwright.analysis.parameters import fall_back_unless
+from loopwright.analysis.ragged import bare
 from loopwright.analysis.scans import Scanner
 from loopwright.analysis.survey import Survey, Surveyor
 from loopwright.analysis.witness import has_one_row, witnessed
 from loopwright.ir.affine import Affine
-from loopwright.ir.build import NO, YES, all_of, helper, negate
-from loopwright.ir.expr import AddressOf, Call, Const, Element, Expr, Var
+from loopwright.ir.build import helper, negate
+from loopwright.ir.errors import Refusal
+from loopwright.ir.expr import AddressOf, Binary, Call, Const, Element, Expr, SizeOf, Var
 from loopwright.ir.names import Names
 from loopwright.ir.region import Distinct
-from loopwright.ir.stmt import Assign, Block, Body, Declare, Evaluate, For, If
+from loopwright.ir.stmt import Block, Body, Declare, Evaluate, For, If, While
 from loopwright.ir.types import ADDRESS, INDEX, INT, VOID, Kind, Record, Scalar
-from loopwright.ir.walk import Node, find, rewrite
+from loopwright.ir.walk import find
 
 _LEDGER = Record(".ledger")
 _UNWATCHED = Block((), "Which elements are written here cannot be known beforehand.")
@@ -50,7 +52,28 @@ def overlap_guards(
         if b not in listed
     ]
     written = [(b, extents.ends[a]) for a, b in pairs if b in listed]
-    return [*extents.guards, *_row_by_row(written, names)], overlaps
+    return [*extents.guards, *_row_by_row(written)], overlaps
+
+
+def guards_in_order(
+    layouts: Sequence[Layout], moved: set[str], names: Names, distinct: Distinct, statements: Sequence[Statement]
+) -> tuple[Guard, ...]:
+    """For a variant that keeps the order, but loads its rows' bounds once: those and the `moved` arrays stay put."""
+    tests = (loop.condition for statement in statements for loop in find(statement.body, While))
+    bounds = {layouts[0].values.reference_of(load).key for test in tests for load in find(test, Element)}
+    needed = [each for each in layouts if each.written or each.name in moved or each.references[0].key in bounds]
+    for layout in needed:
+        needed += [table for table in layouts if table not in needed and _selects(table, layout)]
+
+    def among(some: Sequence[Layout]) -> tuple[Guard, ...]:
+        guards, overlaps = overlap_guards(some, set(), names, distinct, statements)
+        pairs = (fall_back_unless(each.apart, "{} and {} are apart".format(*each.arrays)) for each in overlaps)
+        return *(Guard(code) for layout in some for code in layout.survey()), *guards, *chain.from_iterable(pairs)
+
+    try:
+        return among([layout for layout in layouts if layout in needed])
+    except Refusal:
+        return among(layouts)
 
 
 def _rows_may_clash(layout: Layout) -> bool:
@@ -116,25 +139,23 @@ class _Extents:
         self.guards += [Guard(Declare(first, extent.first)), Guard(Declare(end, extent.last))]
 
 
-def _row_by_row(written: Sequence[tuple[Layout, tuple[Var, Var]]], names: Names) -> list[Guard]:
+def _row_by_row(written: Sequence[tuple[Layout, tuple[Var, Var]]]) -> list[Guard]:
     """Rows that are only read need no list: each is compared with the few arrays that are written."""
-    if not written:
-        return []
-    apart = Var(names.new("rows_apart"), INT)
 
-    def compared(layout: Layout) -> Body:
-        def rule(node: Node) -> Body | None:
-            if not isinstance(node, Evaluate) or not isinstance(node.call, Call):
-                return None
-            used = node.call.arguments[-2:]
-            tests = (helper("apart", *used, *ends, result=INT) for other, ends in written if other is layout)
-            return (If(negate(all_of(tests)), (Assign(apart, NO),)),)
+    def compared(code: Body, layout: Layout) -> Body:
+        loops = (replace(each, body=compared(each.body, layout)) for each in code if isinstance(each, For))
+        branches = (replace(each, then=compared(each.then, layout)) for each in code if isinstance(each, If))
+        calls = (each.call for each in code if isinstance(each, Evaluate) and isinstance(each.call, Call))
+        tests = (
+            helper("apart", row.first, row.last, *ends, result=INT)
+            for row in _joined(Range(*map(bare, call.arguments[-2:])) for call in calls)
+            for other, ends in written
+            if other is layout
+        )
+        return *loops, *branches, *(If(negate(test), (FALL_BACK,)) for test in tests)
 
-        return rewrite(_fused(layout.inspection("")), rule)
-
-    scans = tuple(statement for layout in dict(written) for statement in compared(layout))
-    test = fall_back_unless(apart, "no array that is written overlaps a row that is read")
-    return [Guard(Declare(apart, YES)), Guard(Block(scans)), *test]
+    scans = tuple(line for layout in dict(written) for line in compared(_fused(layout.inspection("")), layout))
+    return [Guard(Block(scans), "no array that is written overlaps a row that is read")] if scans else []
 
 
 def _fused(code: Body) -> Body:
@@ -145,6 +166,36 @@ def _fused(code: Body) -> Body:
         bodies[head] = bodies.get(head, ()) + loop.body
     others = (each for each in code if not isinstance(each, For))
     return (*others, *(replace(head, body=_fused(body)) for head, body in bodies.items()))
+
+
+def _joined(ranges: Iterable[Range]) -> list[Range]:
+    """One range for those at fixed places in one row, such as the coordinates of a point."""
+    rows: dict[tuple[Expr, Expr], list[Range]] = {}
+    for each in ranges:
+        rows.setdefault((_split(each.first)[0], _split(each.last)[0]), []).append(each)
+
+    def offset(address: Expr) -> int:
+        return _split(address)[1]
+
+    return [
+        Range(min((each.first for each in row), key=offset), max((each.last for each in row), key=offset))
+        for row in rows.values()
+    ]
+
+
+def _split(address: Expr) -> tuple[Expr, int]:
+    """The address without its last subscript, if that is a number, and that number."""
+    match address:
+        case Binary(op="+", left=left, right=SizeOf()):
+            start, offset = _split(left)
+            return replace(address, left=start), offset
+        case Call(function=".at", arguments=(start, Affine(terms=(), constant=offset), size)) if _is_element(size):
+            return start, offset
+    return address, 0
+
+
+def _is_element(size: Expr) -> bool:
+    return isinstance(size, SizeOf) and isinstance(size.operand.type, Scalar)
 
 
 def relied_on(layouts: Sequence[Layout], distinct: Distinct) -> tuple[str, ...]:

@@ -37,16 +37,19 @@ class Scan:
         return Scan(index, needed, domain.exists(set(counters) - used).simplified(), positions)
 
     def by_rows(self) -> Scan:
-        """The same with the innermost of several loops as positions in the table, so that its rows can be joined."""
+        """The same with the loop along the table innermost, as positions in it, so that rows can be joined."""
         loads = list(find(self.index, Index))
         if self.positions or len(self.counters) < 2 or len(loads) != 1 or len(self.domain.pieces) != 1:
             return self
-        [load], (*outer, inner) = loads, self.counters
+        [load] = loads
+        inner = next((c for c in reversed(self.counters) if address_step(Element("", (), load), c) == ONE), None)
+        if inner is None:
+            return self
+        outer = [counter for counter in self.counters if counter != inner]
         index = rewrite(self.index, lambda node: Index(load.base, Affine.of(POSITION)) if node is load else None)
         columns, holds = bounds_of(self.domain, inner)
         rows = self.domain.exists([inner])
-        is_dense = address_step(Element("", (), load), inner) == ONE and (rows & holds).implies(self.domain)
-        if not is_dense or not names_in(index).isdisjoint(self.counters):
+        if not (rows & holds).implies(self.domain) or not names_in(index).isdisjoint(self.counters):
             return self
         start = substitute(load.index, {inner: ZERO})
         return Scan(index, tuple(outer), rows, Range(add(start, columns.first), add(start, columns.last)))

@@ -352,16 +352,16 @@ class Nest:
         return self.tree == _original(self.model.statements, 0)
 
     @property
-    def only_prefetches(self) -> bool:
-        """It makes the original's accesses in the original's order, which is right however its arrays overlap."""
+    def keeps_every_store(self) -> bool:
+        """It stores what the original does, in the same order. Only what it loads early must be apart from that."""
 
         def bare(node: Node) -> Node:
             return Loop(node.name, tuple(map(bare, node.body))) if isinstance(node, Loop) else node
 
         kinds = {type(mark) for loop, _ in loops(self.tree) for mark in loop.marks}
         as_written = replace(self, tree=tuple(map(bare, self.tree))).is_in_original_order
-        only_asks = bool(kinds) and kinds <= {Prefetch, FetchThrough, Streamed, InRuns}
-        return only_asks and as_written and not self.model.reshaped and not self.model.accumulators
+        are_harmless = bool(kinds) and kinds <= {Prefetch, FetchThrough, Streamed, InRuns}
+        return are_harmless and as_written and not self.model.reshaped and not self.model.accumulators
 
     @cached_property
     def known(self) -> Formula:

@@ -6,14 +6,30 @@ from loopwright.ir.names import Names
 from loopwright.ir.stmt import Block, Body, For
 from loopwright.ir.walk import Node, rewrite
 from loopwright.transform.lowering.prefetches import fetching_through
+from loopwright.transform.lowering.runs import in_runs
 from loopwright.transform.lowering.stages import in_stages
+from loopwright.transform.lowering.streaming import abreast, streamed
 from loopwright.transform.lowering.teams import as_team, collapsed, if_worthwhile, instances_in
-from loopwright.transform.nest import Collapsed, FetchThrough, InStages, Loop, Nest, Parallel, Team, loops
+from loopwright.transform.nest import (
+    Collapsed,
+    FetchThrough,
+    InRuns,
+    InStages,
+    Loop,
+    Nest,
+    Parallel,
+    RowsAbreast,
+    Streamed,
+    Team,
+    loops,
+)
+
+_LAST_MARKS = (Parallel, Team, InStages, FetchThrough, Streamed, RowsAbreast, InRuns)
 
 
 def finished(code: Body, nest: Nest, names: Names) -> Body:
     """A mark that does not suit the code is left out, which is always right."""
-    marked = {loop.name: loop for loop, _ in loops(nest.tree) if loop.has(Parallel, Team, InStages, FetchThrough)}
+    marked = {loop.name: loop for loop, _ in loops(nest.tree) if loop.has(*_LAST_MARKS)}
 
     def visit(body: Body, around: tuple[str, ...]) -> Body:
         def rule(node: Node) -> Node | None:
@@ -28,11 +44,19 @@ def finished(code: Body, nest: Nest, names: Names) -> Body:
 
 
 def _finished(plain: For, loop: Loop, around: tuple[str, ...], nest: Nest, names: Names) -> For | Block:
+    if jam := next((mark for mark in loop.marks if isinstance(mark, RowsAbreast)), None):
+        ahead = max((mark.ahead for mark in loop.marks if isinstance(mark, Streamed)), default=0)
+        if blocks := abreast(plain, jam.rows, ahead, names):
+            return Block(blocks)
     for mark in loop.marks:
-        if isinstance(mark, InStages):
+        if isinstance(mark, Streamed):
+            plain = replace(plain, body=streamed(plain.body, mark, names))
+        elif isinstance(mark, InStages):
             plain = in_stages(plain, mark.width, names, nest.context)
         elif isinstance(mark, FetchThrough):
             plain = fetching_through(plain, mark.ahead, names)
+    if loop.has(InRuns) and isinstance(runs := in_runs(plain, names), Block):
+        return runs
     common: Body = ()
     if loop.has(Team) and not plain.threads:
         common, plain = as_team(plain, names) or (common, plain)

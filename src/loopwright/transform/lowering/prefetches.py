@@ -1,16 +1,17 @@
 """Asking for memory ahead of its use."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from loopwright.analysis.strides import address_step
 from loopwright.ir.affine import Affine
 from loopwright.ir.build import ONE, ZERO, helper, least, multiply, subtract
-from loopwright.ir.expr import AddressOf, Binary, Cast, Const, Element, Expr, Index, Member, Select, Symbol, Var
+from loopwright.ir.expr import AddressOf, Binary, Cast, Const, Element, Expr, Index, Member, Symbol, Var
 from loopwright.ir.names import Names
 from loopwright.ir.stmt import Assign, Block, Body, Declare, Evaluate, For, If, Stmt
 from loopwright.ir.types import INDEX, VOID, Pointer, Scalar, is_integer
-from loopwright.ir.walk import Node, children, find, names_in, rewrite, substitute, walk
+from loopwright.ir.walk import Node, find, names_in, rewrite, substitute, walk
+from loopwright.transform.lowering.footprints import sure_places
 from loopwright.transform.lowering.remainders import remainder
 from loopwright.transform.nest import Prefetch
 
@@ -67,19 +68,10 @@ def _requests_through(body: Body, counter: str, changing: set[str]) -> Body:
                 if is_fixed and (inner := _requests_through(statement.body, counter, changing)):
                     found.append(For(statement.counter, first, last, inner, statement.step))
             case Assign() | If():
-                places = _sure_places(statement.condition if isinstance(statement, If) else statement)
+                places = sure_places(statement.condition if isinstance(statement, If) else statement)
                 wanted = (place for place in places if _is_selected(place, counter, changing))
                 found += (Evaluate(helper("prefetch", AddressOf(place), ZERO, result=VOID)) for place in wanted)
     return tuple(dict.fromkeys(found))
-
-
-def _sure_places(node: Node) -> Iterator[Expr]:
-    if isinstance(node, Index | Member):
-        yield node
-    else:
-        is_lazy = isinstance(node, Select) or (isinstance(node, Binary) and node.op in ("&&", "||"))
-        for child in children(node)[: 1 if is_lazy else None]:
-            yield from _sure_places(child)
 
 
 def _is_selected(place: Expr, counter: str, changing: set[str]) -> bool:

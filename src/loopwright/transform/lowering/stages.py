@@ -12,13 +12,15 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
 
+from loopwright.analysis.ragged import bare
 from loopwright.ir.affine import Affine
 from loopwright.ir.build import ONE, ZERO, add, all_of, compare, least
-from loopwright.ir.expr import AddressOf, Binary, Call, Element, Expr, Index, Lanes, Member, Select, Slice, Var
+from loopwright.ir.expr import AddressOf, Binary, Call, Expr, Index, Lanes, Member, Select, Slice, Var
 from loopwright.ir.names import Names
 from loopwright.ir.stmt import Assign, Block, Body, Declare, Escape, Evaluate, For, If, Leave, Stmt, While
 from loopwright.ir.types import INDEX, Array, Kind, Scalar, is_integer
 from loopwright.ir.walk import Node, Tree, find, names_in, rewrite, substitute, walk
+from loopwright.transform.lowering.footprints import is_lazy, key_of, used, written
 from loopwright.transform.lowering.vectors.functions import exact_function
 from loopwright.transform.lowering.vectors.loop import vector_loop
 from loopwright.transform.nest import Context
@@ -47,11 +49,11 @@ def cut_of(loop: For | While) -> Cut | None:
     body, test = _flat(loop.body), loop.condition if isinstance(loop, While) else ZERO
     if (isinstance(loop, While) and loop.prelude) or any(isinstance(node, _OBSTACLES) for node in walk(body)):
         return None
-    for cut in _cuts(body, _used(test)):
+    for cut in _cuts(body, used(test)):
         front = (*cut.before, *cut.after)
-        outside = _used(front) | _used(test) | _used(cut.branch.condition if cut.branch else ZERO)
-        arrays = {_key(a.target) for a in find(front, Assign) if not isinstance(_bare(a.target), Var)}
-        if outside.isdisjoint(_written(cut.work)) and arrays.isdisjoint(_used(cut.work)):
+        outside = used(front) | used(test) | used(cut.branch.condition if cut.branch else ZERO)
+        arrays = {key_of(a.target) for a in find(front, Assign) if not isinstance(bare(a.target), Var)}
+        if outside.isdisjoint(written(cut.work)) and arrays.isdisjoint(used(cut.work)):
             return cut
     return None
 
@@ -59,11 +61,11 @@ def cut_of(loop: For | While) -> Cut | None:
 def _cuts(body: Body, tested: set[Hashable]) -> Iterator[Cut]:
     for position, statement in enumerate(body):
         is_filter = isinstance(statement, If) and not (statement.then and statement.otherwise)
-        if isinstance(statement, If) and is_filter and _used(statement.condition):
+        if isinstance(statement, If) and is_filter and used(statement.condition):
             yield Cut(body[:position], statement, statement.then or statement.otherwise, body[position + 1 :])
     costly = (k for k, statement in enumerate(body) if isinstance(statement, Assign) and _is_costly(statement))
     if (start := next(costly, None)) is not None:
-        end = next((k for k in range(start, len(body)) if _written(body[k]) & tested), len(body))
+        end = next((k for k in range(start, len(body)) if written(body[k]) & tested), len(body))
         if start < end:
             yield Cut(body[:start], None, body[start:end], body[end:])
 
@@ -140,19 +142,19 @@ class _Stages:
     def _gathered(self) -> tuple[Body, Body]:
         """Stores of what the work needs from the first stage, and the work in terms of them."""
         cut, cells = self.cut, dict[Expr, Index]()
-        changing, written = _written((*cut.before, *cut.after)), _written(cut.work)
+        changing, updated = written((*cut.before, *cut.after)), written(cut.work)
         is_certain = not cut.branch and all(isinstance(statement, Assign) for statement in cut.work)
-        is_certain = is_certain and not any(map(_is_lazy, walk(cut.work)))
+        is_certain = is_certain and not any(map(is_lazy, walk(cut.work)))
 
         def saved(node: Node) -> Index | None:
             match node:
-                case Var() if _key(node) in changing:
+                case Var() if key_of(node) in changing:
                     pass
                 case Affine() if self.counter in node.names:
                     pass
                 case Index() | Member() if is_certain and isinstance(node.type, Scalar):
-                    moves = self.counter in names_in(node) or _used(node) & changing
-                    if not moves or _used(node) & written:
+                    moves = self.counter in names_in(node) or used(node) & changing
+                    if not moves or used(node) & updated:
                         return None
                 case _:
                     return None
@@ -165,14 +167,14 @@ class _Stages:
     def _computed_first(self, work: Body) -> tuple[Body, Body]:
         """The statements that carry nothing from one iteration to the next, and the updates."""
         carried = _carried(work)
-        own = _written(work) - carried
+        own = written(work) - carried
         computing: list[Stmt] = []
         updating: list[Stmt] = []
 
         def passed_on(node: Node) -> Index | None:
-            if not isinstance(node, Var | Binary | Call) or _used(node) & carried:
+            if not isinstance(node, Var | Binary | Call) or used(node) & carried:
                 return None
-            if _key(node) in own or (_is_costly(node) and is_certain):
+            if key_of(node) in own or (_is_costly(node) and is_certain):
                 if (key := repr(node)) not in cells:  # Equality would overlook the sign of a zero.
                     cells[key] = self._cell(node)
                     computing.append(Assign(cells[key], node))
@@ -181,11 +183,11 @@ class _Stages:
 
         cells: dict[str, Index] = {}
         for statement in work:
-            if _written(statement) & own:
+            if written(statement) & own:
                 computing.append(statement)
                 cells.clear()
             else:
-                is_certain = isinstance(statement, Assign) and not any(map(_is_lazy, walk(statement)))
+                is_certain = isinstance(statement, Assign) and not any(map(is_lazy, walk(statement)))
                 updating.append(rewrite(statement, passed_on))
         return tuple(computing), tuple(updating)
 
@@ -197,12 +199,12 @@ def _carried(work: Body) -> set[Hashable]:
     plain = [s for s in work if isinstance(s, Assign) and isinstance(s.target, Var)]
     for statement in work:
         if isinstance(statement, Assign) and statement in plain:
-            carried |= _used(statement.value) - fresh
-            fresh.add(_key(statement.target))
+            carried |= used(statement.value) - fresh
+            fresh.add(key_of(statement.target))
         else:
-            carried |= _written(statement) | (_used(statement) - fresh)
-    carried &= _written(work)
-    while more := {_key(each.target) for each in plain if _used(each.value) & carried} - carried:
+            carried |= written(statement) | (used(statement) - fresh)
+    carried &= written(work)
+    while more := {key_of(each.target) for each in plain if used(each.value) & carried} - carried:
         carried |= more
     return carried
 
@@ -222,10 +224,6 @@ def _is_plain_declaration(node: Node) -> bool:
     return isinstance(node, Declare) and node.value is None
 
 
-def _is_lazy(node: Node) -> bool:
-    return isinstance(node, Select) or (isinstance(node, Binary) and node.op in ("&&", "||"))
-
-
 def _is_costly(tree: Tree) -> bool:
     """It divides real numbers or calls a function."""
     return any(
@@ -234,26 +232,3 @@ def _is_costly(tree: Tree) -> bool:
         for node in walk(tree)
         if isinstance(node, Binary | Call) and isinstance(node.type, Scalar) and node.type.kind is Kind.REAL
     )
-
-
-def _bare(place: Expr) -> Expr:
-    return place.place if isinstance(place, Element) else place
-
-
-def _key(place: Expr) -> Hashable:
-    """Places with different keys lie in different arrays, which the guards have seen to be apart."""
-    match _bare(place):
-        case Index(base=base):
-            return _key(base)
-        case Member(base=base, name=name):
-            return _key(base), name
-        case other:
-            return other
-
-
-def _used(tree: Tree) -> set[Hashable]:
-    return {_key(node) for node in walk(tree) if isinstance(node, Var | Index | Member)}
-
-
-def _written(tree: Tree) -> set[Hashable]:
-    return {_key(assignment.target) for assignment in find(tree, Assign)}

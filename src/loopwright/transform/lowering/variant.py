@@ -78,14 +78,14 @@ def guards(nest: Nest) -> Iterator[Guard]:
         enough = any_of([compare(count, ">=", Affine.of(nest.least_work)) for count in counts])
         yield from fall_back_unless(enough, "there is enough work to repay the set-up")
         yield from fall_back_unless(repays_copies(nest), "what is packed is used often enough to repay the copy")
-    if nest.only_prefetches and model.in_order is not None:
+    if nest.keeps_every_store and model.in_order is not None:
         yield from model.in_order
         return
-    if nest.only_prefetches and not model.moved:
+    if nest.keeps_every_store and not model.moved:
         return
     yield from model.memory
     for overlap in model.overlaps:
-        if nest.only_prefetches and model.moved.isdisjoint(overlap.arrays):
+        if nest.keeps_every_store and model.moved.isdisjoint(overlap.arrays):
             continue
         in_place = _works_in_place(nest, overlap)
         test = any_of([overlap.apart, overlap.same]) if in_place and overlap.same else overlap.apart
