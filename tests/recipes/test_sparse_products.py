@@ -57,7 +57,7 @@ def test_rows_in_their_order_run_however_the_results_overlap(tmp_path, form):
     assert "least_index" not in guess.code()
     assert ("held" in guess.code()) == (form in ("zero first", "structure"))
     assert program.agrees(guess, flags=SANITIZED) == 15
-    assert program.agrees(at(program, **{"i.unroll": 4}), flags=["-O3"]) == 15
+    assert program.agrees(at(program, **{"i.unroll": 1}), flags=["-O3"]) == 15
 
 
 @pytest.mark.parametrize(("form", "rows"), [("zero first", 4), ("scalar", 2), ("two results", 2)])

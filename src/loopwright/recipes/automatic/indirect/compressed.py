@@ -32,8 +32,8 @@ def along_loaded_rows(nest: Nest, name: str, choose: Chooser) -> Nest:
         return nest
     unroll = 1
     if rows == 1:
-        unroll = choose.one_of("unroll", [1, 4, 8], 1, "for usual rows, requests at the start are enough")
-    ahead = choose.one_of("bytes_ahead", [0, 512, 2048, 4096], 2048, "reading that much takes as long as a miss")
+        unroll = choose.one_of("unroll", [1, 4, 8], 8, "each pass then asks for about one cache line of a row")
+    ahead = choose.one_of("bytes_ahead", [0, 512, 2048, 4096], 512, "reading that much takes as long as a miss")
     if unroll == 1 and not ahead:
         return nest
     nest = marked(nest if rows > 1 else _as_read(nest, name), name, Streamed(unroll, ahead))
