@@ -21,7 +21,7 @@ class Typical(Kernel):
         classes = (
             *(self.triangular_product, self.elimination, self.dot_factorisation, self.closure, self.intervals),
             *(self.passes, self.stencil, self.stencil, self.in_place, self.recurrence, self.recurrence),
-            *(self.branches, self.convolution, self.gathering),
+            *(self.branches, self.convolution, self.gathering, self.sparse_rows, self.entries),
         )
         return self.random.choice(classes)()
 
@@ -289,3 +289,36 @@ class Typical(Kernel):
             return [self.over(term, *self.random.choice([("0", "m"), ("0", Op("order", i)), (Op("order", i), "n")]))]
 
         return [self.over(row)]
+
+    def sparse_rows(self):
+        """Both bounds are loaded, so about half of the rows are empty or run backwards."""
+        x, y = self.x, self.y
+
+        def row(i):
+            def summed(target):
+                def term(k):
+                    column = self.random.choice([k, k, Op("low bits", k), Op("low bits", k), Op("order", k)])
+                    gathered = self.random.choice([x] * 8 + [y]).at(column)
+                    second = Assign(self.c.at(i, self.random.choice("01")), "-=", self.number(gathered))
+                    return [Assign(target, "+=", self.times(self.a.at("1", k), gathered)), *[second] * self.chance(0.2)]
+
+                return self.over(term, Op("order", i), Op("order", f"n - 1 - {i}"))
+
+            start = self.random.choice(["0", self.b.at("0", i), y.at(f"{i} + 1")])
+            if self.chance(0.5):
+                return [*[Assign(y.at(i), "=", start)] * self.chance(0.6), summed(y.at(i))]
+            total, declares = self.variable("t", self.type)
+            return [Assign(total, "=", start, declares), summed(total), Assign(y.at(i), "=", total)]
+
+        return [self.over(row)]
+
+    def entries(self):
+        """The index of the result repeats."""
+
+        def entry(k):
+            result = self.y.at(Op("order", f"{k} / {self.random.choice('235')}"))
+            gathered = self.random.choice([self.x] * 3 + [self.y]).at(Op("order", k))
+            other = Assign(self.random.choice([self.x, self.y]).at(k), "=", self.b.at("0", k))
+            return [Assign(result, "+=", self.times(self.a.at("1", k), gathered)), *[other] * self.chance(0.15)]
+
+        return [self.over(entry)]
