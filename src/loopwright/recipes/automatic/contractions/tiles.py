@@ -76,17 +76,20 @@ def along_columns(nest: Nest, roles: Roles, block: Block) -> Strips:
 
 
 def packed(nest: Nest, leaf: Leaf, roles: Roles, scopes: Mapping[str, str], is_small: bool, choose: Chooser) -> Nest:
+    """Where lanes cross the rows of an operand or of a large result, code without a copy is long and slow."""
+    is_scattered = not is_small and stride(roles.result, roles.column) is not Stride.UNIT
     for element in leaf.statement.elements:
         along = [loop for loop in scopes if loop in names_in(leaf.here(element))]
         if len(along) != 1 or not has_vector_form(element.type):
             continue
-        is_ready = is_small and (along[0] == roles.row or stride(leaf.here(element), roles.column) is Stride.UNIT)
+        is_gathered = along[0] != roles.row and stride(leaf.here(element), roles.column) is not Stride.UNIT
+        is_ready = is_small and not is_gathered
         why = (
             "it is probably so small that a copy would cost more"
             if is_ready
             else "the block then reads it in one stream"
         )
-        if choose.flag(f"pack_{element.array}_{along[0]}", not is_ready, why):
+        if is_gathered or is_scattered or choose.flag(f"pack_{element.array}_{along[0]}", not is_ready, why):
             with suppress(Refusal):
                 nest = pack(nest, scopes[along[0]], leaf.statement, element)
                 # The copy then holds their product.
