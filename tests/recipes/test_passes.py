@@ -94,6 +94,15 @@ def test_vectors_run_along_a_sum_only_if_it_may_be_regrouped(of, reassociate, is
     assert ("regroup(z), vectorize(j)" in recipe) == is_regrouped
 
 
+@pytest.mark.parametrize("update", [f"{A} + 1", f"{A} + w[j] * 3 + w[j + 1] * 5"], ids=["alone", "jammed"])
+def test_a_pass_that_stores_its_row_and_sums_it_gets_vectors_beside_a_jammed_one(update, tmp_path):
+    body = f"{ROWS} {{ {COLUMNS} {B} = {update}; {COLUMNS} z[i] += {B} * x[j]; {COLUMNS} y[j] += {B} * z[i]; }}"
+    made = program(tmp_path, body, "unsigned")
+    rewrite = made.first_guess()
+    assert all(step in rewrite.recipe for step in ("jam(i=4)", "regroup(z), vectorize(j)")), rewrite.recipe
+    assert made.agrees(rewrite) >= len(SIZES) - 4
+
+
 @pytest.mark.parametrize(
     "body",
     [

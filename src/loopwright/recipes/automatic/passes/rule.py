@@ -11,7 +11,7 @@ from loopwright.recipes.automatic.passes.panels import in_panels, swept_loop
 from loopwright.recipes.automatic.reuse import best_innermost
 from loopwright.recipes.automatic.rows.bands import choose_rows, rows_wanted, streaming, wants_vectors
 from loopwright.recipes.automatic.rows.rule import in_rows
-from loopwright.recipes.automatic.rows.streams import with_edge_sums_held
+from loopwright.recipes.automatic.rows.streams import sums_in, with_edge_sums_held
 from loopwright.recipes.automatic.rows.sums import with_sums_in_lanes
 from loopwright.recipes.automatic.way import Improve, Opening, Way, is_perfect, loop_names
 from loopwright.search import Chooser
@@ -82,6 +82,9 @@ def _in_bands(nest: Nest, name: str, inners: list[str], rows: int, choose: Choos
     for inner in inners:
         own = choose.within(inner) if len(inners) > 1 else choose
         nest = streaming(nest, inner, wants_vectors(nest, inner, is_jammed=True), own)
+    for inner in passes_in(before, name):
+        if inner not in inners and sums_in(nest, inner):
+            nest = streaming(nest, inner, wants_vectors(nest, inner, is_jammed=False), choose.within(inner))
     return with_edge_sums_held(nest, before)
 
 

@@ -57,11 +57,11 @@ def ordered_sums(nest: Nest, inner: str) -> list[Element]:
 
 
 def _shares_a_vector(nest: Nest, outer: str, inner: str) -> bool:
-    """Saving its loads does not pay for storing to several rows at once."""
+    """Saving the loads of one or two does not pay for storing to several rows at once."""
     inside = busiest(nest.leaves_in(inner))
     streams = [(names_in(leaf.here(a.element)), a.written) for leaf in inside for a in leaf.statement.accesses]
     shared = [written for names, written in streams if inner in names and outer not in names]
-    return any(shared) or (bool(shared) and not stores_along(nest, inner))
+    return any(shared) or len(shared) > (2 if stores_along(nest, inner) else 0)
 
 
 def choose_rows(nest: Nest, outer: str, inners: Sequence[str], choose: Chooser) -> int:
