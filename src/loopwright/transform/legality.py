@@ -12,7 +12,6 @@ from loopwright.analysis.dependences import (
     dependences,
     dependences_by_pair,
     describe_element,
-    in_later,
     is_touched,
     later,
     precedes,
@@ -137,6 +136,7 @@ def pairs_in_loops(pairs: Formula, source: Placed, sink: Placed) -> Formula:
     return _in_loops(pairs, _view(source[0]), _view(sink[0]), sink[1])
 
 
+@lru_cache(maxsize=256)
 def same_iteration(around: Path) -> Formula:
     return every(equal(name, later(name)) for name in around)
 
@@ -170,9 +170,24 @@ def _view(leaf: Leaf) -> _View:
 
 @lru_cache(maxsize=8192)
 def _in_loops(pairs: Formula, source: _View, sink: _View, sink_path: Path) -> Formula:
-    values = dict(zip(source[0], source[1], strict=True))
-    values |= {later(name): in_later(value, sink_path) for name, value in zip(sink[0], sink[1], strict=True)}
-    return pairs.substitute(values) & source[2] & sink[2].renamed(as_later(sink_path))
+    own = {name: _own(name) for name in (*source[0], *map(later, sink[0]))}
+    return (pairs.renamed(own) & _as_source(source) & _as_sink(sink, sink_path)).exists(own.values())
+
+
+def _own(counter: str) -> str:
+    """A name for a statement's counter that no loop has."""
+    return f"_own_{counter}"
+
+
+@lru_cache(maxsize=1024)
+def _as_source(view: _View) -> Formula:
+    counters, values, domain = view
+    return domain & every(equal(_own(name), value) for name, value in zip(counters, values, strict=True))
+
+
+@lru_cache(maxsize=1024)
+def _as_sink(view: _View, path: Path) -> Formula:
+    return _as_source(view).renamed(as_later(path) | {_own(name): _own(later(name)) for name in view[0]})
 
 
 @lru_cache(maxsize=16384)

@@ -132,4 +132,4 @@ def _meet_across(one: _Use, other: _Use, loops: Path) -> bool:
 def _meet(one: _Use, other: _Use, around: Path) -> Formula:
     subscripts = zip(one.element.subscripts, other.element.subscripts, strict=True)
     matches = (equal(a, in_later(b, other.path)) for a, b in subscripts if a and b)
-    return every([one.domain, other.domain.renamed(as_later(other.path)), same_iteration(around), *matches])
+    return every([*matches, same_iteration(around), one.domain, other.domain.renamed(as_later(other.path))])
