@@ -67,6 +67,14 @@ BODIES = {
         float r[3], r2 = 0;
         for (int d = 0; d < 3; d++) r[d] = b[3 * i + d], r2 += r[d] * r[d];
         if (r2 > 0.2f) for (int d = 0; d < 3; d++) y[3 * i + d] = r[d] / sqrtf(r2);""",
+    "sides that are alike": """
+        float from, gap;
+        if (b[i] > 0) from = b[i + 1], gap = from - b[i + 3], y[i] = from / gap + 0.0f;
+        else from = b[i + 2], gap = from - b[i + 5], y[i] = gap / from + -0.0f;""",
+    "a clamp": """
+        float v = y[i] * 3 + b[i + 1] * b[i + 2];
+        if (n % 2) v = v < 0 ? 0 : v > 1 ? 1 : v;
+        y[i] = b[i] > 0 ? v / b[i] : v;""",
     "a sum in each lane": """
         for (int j = 0; j < n; j++) {
             if (j == i) continue;
@@ -154,6 +162,29 @@ def test_held_elements_are_not_used_for_one_array_under_two_names(tmp_path):
     calls = "for (int k = 1; k < 3; k++) each(53, F[0], F[k], (int *)U[0], F[2], (int *)U[1]);"
     program = elementwise(tmp_path, body, calls)
     assert program.agrees(program.first_guess()) == 1
+
+
+def test_sides_that_are_alike_divide_once(tmp_path):
+    program = elementwise(tmp_path, "y[i] = b[i] > 0 ? a[i] / b[i] : b[i] / a[i];")
+    code = replay(program.plan.space, {"i.overlap_ends": False})[0].code()
+    assert code.partition("lw_i += 8)")[2].partition("for (")[0].count(" / ") == 1
+
+
+def test_overlapping_ends_update_each_element_once_also_in_place(tmp_path):
+    calls = "for (int n = 1; n < 40; n++) each(n, F[0], F[2] + n, (int *)U[0], F[2] + n, (int *)U[1]);"
+    program = elementwise(tmp_path, "y[i] += b[i] > 0.1f ? sqrtf(b[i]) : 1;", calls)
+    rewrite = program.first_guess()
+    assert "lw_i_tail" in rewrite.code()
+    assert program.agrees(rewrite) == 39
+
+
+def test_a_branch_with_arrays_of_its_own_is_skipped_when_no_lane_takes_it(tmp_path):
+    assert "LW_any(" in elementwise(tmp_path, "if (k[i] > 9) y[i] = y[i] * 2 + b[i];").first_guess().code()
+
+
+def test_a_branch_that_mostly_moves_scattered_elements_stays_one(tmp_path):
+    body = "if (k[i] > 9) y[4 * i] += 2 * b[4 * i], y[4 * i + 1] += 2 * b[4 * i + 1];"
+    assert "vectorize" not in elementwise(tmp_path, body).first_guess().recipe
 
 
 def test_structures_in_cpp(tmp_path):

@@ -266,10 +266,10 @@ COLUMNS = """
 
 
 @pytest.mark.parametrize("settings", [{}, {"i.width": "16"}])
-def test_fortran_reads_ahead_within_its_arrays(tmp_path, settings):
+def test_fortran_transposes_tiles_within_its_arrays(tmp_path, settings):
     path = fortran.write(tmp_path, COLUMNS)
     result = transform(path, cc=need("gfortran"), cflags=fortran.FLAGS, settings=settings)
     assert "lanes(i=" in result.regions[0].recipe
-    assert "volatile" in result.text
+    assert "_tile(" in result.text
     variant = fortran.tripped(fortran.write(tmp_path, result.text, "variant.f90"))
     assert fortran.output(variant) == fortran.output(path)

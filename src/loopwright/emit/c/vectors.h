@@ -8,6 +8,7 @@
 #define LW_HAS(name) 0
 #endif
 #define LW_SHAPE(bytes) __attribute__((__vector_size__(bytes), __aligned__(1), __may_alias__))
+typedef char LW_c16 LW_SHAPE(16), LW_c32 LW_SHAPE(32);
 typedef int LW_i16 LW_SHAPE(16), LW_i32 LW_SHAPE(32), LW_i64 LW_SHAPE(64);
 typedef float LW_f16 LW_SHAPE(16), LW_f32 LW_SHAPE(32), LW_f64 LW_SHAPE(64);
 typedef float LW_aligned16 __attribute__((__vector_size__(16))), LW_aligned32 __attribute__((__vector_size__(32)));
@@ -21,15 +22,15 @@ LW_ON_VECTORS
 LW_HELPER int LW_any(const void *LW_mask, long LW_bytes) {
     int LW_found = 0;
 #if defined __AVX512F__ && LW_HAS(__builtin_ia32_cmpd512_mask)
-    if (LW_bytes == 64) return LW_SIGNS(512, LW_i64) != 0;
+    if (LW_bytes == 64) return __builtin_ia32_cmpd512_mask(*(const LW_i64 *)LW_mask, *(const LW_i64 *)LW_mask ^ *(const LW_i64 *)LW_mask, 4, 0xffff) != 0;
 #endif
-#if defined __AVX__ && LW_HAS(__builtin_ia32_movmskps256)
-    if (LW_bytes == 32) return __builtin_ia32_movmskps256(*(const LW_f32 *)LW_mask) != 0;
+#if defined __AVX2__ && LW_HAS(__builtin_ia32_pmovmskb256)
+    if (LW_bytes == 32) return __builtin_ia32_pmovmskb256(*(const LW_c32 *)LW_mask) != 0;
 #endif
-#if defined __SSE__ && LW_HAS(__builtin_ia32_movmskps)
-    if (LW_bytes == 16) return __builtin_ia32_movmskps(*(const LW_f16 *)LW_mask) != 0;
+#if defined __SSE2__ && LW_HAS(__builtin_ia32_pmovmskb128)
+    if (LW_bytes == 16) return __builtin_ia32_pmovmskb128(*(const LW_c16 *)LW_mask) != 0;
 #endif
-    while (LW_bytes > 0) LW_found |= ((const char *)LW_mask)[LW_bytes -= 4];
+    while (LW_bytes > 0) LW_found |= ((const char *)LW_mask)[LW_bytes -= 2];
     return LW_found != 0;
 }
 

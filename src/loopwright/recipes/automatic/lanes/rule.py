@@ -75,10 +75,7 @@ def _band(nest: Nest, lane: str, choose: Chooser) -> tuple[int, int, bool]:
         why = "the chains run down columns, so long strips go through memory in its order"
     most = min(most, max(2, trips(nest, lane) or most))
     width = choose.one_of("width", [1 << k for k in range(1, most.bit_length())], first, why)
-    if nest.context.portable:
-        # Fortran fetches by reading, and the next band may be another thread's to write.
-        strides = set() if target.threads > 1 or nest.context.threaded else strides - {Stride.UNIT}
-    can_fetch = width <= MAX_WRITTEN_OUT * lanes and bool(strides)
+    can_fetch = width <= MAX_WRITTEN_OUT * lanes and bool(strides) and not nest.context.portable
     fetches = can_fetch and choose.flag("fetch_ahead", True, "hardware follows many rows at once badly")
     return min(lanes, width), width, fetches
 

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from itertools import groupby
 
 from loopwright.analysis.bounds import Range, as_test, only_if, scan
-from loopwright.analysis.formula import Formula, between, some
+from loopwright.analysis.formula import Formula, between
 from loopwright.ir.affine import Affine
 from loopwright.ir.build import NO, YES, ZERO, compare
 from loopwright.ir.expr import Element
@@ -17,7 +16,7 @@ from loopwright.ir.walk import Tree, find, rewrite, substitute
 from loopwright.transform.lowering.bands.lockstep import Band, computed_once, inside
 from loopwright.transform.lowering.bands.sweeps import with_carried_values
 from loopwright.transform.lowering.tidy import is_index_test
-from loopwright.transform.lowering.tree import Part, Repeat, Unit, constant_range, map_units, reach, units
+from loopwright.transform.lowering.tree import Part, Repeat, Unit, constant_range, map_units, reach
 from loopwright.transform.lowering.vectors.loop import MAX_WRITTEN_OUT, vector_loop
 from loopwright.transform.nest import Path
 
@@ -37,8 +36,6 @@ def in_band(loop: Repeat, band: Band, known: Formula, one_lane: OneLane) -> Body
     if test != NO:
         holds = full & between(0, lane, last)
         parts = _with_fixed_lanes(loop.body, lane, known & holds)
-        if band.portable:
-            band = replace(band, has_successor=as_test(_is_repeated(parts, band).given(known & full)))
         code = computed_once(one_lane(parts, holds), band)
         fast = _spread(with_carried_values(code, band), band, Range(ZERO, last), is_scalar=False)
     if test == YES:
@@ -61,13 +58,6 @@ def _with_fixed_lanes(parts: Sequence[Part], lane: str, known: Formula) -> tuple
         return Unit(unit.domain.substitute(value), substitute(unit.body, value))
 
     return map_units(parts, fixed)
-
-
-def _is_repeated(parts: Sequence[Part], band: Band) -> Formula:
-    """Whatever the lanes of this band run, those of the next one run too."""
-    following = {band.mark.block: Affine.of(band.mark.block) + 1}
-    each = dict.fromkeys((unit.domain, path) for unit, path in units(parts) if band.varies(unit.body))
-    return ~some((domain - domain.substitute(following)).exists([band.lane, *path]) for domain, path in each)
 
 
 def _spread(body: Body, band: Band, values: Range, is_scalar: bool) -> Body:

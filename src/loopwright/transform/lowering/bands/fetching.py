@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from loopwright.ir.affine import Affine
-from loopwright.ir.build import ONE, ZERO, all_of, compare, helper, least, multiply, subtract
+from loopwright.ir.build import ZERO, compare, helper, least, multiply, subtract
 from loopwright.ir.expr import AddressOf, Binary, Cast, Element, Expr, Select, Var
-from loopwright.ir.stmt import Assign, Block, Body, Declare, Evaluate, For, If, Stmt
+from loopwright.ir.stmt import Block, Body, Declare, Evaluate, For, Stmt
 from loopwright.ir.types import ADDRESS, INDEX, VOID, Scalar
 from loopwright.ir.walk import substitute
 from loopwright.transform.lowering.bands.lockstep import Band
@@ -32,7 +32,7 @@ def along_rows(rows: Sequence[Element], direction: int, loop: For, band: Band) -
 
 def down_columns(columns: Sequence[Element], loop: For, band: Band) -> Body:
     """Asks, in each step, for what the lanes use some steps later."""
-    if band.portable or not band.mark.fetches or not columns:
+    if not band.mark.fetches or not columns:
         return ()
     soon, width = Var(band.memory.names.new(f"{loop.counter}_ahead"), INDEX), band.mark.width
     requests = (
@@ -42,31 +42,6 @@ def down_columns(columns: Sequence[Element], loop: For, band: Band) -> Body:
     )
     step = least([Affine.of(loop.counter) + STEPS_AHEAD, loop.last])
     return (Block((Declare(soon, step), *requests)),)
-
-
-def by_reading(rows: Sequence[Element], loop: For, band: Band) -> tuple[Body, Body]:
-    """With no way to prefetch, the steps read the next band in the order of memory, and the hardware follows that.
-
-    Gives the code before the loop, and that of each step.
-    """
-    if not band.mark.fetches or not rows:
-        return (), ()
-    assert loop.first
-    names, width = band.memory.names, band.mark.width
-    row, column = (Var(names.new(label), INDEX) for label in ("next_row", "next_column"))
-    at_row, at_column = Affine.of(row.name), Affine.of(column.name)
-    next_band = {band.mark.block: Affine.of(band.mark.block) + 1, band.lane: at_row}
-    reads: list[Stmt] = []
-    for element in _one_of_each_array(rows):
-        # Being exposed makes it volatile, so that the compiler keeps the load.
-        sink, place = Var(names.new("fetched"), element.type, exposed=True), Var(names.new("column"), INDEX)
-        read = Assign(sink, substitute(element, {**next_band, loop.counter: Affine.of(place.name)}))
-        for offset in range(0, width, LINE_BYTES // _size(element)):
-            reads.append(Block((Declare(place, least([at_column + offset, loop.last])), Declare(sink), read)))
-    new_row = If(compare(at_column, ">", loop.last), (Assign(row, at_row + ONE), Assign(column, loop.first)))
-    is_wanted = all_of([band.has_successor, _is_short(rows[0], loop)])
-    before = Declare(row, Select(is_wanted, ZERO, Affine.of(width))), Declare(column, loop.first)
-    return before, (If(compare(at_row, "<", Affine.of(width)), (*reads, Assign(column, at_column + width), new_row)),)
 
 
 def _one_of_each_array(elements: Sequence[Element]) -> list[Element]:

@@ -7,8 +7,7 @@ from dataclasses import dataclass, replace
 
 from loopwright.analysis.model import Accumulator
 from loopwright.ir.affine import Affine
-from loopwright.ir.build import NO
-from loopwright.ir.expr import Element, Expr
+from loopwright.ir.expr import Element
 from loopwright.ir.stmt import Assign, Block, Body, For, If, Stmt
 from loopwright.ir.walk import Node, find, names_in, rewrite, walk
 from loopwright.transform.abreast import Abreast
@@ -17,14 +16,13 @@ from loopwright.transform.lowering.memory.buffers import Buffer, Memory
 
 @dataclass(frozen=True)
 class Band:
-    """`lane` counts the iterations that run side by side. `has_successor` tests that the next band does all it does."""
+    """`lane` counts the iterations that run side by side."""
 
     lane: str
     mark: Abreast
     memory: Memory
     accumulators: tuple[Accumulator, ...]
     portable: bool
-    has_successor: Expr = NO
 
     def varies(self, code: Node | Body) -> bool:
         """Each lane has to run it."""

@@ -13,7 +13,7 @@ from loopwright.ir.expr import Element, Expr, Index, Var
 from loopwright.ir.stmt import Assign, Block, Body, Declare, For, Stmt
 from loopwright.ir.types import INDEX, Array
 from loopwright.ir.walk import Node, rewrite, substitute
-from loopwright.transform.lowering.bands.fetching import by_reading, down_columns
+from loopwright.transform.lowering.bands.fetching import down_columns
 from loopwright.transform.lowering.bands.lockstep import Band, inside
 from loopwright.transform.lowering.bands.streams import Stream, streams
 from loopwright.transform.lowering.bands.tiles import tile_copy
@@ -50,19 +50,17 @@ def _sweep(loop: For, band: Band) -> Body:
     # Only in a buffer is the lane a subscript by itself.
     walked = (s.at(0) for s in found if s.moves and Affine.of(band.lane) not in s.at(0).subscripts)
     columns = [element for element in walked if address_step(element, band.lane) == ONE]
-    rows = [each.stream.at(0) for each in held if each.direction]
-    before, reading = by_reading(rows, loop, band) if band.portable else ((), ())
-    work = (*down_columns(columns, loop, band), *reading, *with_carried_values(work, band))
+    work = (*down_columns(columns, loop, band), *with_carried_values(work, band))
     if not held:
         return (replace(loop, body=work),)
     steps = replace(loop, body=_step(held, work, {}))
-    in_tiles, start = rows and not band.portable, Var(band.memory.names.new(f"{loop.counter}_first"), INDEX)
+    in_tiles = any(each.direction for each in held)
+    start = Var(band.memory.names.new(f"{loop.counter}_first"), INDEX)
     loads = tuple(
         Assign(each.registers[age], each.stream.at(age)) for each in held for age in each.stream.loaded_before
     )
     code = (
         Declare(start, loop.first),
-        *before,
         *(Declare(variable) for each in held for variable in each.variables),
         *substitute(loads, {loop.counter: Affine.of(start.name)}),
         *((_in_tiles(loop, held, work, band), remainder(steps, band.mark.lanes)) if in_tiles else (steps,)),
@@ -105,7 +103,8 @@ def _in_tiles(loop: For, held: Sequence[_Held], work: Body, band: Band) -> For:
             before.append(tile_copy(newest, tile, loop, band, direction, inwards=True))
         if stream.stored is not None:
             after.append(tile_copy(stream.at(stream.stored), tile, loop, band, direction, inwards=False))
-        cells |= dict.fromkeys(stream.ages, Index(tile, Affine.of(step) * width + band.lane))
+        column = Affine.of(step) if direction > 0 else Affine.of(side - 1) - Affine.of(step)
+        cells |= dict.fromkeys(stream.ages, Index(tile, column * width + band.lane))
     body = substitute(_step(held, work, cells), {loop.counter: Affine.of(loop.counter) + step})
     code = (*before, For(step, ZERO, Affine.of(side - 1), body), *after)
     return For(loop.counter, loop.first, subtract(loop.last, Affine.of(side - 1)), code, step=side)

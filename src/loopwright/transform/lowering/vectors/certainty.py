@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 
 from loopwright.ir.affine import Affine
-from loopwright.ir.build import constant
+from loopwright.ir.build import add, constant
 from loopwright.ir.expr import (
     COMPARISONS,
     Binary,
@@ -24,7 +25,7 @@ from loopwright.ir.expr import (
 )
 from loopwright.ir.stmt import Assign, Block, Body, Escape, If, Leave, Stmt, While
 from loopwright.ir.types import INDEX, Array, Kind, Scalar
-from loopwright.ir.walk import Node, children, find, operands, walk
+from loopwright.ir.walk import Node, array_name, children, find, operands, walk
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,13 +52,27 @@ class Sure:
         return Sure(self.read | other.read, self.written | other.written, self.buffers and other.buffers)
 
     def may_read(self, place: Expr) -> bool:
-        """A structure is there as a whole."""
-        return (
-            place in self.read or self.may_rewrite(place) or (isinstance(place, Member) and self.may_read(place.base))
-        )
+        """A structure is there as a whole, and so is an array between two of its elements."""
+        if place in self.read or self.may_rewrite(place):
+            return True
+        if isinstance(place, Member):
+            return self.may_read(place.base)
+        return isinstance(place, Index) and {_beside(place, -1), _beside(place, 1)} <= self.read
+
+    def reads_array_of(self, place: Expr) -> bool:
+        return is_buffer(place) or any(array_name(other) == array_name(place) for other in self.read)
 
     def may_rewrite(self, place: Expr) -> bool:
         return place in self.written or (self.buffers and is_buffer(place) and stays_put(place))
+
+
+def _beside(place: Index, step: int) -> Index:
+    def moved(index: Expr) -> Expr:
+        if isinstance(index, Binary) and index.op == "+" and index.type == INDEX:
+            return replace(index, right=moved(index.right))
+        return add(index, Affine.of(step))
+
+    return Index(place.base, moved(place.index))
 
 
 def _sure_in(statement: Stmt) -> Sure:
@@ -126,6 +141,14 @@ def is_harmless(expr: Node, may_read: Callable[[Expr], bool] = lambda _: False) 
         case Unary() | Binary() | Cast() | Select():
             return is_index(expr) or (cannot_raise(expr) and all(is_harmless(p, may_read) for p in children(expr)))
     return False
+
+
+def raises_no_more(value: Expr, test: Expr) -> bool:
+    """It only chooses among constants and what `test` has put in order, where a NaN has raised all that it can."""
+    is_order = isinstance(test, Binary) and test.op in ("<", "<=", ">", ">=")
+    if isinstance(value, Select) or (isinstance(value, Binary) and value.op in COMPARISONS):
+        return all(raises_no_more(part, test) for part in operands(value))
+    return is_order and (value in operands(test) or (isinstance(value, Const) and not math.isnan(value.value)))
 
 
 def cannot_raise(expr: Expr) -> bool:

@@ -2,25 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 
 from loopwright.ir.affine import Affine
 from loopwright.ir.build import compare, constant, subtract
-from loopwright.ir.expr import AddressOf, Binary, Cast, Const, Expr, Index, Slice, Var
+from loopwright.ir.expr import AddressOf, Binary, Call, Cast, Const, Expr, Index, Slice, Var
 from loopwright.ir.names import Names
 from loopwright.ir.stmt import Assign, Block, Body, Declare, For, If, Stmt
 from loopwright.ir.types import ADDRESS, INDEX
 from loopwright.ir.walk import Node, find, names_in, rewrite, substitute
-from loopwright.transform.lowering.vectors.windows import with_sliding_windows
+from loopwright.transform.lowering.hoisting import unswitched
+from loopwright.transform.lowering.vectors.windows import straight, with_sliding_windows
+
+FIXED_TESTS = 2
+_STORING = (".store_where", ".interleaved")
 
 
 def with_overlapping_ends(loop: For, lanes: int, in_vectors: Callable[[For], Body], names: Names) -> Body:
     """`in_vectors` gives the usual code for a loop, which stays if one vector's reads do not all precede its stores.
 
     Both ends are computed before the others and stored after them. No iteration uses what another writes, so those that
-    run twice store the same value twice.
+    run twice store the same value twice. Each outcome of a test that the loop cannot change gets its own copy.
     """
+    return unswitched(loop, lambda version: _overlapping(version, lanes, in_vectors, names), FIXED_TESTS)
+
+
+def _overlapping(loop: For, lanes: int, in_vectors: Callable[[For], Body], names: Names) -> Body:
     counter = Affine.of(loop.counter)
     body = in_vectors(replace(loop, first=counter, last=counter + (lanes - 1)))
     stores = _final_stores(body, loop.counter)
@@ -42,24 +50,28 @@ def with_overlapping_ends(loop: For, lanes: int, in_vectors: Callable[[For], Bod
     )
 
 
-def _straight(body: Body) -> Iterator[Stmt]:
-    for statement in body:
-        yield from _straight(statement.body) if isinstance(statement, Block) else (statement,)
-
-
 def _home(place: Expr) -> Expr:
     while isinstance(place, Slice | Index):
         place = place.first if isinstance(place, Slice) else place.base
     return place
 
 
+def _stores_nothing(statement: Stmt, own: set[Var]) -> bool:
+    """A branch, a loop or a call of a helper that changes only the vector's own variables."""
+    written = (assignment.target for assignment in find(statement, Assign))
+    calls = (call for call in find(statement, Call) if call.function in _STORING)
+    return all(_home(place) in own for place in written) and not any(calls)
+
+
 def _final_stores(body: Body, counter: str) -> list[Assign]:
     """The stores to memory, if each is of a whole vector and nothing is loaded after the first."""
     own = {declaration.variable for declaration in find(body, Declare)}
     stores: list[Assign] = []
-    for statement in _straight(body):
+    for statement in straight(body):
         if not isinstance(statement, Assign | Declare):
-            return []
+            if stores or not _stores_nothing(statement, own):
+                return []
+            continue
         if stores and statement.value and _home(statement.value) not in own:
             return []
         if isinstance(statement, Assign) and _home(target := statement.target) not in own:

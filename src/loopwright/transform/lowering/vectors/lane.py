@@ -33,14 +33,16 @@ class Lane:
     results: set[Var] = field(default_factory=set)
 
     @staticmethod
-    def of(loop: For, count: int, names: Names, portable: bool, holding: bool) -> Lane:
-        """Masks are as wide as the widest value that is compared or stored."""
+    def of(loop: For, count: int, names: Names, portable: bool, holding: bool, least: Scalar) -> Lane:
+        """Masks are as wide as the widest value that is compared or stored, and no narrower than `least`."""
         compared = (test.left for test in find(loop.body, Binary) if test.op in COMPARISONS)
         values = (*(side for side in compared if not is_index(side)), *(a.value for a in find(loop.body, Assign)))
         sizes = (
             v.type.size for v in values if isinstance(v.type, Scalar) and has_vector_form(v.type) and not is_index(v)
         )
-        return Lane(LANE + loop.counter, count, integer(max([INT.size, *sizes]), Kind.SIGNED), names, portable, holding)
+        return Lane(
+            LANE + loop.counter, count, integer(max([least.size, *sizes]), Kind.SIGNED), names, portable, holding
+        )
 
     def varies(self, node: Node | Body) -> bool:
         return self.name in names_in(node)

@@ -19,12 +19,13 @@ from loopwright.transform.lowering.vectors.functions import has_vector_form
 from loopwright.transform.lowering.vectors.holding import with_elements_held
 from loopwright.transform.lowering.vectors.lane import Lane
 from loopwright.transform.lowering.vectors.masks import masked
+from loopwright.transform.lowering.vectors.narrowing import HALF_WORD, in_half_words
 from loopwright.transform.lowering.vectors.registers import in_registers
 
 __all__ = ["fills_own_buffer", "has_vector_form", "shared_sums", "trip_count", "vector_loop"]
 
 MAX_WRITTEN_OUT = 8
-_ASK_FOR_VECTORS = ("ivdep", "vector always")
+ASK_FOR_VECTORS = ("ivdep", "vector always")
 
 
 def trip_count(loop: For) -> int | None:
@@ -50,9 +51,12 @@ def vector_loop(
     has_arrays = any(isinstance(declaration.variable.type, Array) for declaration in find(loop.body, Declare))
     is_branchy = portable and needs_masks(loop.body)
     if portable and not (any(find(loop.body, For)) or has_arrays or is_branchy or shared_sums(loop, accumulators)):
-        return (replace(loop, pragmas=_ASK_FOR_VECTORS),)
-    lane = Lane.of(loop, lanes, names, portable, holding)
-    body = with_elements_held(loop, names) if holding else loop.body
+        return (replace(loop, pragmas=ASK_FOR_VECTORS),)
+    narrow = None if portable or holding else in_half_words(loop.body)
+    body = with_elements_held(loop, names) if holding else narrow or loop.body
+    lane = Lane.of(
+        replace(loop, body=narrow or loop.body), lanes, names, portable, holding, HALF_WORD if narrow else INT
+    )
     sums = {
         a: Var(names.new(f"{a.variable.name}_lanes"), Array(a.variable.type, Affine.of(lanes)))
         for a in shared_sums(loop, accumulators)
@@ -118,7 +122,7 @@ def _lane_by_lane(body: Body, lane: Lane) -> Body:
                 return While(prelude, statement.condition, rest)
             case Assign(target=target) if target in lane.results and not lane.varies(statement):
                 return statement
-        hints = () if any(find(statement, For)) else _ASK_FOR_VECTORS
+        hints = () if any(find(statement, For)) else ASK_FOR_VECTORS
         return replace(lane.loop(statement), pragmas=hints)
 
     return tuple(map(spread, body))

@@ -32,11 +32,13 @@ from loopwright.transform.lowering.vectors.certainty import (
     Sure,
     is_harmless,
     is_place,
+    raises_no_more,
     ways_out,
 )
 from loopwright.transform.lowering.vectors.functions import exact_function, has_vector_form
 from loopwright.transform.lowering.vectors.lane import Lane
 from loopwright.transform.lowering.vectors.regions import Region, is_set
+from loopwright.transform.lowering.vectors.twins import are_twins, as_one
 
 
 def masked(body: Body, lane: Lane) -> Body:
@@ -139,6 +141,8 @@ class _Masking:
                     return self._statement(Assign(target, Select(branch.condition, value, target)), at)
         test, seen = self._tested(branch.condition, at)
         taken = at.held(self._within(at.mask, test), "taken")
+        if are_twins(branch) and not is_index_test(branch.condition):
+            return self.run(as_one(branch, is_set(taken)), at)
         sure = at.sure_under(branch.condition)
         self._branch(taken, branch.then, at, seen, sure)
         if branch.otherwise:
@@ -228,7 +232,9 @@ class _Masking:
         test, sides = choice.condition, (choice.then, choice.otherwise)
         if at.mask is None and _is_comparison(test) and self.lane.varies(test):
             compared = [side for side in operands(test) if has_vector_form(side.type)]
-            if len(compared) == 2 and all(side in compared or at.is_free(side, test) for side in sides):
+            if len(compared) == 2 and all(
+                raises_no_more(side, test) or side in compared or at.is_free(side, test) for side in sides
+            ):
                 varying = dict.fromkeys(filter(self.lane.varies, [*compared, *sides]))
                 values = {side: at.kept(self._value(side, at)) for side in varying}
                 then, otherwise = (values.get(side, side) for side in sides)

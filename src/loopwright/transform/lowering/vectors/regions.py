@@ -205,7 +205,9 @@ class Region:
 
     def _needs_place(self, place: Expr) -> None:
         is_plain = self.lane.is_contiguous(place) and all(is_harmless(part) for part in operands(place))
-        self.wants_a_lane |= not (is_plain or (self.lane.portable and is_place(place)))
+        is_cheap = is_plain or (self.lane.portable and is_place(place))
+        # A masked access may bring in its cache line even for no lane.
+        self.wants_a_lane |= not (is_cheap and self.sure.reads_array_of(place))
 
 
 def is_set(mask: Expr) -> Expr:

@@ -146,7 +146,7 @@ class _Values:
         of, lane = expr.type, self.lane
         assert isinstance(of, Scalar)
         vector = Vector(of, lane.count)
-        exact = of.kind is Kind.REAL or of.size >= 4
+        exact = of.kind is Kind.REAL or of.size >= min(INT.size, lane.mask.size)
         match expr:
             case _ if not lane.varies(expr):
                 return Cast(expr, vector)
