@@ -109,6 +109,18 @@ def test_the_first_guess_cuts_pieces_and_gives_the_same_bits(tmp_path, name):
     assert made.agrees(rewrite) >= len(SIZES) - 2
 
 
+@pytest.mark.parametrize(("name", "least"), [("by_steps", 131), ("by_rows", 33)])
+def test_small_sizes_run_an_original_that_updates_whole_rows(tmp_path, name, least):
+    made = named(tmp_path, name)
+    assert made.agrees(first_guess(made.plan.space)[0]) == sum(n >= least for n in SIZES)
+
+
+def test_the_search_for_a_pivot_keeps_its_branch(tmp_path):
+    nest = "int best = 0; UP(i, 1, n) if (fabs(A(i,0)) > fabs(A(best,0))) best = i; t = best;"
+    made = program(tmp_path, nest, "double")
+    assert "promote(best)" not in (first_guess(made.plan.space)[0].recipe or "")
+
+
 @pytest.mark.parametrize(("name", "seed"), [("fetched_closure", 1), ("symmetric", 2), ("pairing", 3)])
 def test_other_points_for_wider_vectors(tmp_path, name, seed):
     made = named(tmp_path, name)

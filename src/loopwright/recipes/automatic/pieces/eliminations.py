@@ -30,9 +30,12 @@ from loopwright.transform.rewrites.regrid import Axes
 STEPS_IN_TILE = (32, 64, 96, 128, 192, 256)
 # The side of the triangle that a block solves without reuse.
 TRIANGLE = 8
+# Rows beyond the first tile from which the blocks repay their borders and copies.
+LEAST_BEYOND = 32
 
 
-def in_tiles_of_steps(nest: Nest, axes: Axes, choose: Chooser) -> Nest:
+def in_tiles_of_steps(nest: Nest, axes: Axes, streams: bool, choose: Chooser) -> Nest:
+    """An original that `streams` along rows of results is faster until a good part lies beyond the first tile."""
     why = "long enough to repay loading a block of results, and short enough to keep the borders small"
     depth = choose.one_of("steps", STEPS_IN_TILE, first=96, why=why)
     tiles = nest.fresh(f"{axes.step}_tile")
@@ -43,6 +46,8 @@ def in_tiles_of_steps(nest: Nest, axes: Axes, choose: Chooser) -> Nest:
     beyond = tile.beyond(bound)
     pieces = nested([tiles], [*(() if axes.free else tile.square()), *borders, *beyond])
     nest, tiles = carved(nest, axes.places[0], pieces, f"pieces({depth} steps)")
+    if streams and not axes.free:
+        nest = replace(nest, least_work=max(nest.least_work, (depth + LEAST_BEYOND) ** 3))
     return with_products(nest, tiles, len(beyond), choose, {"depth": depth})
 
 

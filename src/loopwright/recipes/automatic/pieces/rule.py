@@ -10,7 +10,7 @@ from loopwright.recipes.automatic.pieces.closures import around_pivots
 from loopwright.recipes.automatic.pieces.eliminations import in_tiles_of_steps
 from loopwright.recipes.automatic.pieces.intervals import in_tiles_of_results
 from loopwright.recipes.automatic.pieces.solves import in_strips, side_by_side
-from loopwright.recipes.automatic.reuse import is_short
+from loopwright.recipes.automatic.reuse import Stride, is_short, stride
 from loopwright.recipes.automatic.way import Improve, Opening, Way, deepest
 from loopwright.search import Chooser
 from loopwright.transform.lowering.tree import constant_range
@@ -75,6 +75,11 @@ def _with_whole_updates(nest: Nest, name: str, path: Path) -> Nest:
     return replace(nest, model=model).replacing(name, *map_leaves([nest.loop(name)], updated))
 
 
+def _streams(main: Statement) -> bool:
+    """As written, its innermost loop runs along a row of results, which a compiler vectorises."""
+    return any(a.written and stride(a.element, main.counters[-1]) is Stride.UNIT for a in main.accesses)
+
+
 def _opening(nest: Nest, name: str) -> Opening | None:
     if not _fit(nest, name):
         return None
@@ -88,8 +93,10 @@ def _take(nest: Nest, name: str, choose: Chooser, improve: Improve) -> Nest:
     if isinstance(shape, Cross):
         return around_pivots(nest, shape, choose)
     nest, axes = regridded(nest, name, shape)
+    if shape.steps and len(axes.places) == 1:
+        return in_strips(nest, axes, choose)
     if shape.steps:
-        return (in_strips if len(axes.places) == 1 else in_tiles_of_steps)(nest, axes, choose)
+        return in_tiles_of_steps(nest, axes, _streams(shape.main), choose)
     if axes.free:
         return side_by_side(nest, axes, choose)
     if commuting_update(shape.main):

@@ -5,9 +5,10 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import groupby, pairwise, product
 
+from loopwright.analysis.model import Statement
 from loopwright.ir.errors import Refusal
 from loopwright.ir.expr import Binary, Call, Element
-from loopwright.ir.stmt import Assign
+from loopwright.ir.stmt import Assign, If
 from loopwright.ir.types import Kind, Scalar, is_integer
 from loopwright.ir.walk import find, names_in
 from loopwright.recipes.automatic.reuse import Stride, busiest, memory_accesses, stride, widest
@@ -122,7 +123,8 @@ def _is_costly(inside: Sequence[Placed]) -> bool:
 
 def promoted(nest: Nest, inner: str) -> Nest:
     """Hold in registers what the loop does not move, and what its jammed copies all use."""
-    inside, seen = nest.leaves_in(inner), set[Element]()
+    inside = nest.leaves_in(inner)
+    seen = {leaf.here(element) for leaf, _ in inside for element in _steering(leaf.statement)}
     summed = {(mark.statement, mark.element) for mark in nest.loop(inner).marks if isinstance(mark, Copy)}
     for leaf, path in (placed for placed in inside if placed[0] in busiest(inside)):
         own = path[path.index(inner) :]
@@ -139,6 +141,12 @@ def promoted(nest: Nest, inner: str) -> Nest:
                 with suppress(Refusal):
                     nest = promote(nest, holders[0], leaf.statement, original)
     return nest
+
+
+def _steering(statement: Statement) -> set[Element]:
+    """The indices that it updates under an `if`. Held, they lose the branch, and each load waits for the last test."""
+    updated = {a.target for branch in find(statement.body, If) for a in find(branch, Assign)}
+    return {index for element in statement.elements for index in find(element.place, Element) if index in updated}
 
 
 def with_edge_sums_held(nest: Nest, before: Nest) -> Nest:
