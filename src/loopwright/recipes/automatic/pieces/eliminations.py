@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from loopwright.analysis.formula import TRUE, Formula, at_least, every, less
+from loopwright.analysis.formula import TRUE, Formula, at_least, every, less, some
 from loopwright.ir.affine import Affine
 from loopwright.recipes.automatic.pieces.carving import (
     Nodes,
@@ -90,6 +90,12 @@ class _Tile:
         }
         forwards = (self.steps, strips[apart], replace(strips[solved], backwards=False))
         where = less(solved, self.steps.end) & (TRUE if is_free else at_least(apart, self.steps.end))
+        rest: Nodes = ()
+        if solved == row and not is_free:
+            # The last few columns are not worth code for each width that a partial block can have.
+            is_whole = self._reaches(apart, strips[apart].end - 1, where)
+            last_strip = narrowed(axes.leaves, where & ~is_whole, self.steps, strips[apart])
+            rest, where = nested([blocks[apart], step], each_nested(axes.places, last_strip)), where & is_whole
         is_early = less(step, strips[solved].start)
         early = narrowed(axes.leaves, where & is_early, self.steps, *strips.values())
         near = narrowed(axes.leaves, where & ~is_early & less(step, solved), *forwards)
@@ -98,7 +104,13 @@ class _Tile:
         triangle = nested([solved], each_summed(self.nest, step, [apart], [*near, *last], marks))
         copies = packed(early, column, row) if solved == column else []
         body = [*each_summed(self.nest, step, [row, column], early, marks), *triangle]
-        return nested([blocks[apart], blocks[solved]], body, {blocks[apart]: copies})
+        return *nested([blocks[apart], blocks[solved]], body, {blocks[apart]: copies}), *rest
+
+    def _reaches(self, place: str, coordinate: Affine, where: Formula) -> Formula:
+        """Some of the tile's results `where` lie at that coordinate."""
+        others = {*self.axes.places, self.axes.step} - {place}
+        runs = some(leaf.domain.exists(others) for leaf in narrowed(self.axes.leaves, where, self.steps))
+        return runs.simplified().substitute({place: coordinate})
 
     def _block(self, solved: str) -> tuple[int, dict[str, int]]:
         """Lanes, and the sides of a block that fills the registers but is short where it is solved."""
