@@ -265,6 +265,40 @@ def test_fortran_with_traps_on(tmp_path):
     assert fortran.output(copy, traps, "-O3") == fortran.output(path, traps)
 
 
+def test_an_upwind_scheme_in_fortran(tmp_path):
+    path = fortran.write(
+        tmp_path,
+        """
+        subroutine upwind(n, u, q, f)
+          integer :: n, i
+          real :: u(n), q(0:n + 2), f(n)
+          !$loopwright loop=upwind
+          do i = 1, n
+            if (u(i) > 0) then
+              f(i) = (q(i + 1) - q(i)) / q(i - 1)
+            else
+              f(i) = (q(i) - q(i + 1)) / q(i + 2)
+            end if
+          end do
+        end subroutine
+        program main
+          real :: q(50), f(50)
+          integer :: k
+          q = [(sin(1.7 * k), k = 1, 50)]
+          do k = 0, 23
+            f = 0
+            call upwind(k, q(20), q, f)
+            write (*, '(z8)') f
+          end do
+        end program
+        """,
+    )
+    result = transform(path, cc=need("gfortran"), cflags="-march=haswell")
+    assert "ior(iand(" in result.text
+    copy = fortran.tripped(fortran.write(tmp_path, result.text, "rewritten.f90"))
+    assert fortran.output(copy, "-O3") == fortran.output(path)
+
+
 def test_a_variable_that_two_loops_set_now_and_then_keeps_its_last_value(tmp_path):
     kernel = """
     static void twice(int n, double limit, const double *a, double *b) {

@@ -181,6 +181,11 @@ class Expressions:
                 whole, _ = _subscripted(array)
                 bound = "lbound" if call.function == ".first" else "ubound"
                 return self.intrinsic(bound, self._operand(whole)[0], str(_rank(array.type)), "8"), _PRIMARY
+            case ".blend", (mask, then, otherwise):
+                none, masks = _constant(0, mask.type)[0], (self(mask), self.intrinsic("not", self(mask)))
+                bits = (self.intrinsic("transfer", self(side), none) for side in (then, otherwise))
+                both = self.intrinsic("ior", *(self.intrinsic("iand", *pair) for pair in zip(bits, masks, strict=True)))
+                return self.intrinsic("transfer", both, _constant(0, call.type)[0]), _PRIMARY
             case ((".min" | ".max"), _):
                 return self.intrinsic(call.function[1:], *map(self, call.arguments)), _PRIMARY
             case name, arguments if name.startswith("."):

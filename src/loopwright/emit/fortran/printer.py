@@ -12,14 +12,15 @@ from loopwright.emit.fortran.eager import Eager
 from loopwright.emit.fortran.expressions import INTRINSICS, kind_of
 from loopwright.emit.fortran.lines import indented, laid_out
 from loopwright.emit.fortran.statements import Statements, counters_in
+from loopwright.ir.build import NO
 from loopwright.ir.errors import Refusal, Span
-from loopwright.ir.expr import Call, Expr, Index, Member, Symbol, Var
+from loopwright.ir.expr import Binary, Call, Expr, Index, Member, Select, Symbol, Var
 from loopwright.ir.names import DONE
 from loopwright.ir.region import Form, Region
 from loopwright.ir.stmt import Body
 from loopwright.ir.target import Target
 from loopwright.ir.types import INT, Scalar, innermost
-from loopwright.ir.walk import find, walk
+from loopwright.ir.walk import Node, find, rewrite, walk
 
 _DEFAULT_LITERALS = ("0", "0.0", "0d0")
 _WITH_OPENMP = "defined _OPENMP"
@@ -45,7 +46,7 @@ class FortranPrinter:
 
     def wrap(self, original: str, margin: str, before: Body, after: Body, region: Region, comment: str = "") -> str:
         printer, eager = self._statements(original), Eager()
-        before, after = eager.body(before), eager.body(after)
+        before, after = eager.body(self._with_fast_blends(before)), eager.body(after)
         done = self.prefix + DONE
         opening, closing = (self._where_valid(printer, code, region, before) for code in (before, after))
         declarations = [f"integer(4) :: {done}", *printer.declarations(before + after, counters_in(before + after))]
@@ -77,6 +78,17 @@ class FortranPrinter:
         modules = (paragraph.splitlines()[1:] for paragraph in text.split("\n\n"))
         used = (lines for lines in modules if f"{lines[0].removeprefix('module ')}," in joined)
         return tuple("\n".join(laid_out(lines, self.form)) for lines in used)
+
+    def _with_fast_blends(self, code: Body) -> Body:
+        """Blending bits takes `transfer`, for which compilers other than gfortran may call their library."""
+
+        def as_choice(node: Node) -> Node | None:
+            if not (isinstance(node, Call) and node.function == ".blend"):
+                return None
+            mask, then, otherwise = node.arguments
+            return Select(Binary("<", mask, NO, INT), then, otherwise)
+
+        return code if dict(self.target.hints).get("vector", "").startswith("!GCC") else rewrite(code, as_choice)
 
     def _statements(self, original: str) -> Statements:
         return Statements(self.prefix, f"{crc32(original.encode('latin-1')) & 0xFFFF:04x}", dict(self.target.hints))

@@ -59,7 +59,7 @@ def _sweep(loop: For, band: Band) -> Body:
     loads = tuple(
         Assign(each.registers[age], each.stream.at(age)) for each in held for age in each.stream.loaded_before
     )
-    code = (
+    code: Body = (
         Declare(start, loop.first),
         *(Declare(variable) for each in held for variable in each.variables),
         *substitute(loads, {loop.counter: Affine.of(start.name)}),

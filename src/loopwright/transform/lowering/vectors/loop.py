@@ -25,6 +25,8 @@ from loopwright.transform.lowering.vectors.registers import in_registers
 __all__ = ["fills_own_buffer", "has_vector_form", "shared_sums", "trip_count", "vector_loop"]
 
 MAX_WRITTEN_OUT = 8
+MANY_LANES = 8
+SMALL_NODES = 300
 ASK_FOR_VECTORS = ("ivdep", "vector always")
 
 
@@ -77,7 +79,11 @@ def vector_loop(
         code += (replace(loop, first=first + whole),) if whole < trips else ()
     else:
         vectors = For(loop.counter, first, subtract(loop.last, Affine.of(lanes - 1)), body, step=lanes)
-        code = vectors, remainder(loop, lanes)
+        rest: Body = (remainder(loop, lanes),)
+        if is_branchy and lanes >= MANY_LANES and not (sums or holding) and _is_small(loop):
+            # A scalar end guesses its branches wrongly.
+            rest = vector_loop(remainder(loop, lanes), lanes // 2, accumulators, names, portable)
+        code = vectors, *rest
     for accumulator, parts in sums.items():
         total, cells = accumulator.variable, [Index(parts, Affine.of(k)) for k in range(lanes)]
         start = (Assign(cell, accumulator.start) for cell in cells)
@@ -95,6 +101,11 @@ def fills_own_buffer(loop: For) -> bool:
         if isinstance(t, Index) and isinstance(t.base, Var) and t.base.restricted and not t.base.serial
     )
     return any(loop.counter not in names_in(cell) for cell in buffers) or any(d.value for d in find(loop.body, Declare))
+
+
+def _is_small(loop: For) -> bool:
+    nodes = list(walk(loop.body))
+    return len(nodes) <= SMALL_NODES and not any(isinstance(node, For | While) for node in nodes)
 
 
 def _has_lanes(loop: For) -> bool:

@@ -230,7 +230,7 @@ class _Masking:
 
     def _select(self, choice: Select, at: Region) -> Expr:
         test, sides = choice.condition, (choice.then, choice.otherwise)
-        if at.mask is None and _is_comparison(test) and self.lane.varies(test):
+        if at.mask is None and _is_comparison(test) and self.lane.varies(test) and not self._tests_mask(test):
             compared = [side for side in operands(test) if has_vector_form(side.type)]
             if len(compared) == 2 and all(
                 raises_no_more(side, test) or side in compared or at.is_free(side, test) for side in sides
@@ -240,8 +240,8 @@ class _Masking:
                 then, otherwise = (values.get(side, side) for side in sides)
                 return Select(map_children(test, lambda side: values.get(side, side)), then, otherwise)
         if self.lane.varies(test) and all(at.is_free(side, test) for side in sides):
-            mask = at.held(self._mask(test, at), "holds")
-            return Select(is_set(mask), *(at.kept(self._value(side, at)) for side in sides))
+            mask = at.kept(self._mask(test, at))
+            return at.blend(mask, *(at.kept(self._value(side, at)) for side in sides))
         result = at.declared(choice.type, "chosen")
         self._statement(If(test, (Assign(result, choice.then),), (Assign(result, choice.otherwise),)), at)
         return result
@@ -254,6 +254,8 @@ class _Masking:
         match test:
             case _ if not self.lane.varies(test):
                 return Select(self._value(test, at), self._ones, Const(0, of))
+            case Binary(left=mask) if self._tests_mask(test):
+                return mask
             case Unary(op="!"):
                 return Unary("~", self._mask(test.operand, at), of)
             case Cast(operand=operand) if _is_truth(test) or _is_truth(operand):
@@ -272,6 +274,11 @@ class _Masking:
             case _:
                 test = Binary("!=", Select(test, YES, NO), NO, INT)
         return Select(test, self._ones, Const(0, of))
+
+    def _tests_mask(self, test: Expr) -> bool:
+        """Only this pass can have written it, since the user's code names no result."""
+        mask = test.left if isinstance(test, Binary) else test
+        return self.lane.is_result(mask) and mask.type == self.lane.mask and test == is_set(mask)
 
     def _connected(self, test: Binary, at: Region) -> Expr:
         of, left = self.lane.mask, at.held(self._mask(test.left, at), "holds")

@@ -83,6 +83,13 @@ class Region:
         lane = self.lane
         return lane.portable and self.sure.may_read(value) and lane.varies(value) and not lane.owns(value)
 
+    def blend(self, mask: Expr, then: Expr, otherwise: Expr) -> Expr:
+        """Of a choice between two elements gfortran makes masked loads, unless it is written with bits."""
+        is_full = isinstance(then.type, Scalar) and then.type.size == self.lane.mask.size
+        if is_full and has_vector_form(then.type) and self._is_at_hand(then) and self._is_at_hand(otherwise):
+            return helper("blend", mask, then, otherwise, result=then.type)
+        return Select(is_set(mask), then, otherwise)
+
     def any(self, mask: Expr) -> Expr:
         declarations, search, test = self.lane.any(mask)
         self.code += *declarations, *search
