@@ -24,7 +24,7 @@ from loopwright.recipes.automatic.pieces.carving import (
     with_products,
 )
 from loopwright.search import Chooser
-from loopwright.transform.nest import Leaf, Nest, Vectorize
+from loopwright.transform.nest import KeepScalar, Leaf, Nest, Vectorize
 from loopwright.transform.rewrites.snapshots import Cross, Snapshots, on_side, with_snapshots
 
 STEPS_IN_TILE = (32, 64, 96, 128, 192)
@@ -75,7 +75,8 @@ class _Tile:
         [apart] = (place for place in self.cross.places if place != solved)
         strips = self.nest.fresh(f"{apart}_strip")
         marks = {apart: [Vectorize(min(STRIP, lanes_of(self.nest, [snapshots.update])))]}
-
+        # A compiler would write long code to gather the plain loops across rows, and gain nothing.
+        plain = {} if apart == self.cross.places[-1] else {apart: [KeepScalar()]}
         strip = Strip(apart, Affine.of(strips) * STRIP, STRIP)
         last = self._origin(apart) + strip.end - 1
         is_whole = snapshots.update.domain.exists([step, solved]).substitute({apart: last})
@@ -88,12 +89,12 @@ class _Tile:
         def summed(inside: list[Leaf]) -> Nodes:
             """The last strip of an arm is not worth the long code of a partial block."""
             whole = each_summed(self.nest, step, [apart], narrowed(inside, is_whole), marks)
-            return *whole, *nested([step, apart], narrowed(inside, ~is_whole))
+            return *whole, *nested([step, apart], narrowed(inside, ~is_whole), plain)
 
         later, earlier = (self._on([snapshots.update], solved, side) for side in (0, 1))
         own = part([*snapshots.old[solved], *later, *snapshots.new[solved]], equal(solved, pivot))
         until, after = summed(part(earlier, TRUE)), summed(part(later, less(solved, pivot)))
-        body = [*nested([solved], [*until, *nested([step, apart], own)]), *nested([solved], after)]
+        body = [*nested([solved], [*until, *nested([step, apart], own, plain)]), *nested([solved], after)]
         return nested([snapshots.sides[apart], strips], body)
 
     def corners(self) -> Nodes:
