@@ -322,3 +322,18 @@ def test_other_points_of_the_space(tmp_path):
     assert program.agrees(narrow, flags=WIDE) >= len(SIZES) - 1
     for seed in range(2):
         program.agrees(program.sample(seed), flags=WIDE)
+
+
+def test_overlapping_ends_store_in_order_when_two_results_are_one_array(tmp_path):
+    kernel = """
+    static void both(int n, const float *a, float *o, float *q) {
+    #pragma loopwright loop=both
+        for (int i = 0; i < n; i++) {
+            float x = a[i], t = x > 0 ? x / 3 : x * 2 + 1, u = t * t, w = u + x;
+            o[i] = t, q[i] = u, o[i] = w;
+        }
+    }"""
+    program = Program(tmp_path, kernel, "both(99, F[0], F[1], F[1]); both(99, F[0], F[2], F[3]);")
+    rewrite = program.first_guess()
+    assert "i_tail" in rewrite.code()
+    assert program.agrees(rewrite) == 2

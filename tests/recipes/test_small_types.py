@@ -1,6 +1,7 @@
 """Loops over bytes whose values all fit 16 bits, and so get twice the lanes."""
 
 import pytest
+from support.cpp import PRELUDE, CppProgram
 from support.nests import AVX2, Program
 
 from loopwright.ir.target import Target
@@ -58,3 +59,23 @@ def test_values_that_might_not_fit_stay_words(tmp_path, name):
     rewrite = replay(program.plan.space, {"i.across_elements": True})[0]
     assert "short_x16" not in rewrite.code()
     program.agrees(rewrite)
+
+
+def test_a_fixed_truth_stays_small_in_cpp(tmp_path):
+    text = """
+    void each(int n, unsigned char p, const unsigned char *a, unsigned char *y) {
+    #pragma loopwright loop=each
+        for (int i = 0; i < n; i++) {
+            int t = a[i] + a[i + 1] + (p > 100);
+            y[i] = t > 255 ? p != 0 : t;
+        }
+    }
+    int main() {
+        unsigned char a[999], y[998];
+        for (int k = 0; k < 999; k++) a[k] = k * 37;
+        each(998, 200, a, y), show(y), each(998, 0, a, y), show(y);
+    }"""
+    program = CppProgram(tmp_path, PRELUDE + text)
+    rewritten = program.rewritten()
+    assert "short_x16" in rewritten
+    assert program.agrees(rewritten)["each"] == 2

@@ -82,7 +82,7 @@ def _final_stores(body: Body, counter: str) -> list[Assign]:
 
 
 def _held_back(body: Body, stores: list[Assign], counter: str, start: str, names: Names) -> tuple[Body, Body]:
-    """Code that computes the vector at `start`, and code that stores it."""
+    """Code that computes the vector at `start`, and code that stores it, in the same order: two arrays may be one."""
     held = {store.target: Var(names.new(f"{start}_value"), store.target.type) for store in stores}
 
     def hold(node: Node) -> Node | None:
@@ -90,7 +90,7 @@ def _held_back(body: Body, stores: list[Assign], counter: str, start: str, names
 
     there = {counter: Affine.of(start)}
     compute: Body = (*(Declare(value) for value in held.values()), Block(substitute(rewrite(body, hold), there)))
-    return compute, tuple(Assign(substitute(target, there), value) for target, value in held.items())
+    return compute, tuple(Assign(substitute(store.target, there), held[store.target]) for store in stores)
 
 
 def _past_alignment(place: Expr) -> Expr:

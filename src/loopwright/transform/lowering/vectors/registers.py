@@ -149,7 +149,7 @@ class _Values:
         exact = of.kind is Kind.REAL or of.size >= min(INT.size, lane.mask.size)
         match expr:
             case _ if not lane.varies(expr):
-                return Cast(expr, vector)
+                return Cast(self._unpromoted(expr), vector)
             case Index(base=base) if base.type == vector and lane.owns(expr):
                 return base
             case Index() if lane.is_contiguous(expr):
@@ -180,9 +180,15 @@ class _Values:
         """A scalar stays one. The cast keeps the code compiling in a build where the user's types differ."""
         if self.lane.varies(expr):
             return self._vector(expr)
+        expr = self._unpromoted(expr)
         home = expr.base if isinstance(expr, Index) else expr
         is_ours = isinstance(home, Var) and not home.serial and (home.restricted or not isinstance(home.type, Pointer))
         return expr if is_ours or isinstance(expr, Const | Cast) else Cast(expr, expr.type)
+
+    def _unpromoted(self, scalar: Expr) -> Expr:
+        """g++ may take a formula of a small type for an `int`, and then refuses it beside a vector."""
+        is_small = isinstance(scalar.type, Scalar) and scalar.type.size < INT.size
+        return self._held(scalar, "scalar") if is_small and not isinstance(scalar, Const) else scalar
 
     def _converted(self, vector: Expr, to: Scalar) -> Expr:
         """gcc widens in one instruction only if it is told lane by lane, and narrows short vectors only by halving."""
