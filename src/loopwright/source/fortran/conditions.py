@@ -26,6 +26,8 @@ def branch_of(file: File, line: Line) -> Line | None:
     at = bisect_right(commands, file.position[line], key=lambda command: file.position[command.line])
     depth = 0
     for command in reversed(commands[:at]):
+        if command.line is line and command.word.startswith("if"):
+            continue
         if not depth and command.word.startswith(("if", "el")):
             return command.line
         depth += (command.word == "endif") - command.word.startswith("if")

@@ -80,6 +80,11 @@ class Directive:
         return not is_own and ("atomic" in self.words or not _LOOP_WORDS.isdisjoint(self.words))
 
     @property
+    def ends_attached(self) -> bool:
+        """It belongs to the statement before it."""
+        return self.is_end and ("atomic" in self.words or not _LOOP_WORDS.isdisjoint(self.words))
+
+    @property
     def opens_block(self) -> bool:
         """It governs the statements up to its `end`."""
         if self.attaches or self.is_end or not {"declare", "cancel", "enter", "exit", "update"}.isdisjoint(self.words):

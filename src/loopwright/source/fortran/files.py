@@ -10,6 +10,7 @@ from pathlib import Path
 
 from loopwright.deploy.languages import Language, language_of
 from loopwright.ir.errors import LoopwrightError
+from loopwright.source.fortran.guarded import attach_guarded
 from loopwright.source.fortran.lines import Line, Statement, split_lines
 from loopwright.source.fortran.options import Options, options_for
 from loopwright.source.fortran.preprocessor import Preprocessed, preprocess
@@ -63,7 +64,9 @@ def load(path: Path, text: str, options: Options) -> File:
         if len(read) > MAX_LINES:
             raise LoopwrightError(f"{path} has more than {MAX_LINES:,} lines with the files that it includes")
     preprocessed = preprocess(read, options)
-    return File(str(path), options, lines, read, preprocessed, program_units(preprocessed.statements))
+    units = program_units(preprocessed.statements)
+    attach_guarded(read, preprocessed, units, options)
+    return File(str(path), options, lines, read, preprocessed, units)
 
 
 def _with_includes(lines: list[Line], options: Options, open_files: tuple[Path, ...]) -> Iterator[Line]:

@@ -60,7 +60,7 @@ class Passages:
         """gfortran makes a variable local to a `block` if it is first named there, so it is named before any."""
 
         def group(placed: Placed) -> tuple[bool, Line | None]:
-            return bool(self._why_fixed(*placed)), branch_of(self.file, placed[0].first.first)
+            return bool(self._why_fixed(*placed)), branch_of(self.file, placed[0].first_line)
 
         for (is_fixed, _), members in groupby(run if _is_implicit(run[0][0].scope) else (), group):
             part = list(members)
@@ -73,7 +73,7 @@ class Passages:
             if self.shared.undeclared:
                 first = part[0][0]
                 kinds = " + ".join(inquiry(self._frame(first), "kind", name) for name in self.shared.undeclared)
-                self.draft.before[first.first.first] = self.draft.spell(first.head, f"if ({kinds} < 0) continue")
+                self.draft.before[first.first_line] = self.draft.spell(first.head, f"if ({kinds} < 0) continue")
 
     def _frame(self, node: Node, changing: frozenset[str] = frozenset(), threaded: bool = False) -> Frame:
         return Frame(self.shared, node.scope, node.scope, node.head.span, changing, threaded)
@@ -85,12 +85,14 @@ class Passages:
         """The loop will stand in a `block`, so all its undeclared variables must be known."""
         if (
             not node.above
-            or node.first.first.via
-            or node.last.last.via
+            or node.first_line.via
+            or node.last_line.via
             or self.shared.undefined
             or self.shared.openmp is not None
             or node.head.is_followed
             or node.head.label
+            or node.guarded
+            or node.closing
         ):
             return False
         pieces = (node.first, node.head, node.end, node.last)
@@ -104,7 +106,7 @@ class Passages:
         for at, (node, context) in enumerate(run):
             frame = self._frame(node, changing, context.threaded)
             passage = self._passage(frame, node, context)
-            if at and branch_of(self.file, run[at - 1][0].last.last) != branch_of(self.file, node.first.first):
+            if at and branch_of(self.file, run[at - 1][0].last_line) != branch_of(self.file, node.first_line):
                 found += self._gap(found[-1], passage, "an #if begins or ends here")
             found.append(passage)
         return tuple(found)
@@ -115,8 +117,8 @@ class Passages:
 
     def _span(self, node: Node, is_share: bool = False) -> Span:
         ends = self.layout.ends if is_share or node not in self.shares else self.layout.outer_ends
-        first = node.first.first.in_main
-        return replace(node.head.span, start=self.layout.starts[first], end=ends[node.last.last.in_main])
+        first = node.first_line.in_main
+        return replace(node.head.span, start=self.layout.starts[first], end=ends[node.last_line.in_main])
 
     def _passage(self, frame: Frame, node: Node, context: Context) -> Passage:
         inner = tuple(map(self._run, inner_runs(node, context)))
@@ -144,8 +146,11 @@ class Passages:
             return Refusal("this ends on the same label as the loop around it", span, "give each loop its own end do")
         if node.head.follows or node.end.is_followed:
             return Refusal("this shares a line with another statement", span, "give it lines of its own")
-        if branch_of(self.file, node.first.first) != branch_of(self.file, node.last.last):
+        if branch_of(self.file, node.first_line) != branch_of(self.file, node.last_line):
             return Refusal("an #if begins or ends in the middle of this statement", span)
+        if node.is_pinned:
+            reason = "a directive under an #if allows no other code here"
+            return Refusal(reason, span, "take it out of the #if, or give a loop's directive an #if of its own")
         own = {statement for inner in node.walk() for statement in inner.own_statements}
         labels = {statement.label for statement in own} - {None}
         if labels and any(label in labels and source not in own for label, source in self._jumps_in(node.scope.unit)):

@@ -68,8 +68,8 @@ def survey(file: File) -> Survey[Site]:
             found.refused.append((opening.name, refusal))
             continue
         ends = [file.statements[marker.start] for marker in (opening, ending) if marker]
-        ends += [chosen[0][0][0].first, chosen[-1][-1][0].last]
-        spanned = sorted((line.in_main for s in ends for line in (s.first, s.last)), key=lambda line: line.number)
+        lines = [*(marker.first for marker in ends), chosen[0][0][0].first_line, chosen[-1][-1][0].last_line]
+        spanned = sorted((line.in_main for line in lines), key=lambda line: line.number)
         first, last = spanned[0], spanned[-1]
         inside = tuple(comment for _, comment in comments if first.number <= comment.first.number <= last.number)
         is_block = opening.kind == "block"
@@ -98,8 +98,8 @@ def items_of(file: File, with_teams: bool) -> list[Items]:
         nodes = (each for top, _ in group for each in top.walk()) if is_nest else ()
         text = " ".join(statement.written for each in nodes for statement in each.own_statements)
         words = tuple(re.findall(r"\w+|\S", text.lower()))
-        first, last = node.first.first.in_main.number, group[-1][0].last.last.in_main.number
-        is_directed = is_nest and not all(directive.is_hint for directive in node.above)
+        first, last = node.first_line.in_main.number, group[-1][0].last_line.in_main.number
+        is_directed = is_nest and not all(directive.is_hint for directive in (*node.above, *node.guarded))
         inner = tuple(items(each, function) for each in runs)
         return Item(group, function, first, last, inner, words, is_directed, is_own, is_team)
 
@@ -122,7 +122,7 @@ def _assigns_array(node: Node, lookup: Lookup) -> bool:
 
 def site_of(name: str, run: Sequence[Placed]) -> Site:
     (first, _), (last, _) = run[0], run[-1]
-    return Site(name, first.head.span, first.first.first.in_main, last.last.last.in_main, (list(run),))
+    return Site(name, first.head.span, first.first_line.in_main, last.last_line.in_main, (list(run),))
 
 
 def _next_loop(file: File, runs: Sequence[list[Placed]], opening: Marker) -> list[Placed]:

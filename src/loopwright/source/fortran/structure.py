@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from loopwright.ir.errors import LoopwrightError, Refusal
 from loopwright.source.fortran.declarations import declare, declare_per_thread
 from loopwright.source.fortran.directives import Directive
-from loopwright.source.fortran.lines import Sort, Statement
+from loopwright.source.fortran.lines import Line, Sort, Statement
 from loopwright.source.fortran.patterns import ASSIGNMENT, GROUP, INSIDE, NAME, TYPE, parts, split
 from loopwright.source.fortran.scopes import Scope
 
@@ -54,6 +54,8 @@ class Node:
 
     `text` is that of `head`, without the construct's `name`. `inner` is the scope of its arms.
     `above` are the directives that must stay directly above it, and `below` is the one that ends them.
+    `guarded` are those that an `#if` of their own puts there in some build. `opening` and `closing` are the outer
+    lines of such groups. `is_pinned`: one of the groups holds more than that, or makes it part of a `workshare`.
     """
 
     sort: str
@@ -66,6 +68,10 @@ class Node:
     arms: list[Arm] = field(default_factory=list)
     above: list[Directive] = field(default_factory=list)
     below: Statement | None = None
+    guarded: list[Directive] = field(default_factory=list)
+    opening: Line | None = None
+    closing: Line | None = None
+    is_pinned: bool = False
 
     @property
     def first(self) -> Statement:
@@ -74,6 +80,14 @@ class Node:
     @property
     def last(self) -> Statement:
         return self.below or self.end
+
+    @property
+    def first_line(self) -> Line:
+        return self.opening or self.first.first
+
+    @property
+    def last_line(self) -> Line:
+        return self.closing or self.last.last
 
     @property
     def is_loop(self) -> bool:

@@ -42,9 +42,10 @@ def top_run(unit: Scope) -> list[Placed]:
 def inner_runs(node: Node, context: Context) -> list[list[Placed]]:
     if node.sort in ("where", "forall"):
         return []
-    threaded = any(directive.family == "omp" for directive in node.above) or bool(parts(CONCURRENT, node.text))
+    above = [*node.above, *node.guarded]
+    threaded = any(directive.family == "omp" for directive in above) or bool(parts(CONCURRENT, node.text))
     context = replace(context, threaded=context.threaded or threaded)
-    for directive in node.above:
+    for directive in above:
         if directive.loops > context.bound:
             context = replace(context, bound=directive.loops, binder=directive)
     if node.sort == "do" and context.bound:
