@@ -38,8 +38,8 @@ def attach_guarded(read: Sequence[Line], preprocessed: Preprocessed, units: Sequ
     places = [position[each.first] for each in solid]
     groups = list(_groups(read, position, preprocessed.commands, options))
     for first, last in _workshares(groups, position):
-        for node in nodes:
-            node.is_pinned |= first < position[node.head.first] < last
+        for inside in nodes:
+            inside.is_pinned |= first < position[inside.head.first] < last
     for group in groups:
         held = [each for stretch in group.stretches for each in stretch]
         following = solid[bisect_left(places, position[group.last]) :][:1]
