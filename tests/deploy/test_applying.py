@@ -114,7 +114,7 @@ def test_platforms_this_cpu_then_the_newest(project):
     ("damage", "note"),
     [
         (lambda text: text[:50], "is damaged"),
-        (lambda text: "<<<<<<< HEAD\n" + text, "is damaged"),
+        (lambda text: "<<<<<<< HEAD\n" + text, "holds a merge conflict"),
         (lambda text: "[]", "is damaged"),
         (lambda text: text.replace('"code"', '"kode"'), "it has no 'code'"),
         (lambda text: json.dumps({**json.loads(text), "code": "x"}), "expected list"),

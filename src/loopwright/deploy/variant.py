@@ -13,17 +13,10 @@ from typing import Any, Mapping, Sequence
 from loopwright.deploy.callees import Callee
 from loopwright.deploy.errors import DeployError, NewerFormat
 from loopwright.deploy.fortran.statements import Form
+from loopwright.deploy.platforms import Platform
 
 FORMAT = 1
-
-
-@dataclass(frozen=True)
-class Platform:
-    cpu: str
-    instruction_set: str
-    compiler: str
-    flags: str
-    threads: int
+_CONFLICT = re.compile(rb"^<{7} ", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -36,6 +29,15 @@ class Key:
     platform: Platform
     tags: Mapping[str, str]
 
+    @property
+    def id(self) -> str:
+        """What commands call the variant by. It ends the name of its file."""
+        return _digest(asdict(self))
+
+    @property
+    def label(self) -> str:
+        return f"{self.region} (number {self.ordinal + 1})" if self.ordinal else self.region
+
 
 @dataclass(frozen=True)
 class Variant:
@@ -45,7 +47,8 @@ class Variant:
     `include_dirs` and `forced_includes` are relative to the folder that holds the store. `created` is an ISO 8601
     time in UTC. `unproved` says what was checked by running only. `build` holds the `cc`, `cflags`, `prebuild`, `build`
     and `run` that it won with, and is empty if those were the user's own. `form` is that of a Fortran file.
-    `callees` are the functions of other files that the code has inlined.
+    `callees` are the functions of other files that the code has inlined. `native` holds the flags that -march=native
+    and its like stood for. One that is `pinned` goes before the other variants of its region.
     """
 
     key: Key
@@ -67,6 +70,9 @@ class Variant:
     build: Mapping[str, str] = field(default_factory=dict)
     form: Form | None = None
     callees: tuple[Callee, ...] = ()
+    native: tuple[str, ...] = ()
+    by_hand: bool = False
+    pinned: bool = False
 
     @property
     def generated(self) -> str:
@@ -100,17 +106,31 @@ def relative_to_project(store: Path, path: str | Path) -> str:
 
 def folder_for(store: Path, file: str) -> Path:
     """One folder for each source file, so that a build reads only the variants that concern it."""
-    return store / "variants" / _file_name(file, file)
+    return store / "variants" / f"{_readable(file)}-{_digest(file)}"
 
 
 def path_for(store: Path, key: Key) -> Path:
-    return folder_for(store, key.file) / (_file_name(key.region, asdict(key)) + ".json")
+    return folder_for(store, key.file) / f"{_readable(key.region)}-{key.id}.json"
 
 
-def _file_name(label: str, identity: object) -> str:
-    """The label is for people; the hash tells apart what the label, or a file system that ignores case, does not."""
-    readable = re.sub(r"[^A-Za-z0-9_]+", "-", label)[-60:].strip("-") or "unnamed"
-    return f"{readable}-{sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:12]}"
+def _readable(label: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_]+", "-", label)[-60:].strip("-") or "unnamed"
+
+
+def _digest(identity: object) -> str:
+    """It tells apart what a readable name, or a file system that ignores case, does not."""
+    return sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def variants_of(store: Path, file: str | None = None) -> tuple[list[Variant], list[str]]:
+    """The variants of one source file or of all, and a note for each that cannot be read."""
+    variants, notes = [], []
+    for path in sorted(store.glob("variants/*/*.json") if file is None else folder_for(store, file).glob("*.json")):
+        try:
+            variants.append(read_variant(path))
+        except DeployError as error:
+            notes.append(f"{error}; skipped")
+    return variants, notes
 
 
 def to_json(variant: Variant) -> str:
@@ -123,7 +143,10 @@ def to_json(variant: Variant) -> str:
 
 def read_variant(path: Path) -> Variant:
     try:
-        document = json.loads(path.read_bytes())
+        content = path.read_bytes()
+        if _CONFLICT.search(content):
+            raise DeployError(f"{path} holds a merge conflict (keep one side whole)")
+        document = json.loads(content)
         if _checked(document["format"], int) > FORMAT:
             raise NewerFormat(f"{path} has format {document['format']}, which needs a newer loopwright")
         return _from_json(document)
@@ -147,6 +170,7 @@ def _from_json(document: Any) -> Variant:
                 compiler=_checked(platform["compiler"], str),
                 flags=_checked(platform["flags"], str),
                 threads=_count(platform["threads"]),
+                processes=_count(platform.get("processes", 1)),
             ),
             tags=_texts_by_name(key["tags"]),
         ),
@@ -168,6 +192,9 @@ def _from_json(document: Any) -> Variant:
         build=_texts_by_name(document.get("build", {})),
         form=None if form is None else Form(_checked(form["fixed"], bool), _count(form["line_length"])),
         callees=tuple(map(_callee, _checked(document.get("callees", []), list))),
+        native=_texts(document.get("native", [])),
+        by_hand=_checked(document.get("by_hand", False), bool),
+        pinned=_checked(document.get("pinned", False), bool),
     )
 
 

@@ -6,14 +6,13 @@ import os
 import re
 import shlex
 import shutil
-import subprocess
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from pathlib import Path
 
+from loopwright.deploy import DeployError, compilers
 from loopwright.deploy.languages import Language, is_header, language_of
 from loopwright.ir.errors import LoopwrightError
 from loopwright.ir.target import Target
@@ -34,9 +33,7 @@ _LOOSE_MACROS = (
     "__NO_SIGNED_ZEROS__",
     "__FINITE_MATH_ONLY__",
 )
-_DEFAULTS = {Language.C: ("CC", "gcc"), Language.CPP: ("CXX", "g++"), Language.FORTRAN: ("FC", "gfortran")}
-_SUFFIXES = {Language.C: ".c", Language.CPP: ".cpp", Language.FORTRAN: ".F90"}
-_ANSWER = re.compile(r"^\s*lw(\d+)\s*=\s*(\S*)", re.MULTILINE | re.IGNORECASE)
+_DEFAULTS = {Language.C: "gcc", Language.CPP: "g++", Language.FORTRAN: "gfortran"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,8 +95,7 @@ class Toolchain:
 
 
 def default_compiler(language: Language) -> str:
-    variable, program = _DEFAULTS[language]
-    return os.environ.get(variable) or program
+    return os.environ.get(compilers.VARIABLES[language]) or _DEFAULTS[language]
 
 
 def find_toolchain(cc: str | None, flags: Sequence[str], threads: int = 1, files: Sequence[str] = ()) -> Toolchain:
@@ -219,22 +215,10 @@ def _command(words: Sequence[str]) -> tuple[str, ...]:
 
 
 def _macros(command: Sequence[str], flags: Sequence[str], language: Language, names: Sequence[str]) -> dict[str, str]:
-    """The values of those of `names` that are defined. Every compiler has -E, but few can list their macros."""
-    questions = "".join(f"#ifdef {name}\n      lw{number} = {name}\n#endif\n" for number, name in enumerate(names))
-    # With an output file, flags such as -MD write beside it and not into the user's folder.
-    with tempfile.TemporaryDirectory(prefix="loopwright-") as folder:
-        source, output = Path(folder, "macros" + _SUFFIXES[language]), Path(folder, "answers")
-        source.write_text(questions)
-        output.touch()
-        own = [flag for flag in flags if flag != "-nocpp"]
-        done = subprocess.run(
-            [*command, "-w", "-E", "-o", output, source, *own], stdin=subprocess.DEVNULL, capture_output=True
-        )
-        if done.returncode:
-            complaint = "\n".join(done.stderr.decode(errors="replace").splitlines()[:4])
-            raise LoopwrightError(f"{shlex.join(command)} fails with the flags {shlex.join(flags)!r}:\n{complaint}")
-        answers = dict(_ANSWER.findall((output.read_bytes() + done.stdout).decode("latin-1")))
-    return {name: answers[str(number)] for number, name in enumerate(names) if str(number) in answers}
+    try:
+        return compilers.macros(command, flags, language, names)
+    except DeployError as error:
+        raise LoopwrightError(f"{shlex.join(command)} fails with the flags {shlex.join(flags)!r}:\n{error}") from error
 
 
 def _with_caches(target: Target) -> Target:
