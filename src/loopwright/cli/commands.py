@@ -8,6 +8,7 @@ import typer
 from typer import Argument, Option
 
 from loopwright import tuning
+from loopwright.cli.apply import apply
 from loopwright.cli.capture import capture
 from loopwright.cli.options import (
     DEFAULT_STORE,
@@ -167,24 +168,7 @@ def transform(
     deliver(result.text, output, transform_document(result) if json else None)
 
 
-@app.command()
-def apply(
-    file: File,
-    output: Output = None,
-    region: Region = None,
-    tags: Tags = None,
-    store: Store = DEFAULT_STORE,
-    strict: Annotated[bool, Option("--strict", help="Fail if there is no usable variant.")] = False,
-    json: Json = False,
-) -> None:
-    """Write FILE with its stored variants in place."""
-    from loopwright.report.applied import apply_document
-    from loopwright.tuning.deploying import inputs
-
-    refuse_input(output, inputs(file, store))
-    applied = tuning.apply(file, region=region, tags=values.pairs("--tag", tags), store=store, strict=strict)
-    print_notes(applied.notes)
-    deliver(applied.text, output, apply_document(applied) if json else None)
+app.command()(apply)
 
 
 @app.command()
