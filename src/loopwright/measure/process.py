@@ -4,13 +4,15 @@ import os
 import signal
 import subprocess
 import sys
-import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+from loopwright.deploy import scratch
+from loopwright.measure import sessions
 
 _LOOK_EVERY = 0.025
 _NOTICE_SECONDS = 5.0
@@ -67,7 +69,7 @@ def run(
     with (
         log.open("wb") as output,
         errors.open("wb") if errors else nullcontext(output) as stderr,
-        _upon_our_death([sys.executable, "-I", "-S", __file__]) as add_argument,
+        _upon_our_death([sys.executable, "-I", "-S", sessions.__file__, str(log.resolve())]) as add_argument,
     ):
         started = time.perf_counter()
         process = subprocess.Popen(
@@ -85,19 +87,23 @@ def run(
                         _ask_to_end(process.pid)
                     return ending
         finally:
-            _kill_session(process.pid)
+            sessions.kill(process.pid)
             process.wait()
     return Ending(process.returncode, ended[0] - started)
 
 
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
-    """It goes even if we are killed, after a pause for the commands that work there to be killed too."""
+    """It goes even if we are killed, after a pause for the commands that work there to be killed too.
+
+    If the whole job is killed at once, the next run removes it.
+    """
+    scratch.sweep()
     with (
-        tempfile.TemporaryDirectory(prefix="loopwright-", ignore_cleanup_errors=True) as folder,
-        _upon_our_death(["/bin/sh", "-c", 'sleep 1; exec rm -rf -- "$0"', folder]),
+        scratch.scratch_folder() as folder,
+        _upon_our_death(["/bin/sh", "-c", 'sleep 1; exec rm -rf -- "$0"', str(folder)]),
     ):
-        yield Path(folder).resolve()
+        yield folder
 
 
 @contextmanager
@@ -128,25 +134,8 @@ def _ask_to_end(session: int) -> None:
     with suppress(ProcessLookupError):
         os.killpg(session, signal.SIGTERM)
     deadline = time.monotonic() + _NOTICE_SECONDS
-    while any(map(is_running, _members(session))) and time.monotonic() < deadline:
+    while any(map(is_running, sessions.members(session))) and time.monotonic() < deadline:
         time.sleep(_LOOK_EVERY)
-
-
-def _kill_session(session: int) -> None:
-    """A process group is not enough, since Ninja and mpirun give each of their children one."""
-    killed: set[int] = set()
-    while found := set(_members(session)) - killed:
-        for member in found:
-            with suppress(OSError):
-                os.kill(member, signal.SIGKILL)
-        killed |= found
-
-
-def _members(session: int) -> Iterator[int]:
-    for number in map(int, filter(str.isdigit, os.listdir("/proc"))):
-        with suppress(OSError):
-            if os.getsid(number) == session:
-                yield number
 
 
 def tail(log: Path) -> str:
@@ -154,8 +143,3 @@ def tail(log: Path) -> str:
     with log.open("rb") as file:
         file.seek(max(log.stat().st_size - _TAIL_BYTES, 0))
         return "\n".join(file.read().decode(errors="replace").strip().splitlines()[-10:])
-
-
-if __name__ == "__main__":
-    for word in sys.argv[1:]:
-        _kill_session(int(word))

@@ -5,9 +5,9 @@ import subprocess
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from loopwright.deploy.languages import Language, is_header
+from loopwright.deploy.scratch import scratch_folder
 from loopwright.ir.errors import Refusal, Span
 from loopwright.ir.region import SourceFile
 from loopwright.measure.toolchain import Toolchain
@@ -111,7 +111,7 @@ def _complaint(outline: Outline, toolchain: Toolchain) -> str:
     """The compiler's first error. Fortran's files are left out, since checking them would write modules."""
     if toolchain.language is Language.FORTRAN:
         return ""
-    with TemporaryDirectory(prefix="loopwright-") as folder:
+    with scratch_folder() as folder:
         for name, text in outline.files.items():
             Path(folder, name).write_bytes(text.encode("latin-1"))
         paths = [os.path.join(folder, name) for name in outline.sources]

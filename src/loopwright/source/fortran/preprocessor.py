@@ -11,8 +11,8 @@ import subprocess
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
+from loopwright.deploy.scratch import scratch_folder
 from loopwright.ir.errors import LoopwrightError
 from loopwright.source.fortran.lines import Line, Sort, Statement, split_lines, statements
 from loopwright.source.fortran.options import Options
@@ -97,7 +97,7 @@ def _ask(items: Sequence[Command | str], options: Options, origin: Line) -> list
             probe.append(f"{_TAG}{count} = {item} {_TAG}end")
             count += 1
     flags = [flag for flag in options.flags if flag.startswith(_PASSED_ON)]
-    with TemporaryDirectory() as folder:
+    with scratch_folder() as folder:
         path = Path(folder, "probe.F90")
         path.write_bytes("\n".join([*probe, ""]).encode("latin-1"))
         command = [options.compiler, "-E", "-P", f"-I{Path(origin.path).parent}", *flags, str(path)]

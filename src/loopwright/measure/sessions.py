@@ -1,0 +1,42 @@
+"""Killing a command with all that it has started. Run as a script, this does so after the tuner's death."""
+
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+
+
+def kill(session: int) -> None:
+    """A process group is not enough, since Ninja and mpirun give each of their children one."""
+    killed: set[int] = set()
+    while found := set(members(session)) - killed:
+        for member in found:
+            with suppress(OSError):
+                os.kill(member, signal.SIGKILL)
+        killed |= found
+
+
+def members(session: int) -> Iterator[int]:
+    for number in _processes():
+        with suppress(OSError):
+            if os.getsid(number) == session:
+                yield number
+
+
+def _processes() -> Iterator[int]:
+    return map(int, filter(str.isdigit, os.listdir("/proc")))
+
+
+def _writing_to(log: str) -> Iterator[int]:
+    """The session of a command that the tuner had only just started, and whose number it could no longer tell."""
+    for number in _processes():
+        with suppress(OSError):
+            if os.readlink(f"/proc/{number}/fd/1") == log and os.path.isfile(log):
+                yield os.getsid(number)
+
+
+if __name__ == "__main__":
+    log, *told = sys.argv[1:]
+    for each in set(map(int, told)) or set(_writing_to(log)):
+        kill(each)
