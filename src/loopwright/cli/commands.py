@@ -28,6 +28,7 @@ from loopwright.cli.options import (
 from loopwright.cli.outline import outline
 from loopwright.cli.output import deliver, destination, print_json, print_notes, print_text, refuse_input, write_file
 from loopwright.cli.profile import profile
+from loopwright.cli.store import store_app
 from loopwright.tuning import values
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -223,3 +224,4 @@ def explain(
 app.command()(profile)
 app.command()(capture)
 app.command()(outline)
+app.add_typer(store_app, name="store")

@@ -29,6 +29,15 @@ Recipe = Annotated[
 ]
 Tags = Annotated[list[str] | None, Option("--tag", metavar="KEY=VALUE", help="Tell apart variants of one region.")]
 Store = Annotated[Path, Option(metavar="DIR", help="The folder of stored variants.")]
+HistoryAt = Annotated[
+    str | None,
+    Option(
+        "--history",
+        metavar="URL",
+        envvar="LOOPWRIGHT_HISTORY",
+        help="The history of trials: postgresql://... or a SQLite file (default: history.db in the store).",
+    ),
+]
 Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
 Others = Annotated[
     list[str] | None, Option("--with", metavar="FILE", help="Another C file of the program, which defines callees.")
