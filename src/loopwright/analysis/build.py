@@ -130,7 +130,7 @@ def _assemble(found: Extraction, body: Body, span: Span, distinct: Distinct) -> 
     counters = {elements[reference][0] for reference in _reachable_counters(found)}
     has_rows = layouts and any(statement.has_loop for statement in statements)
     in_order = guards_in_order(layouts, hoisted | counters, values.names, distinct, live) if has_rows else None
-    reachable = (layout for layout in written if not is_private(layout))
+    reachable = [layout for layout in written if not is_private(layout)]
     watched = tuple(code for layout in reachable for code in (*layout.survey(), *watch(layout, layouts, live)))
     arrays = {name: Storage(_type_of(uses[0]), temporary=True) for name, uses in temporaries.items()}
     for layout in layouts:
@@ -156,6 +156,7 @@ def _assemble(found: Extraction, body: Body, span: Span, distinct: Distinct) -> 
         assumed=parameters.facts,
         finals=_final_values(found.updates, values),
         watch=watched,
+        watch_tests=tuple(code for layout in reachable for code in _extent_tests(layout)),
         results=tuple(root for layout in written if is_private(layout) and isinstance(root := layout.place.root, Var)),
         kept=tuple(found.kept),
         sizes=parameters.sizes,
@@ -165,6 +166,10 @@ def _assemble(found: Extraction, body: Body, span: Span, distinct: Distinct) -> 
         in_order=in_order,
         shapes=shapes(values, statements, _references(layouts), _references(written)),
     )
+
+
+def _extent_tests(layout: Layout) -> Body:
+    return *layout.survey(), *(guard.code for guard in fall_back_unless(layout.has_extent(), "no stride is negative"))
 
 
 def _references(layouts: Sequence[Layout]) -> list[Reference]:

@@ -213,6 +213,7 @@ class Model:
     `counted_by` gives each counter's name in the source. `relied_on` lists the user's promises that are not tested.
     `moved` names the arrays and variables that the statements use at other times than the original, in any order.
     `in_order` can stand in for `memory` and `overlaps` where a variant keeps the original's order.
+    `watch_tests` falls back where `watch` would miss something.
     """
 
     span: Span
@@ -246,6 +247,7 @@ class Model:
     in_order: tuple[Guard, ...] | None = None
     shapes: tuple[Shape, ...] = ()
     source: Source | None = None
+    watch_tests: Body = ()
 
     @property
     def regroups_reals(self) -> bool:

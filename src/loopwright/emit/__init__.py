@@ -29,6 +29,15 @@ class Printer(Protocol):
     def between(self, before: Body, text: str, after: Body, alone: bool) -> str:
         """`text` with statements on either side."""
 
+    def fragment(self, code: Body, region: Region, tag: str) -> str:
+        """A block that runs `code` in the builds that it was made for. `tag` tells it from others in its function."""
+
+    def variable(self, place: Expr) -> tuple[str, str]:
+        """Its name, and its type if the language cannot ask for that."""
+
+    def comment(self, words: str) -> str:
+        """What can stand just before a statement."""
+
     def replacement(self, code: str, alone: bool) -> str:
         """The user's code, ready to stand in a statement's place."""
 

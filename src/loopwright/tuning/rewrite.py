@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from loopwright.analysis.formula import limited_effort
 from loopwright.analysis.model import Model
+from loopwright.deploy.checking.watch import NEXT_NEST, Watch
 from loopwright.emit import Printer
 from loopwright.ir.build import YES, negate
 from loopwright.ir.errors import Refusal
@@ -20,6 +22,7 @@ from loopwright.transform.lowering.probes import probes, timers
 from loopwright.transform.lowering.variant import lower
 from loopwright.transform.nest import Nest
 from loopwright.tuning.text import NestText
+from loopwright.tuning.watching import watch_of
 
 _DONE = Var(DONE, INT)
 _NOT_REWRITTEN = Const(-1, INT)
@@ -49,6 +52,10 @@ class Piece:
                 raise
             variant += (If(negate(_DONE), code),) if variant else code
         return Piece(original, text, nest, variant)
+
+    @property
+    def changed(self) -> bool:
+        return bool(self.variant) or self.text.is_replaced
 
     @property
     def recipe(self) -> str:
@@ -85,7 +92,7 @@ class Rewrite:
 
     @property
     def changed(self) -> bool:
-        return any(piece.variant or piece.text.is_replaced for piece in self.pieces)
+        return any(piece.changed for piece in self.pieces)
 
     @property
     def recipe(self) -> str:
@@ -106,11 +113,18 @@ class Rewrite:
     def helpers(self) -> tuple[str, ...]:
         return self.printer.helpers_for(self.code())
 
+    def watch(self, helpers: Collection[str] | None = None) -> Watch:
+        """What a checking build needs. For code by hand, ask the unchanged rewrite, and give that code's `helpers`."""
+        models = [piece.original for piece in self.pieces if piece.changed or not self.changed]
+        return watch_of(self.region, self.printer, models, self.helpers if helpers is None else helpers)
+
     def code(self, probe: int | None = None) -> str:
         """What replaces the region; with `probe`, timed and watched under that number."""
         text = self.region.text
+        later = [piece for piece in self.pieces if piece.changed][1:]
         for piece, code in reversed(list(zip(self.pieces, self.nest_codes(probe), strict=True))):
-            text = text[: piece.original.span.start] + code + text[piece.original.span.end :]
+            mark = self.printer.comment(NEXT_NEST) if any(piece is each for each in later) else ""
+            text = text[: piece.original.span.start] + mark + code + text[piece.original.span.end :]
         return text
 
     def nest_codes(self, probe: int | None) -> list[str]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from loopwright.emit.c import variant
 from loopwright.emit.c.helpers import helpers_for
+from loopwright.emit.c.statements import Statements
 from loopwright.ir.errors import Refusal, Span
 from loopwright.ir.expr import Expr, Symbol
 from loopwright.ir.region import Dialect, Region
@@ -29,6 +30,15 @@ class CPrinter:
     def between(self, before: Body, text: str, after: Body, alone: bool) -> str:
         timed = variant.between(before, text, after, self.dialect)
         return f"{{ {timed} }}" if alone else timed
+
+    def fragment(self, code: Body, region: Region, tag: str) -> str:
+        return variant.fragment(code, region, self.dialect)
+
+    def variable(self, place: Expr) -> tuple[str, str]:
+        return Statements(self.dialect).show(place), ""
+
+    def comment(self, words: str) -> str:
+        return f"/* {words} */ "
 
     def replacement(self, code: str, alone: bool) -> str:
         return f"{{\n{code.strip()}\n}}" if alone else f"\n{code.strip()}\n"

@@ -33,9 +33,7 @@ def wrap(
 
     Compilers and builds that the generated code was not made for see the original alone.
     """
-    standard = ["__cplusplus >= 201103L"] if dialect.cpp else [] if dialect.c89 else ["defined __STDC_VERSION__"]
-    needs = ["defined __GNUC__", "defined __LP64__", *standard]
-    condition = "#if " + " && ".join([*needs, *(f"({c})" for c in region.conditions)])
+    condition = _condition(region, dialect)
     done = dialect.prefix + DONE
     opening = Statements(dialect).program(before)
     closing = Statements(dialect).program(after)
@@ -67,6 +65,16 @@ def wrap(
 def between(before: Body, text: str, after: Body, dialect: Dialect) -> str:
     """`text` with statements on either side, in the same scope, since it may declare names."""
     return "\n".join([*Statements(dialect).program(before), text, *Statements(dialect).program(after)])
+
+
+def fragment(code: Body, region: Region, dialect: Dialect) -> str:
+    return "\n".join([_condition(region, dialect), "{", *Statements(dialect).program(code), "}", "#endif"])
+
+
+def _condition(region: Region, dialect: Dialect) -> str:
+    standard = ["__cplusplus >= 201103L"] if dialect.cpp else [] if dialect.c89 else ["defined __STDC_VERSION__"]
+    needs = ["defined __GNUC__", "defined __LP64__", *standard]
+    return "#if " + " && ".join([*needs, *(f"({c})" for c in region.conditions)])
 
 
 def _reads_sometimes(declaration: Declare) -> bool:

@@ -9,7 +9,7 @@ from importlib.resources import files
 from zlib import crc32
 
 from loopwright.emit.fortran.eager import Eager
-from loopwright.emit.fortran.expressions import INTRINSICS, kind_of
+from loopwright.emit.fortran.expressions import INTRINSICS, Expressions, kind_of, type_name
 from loopwright.emit.fortran.lines import indented, laid_out
 from loopwright.emit.fortran.statements import Statements, counters_in
 from loopwright.ir.build import NO
@@ -65,6 +65,19 @@ class FortranPrinter:
             return ["continue", "block", "use loopwright_probe", *self._statements(text).body(body, {}), "end block"]
 
         return self._around(calls(before), text, calls(after))
+
+    def fragment(self, code: Body, region: Region, tag: str) -> str:
+        printer, code = self._statements(tag), Eager().body(code)
+        lines = self._where_valid(printer, code, region, code)
+        declarations = [f"integer(4) :: {self.prefix}{DONE}", *printer.declarations(code, counters_in(code))]
+        block = ["block", *indented([*self._imports(printer, code), *declarations, *lines]), "end block"]
+        return "\n".join(laid_out(block, self.form))
+
+    def variable(self, place: Expr) -> tuple[str, str]:
+        return Expressions(self.prefix)(place), type_name(place.type)
+
+    def comment(self, words: str) -> str:
+        return f"! {words}\n"
 
     def replacement(self, code: str, alone: bool) -> str:
         return code.strip("\r\n")
