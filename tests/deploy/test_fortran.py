@@ -4,10 +4,12 @@ import pytest
 from support.programs import need
 from support.stores import store_variant
 
-from loopwright.deploy import Edit, Form, Language, apply, fingerprint, headers, splice
+from loopwright.deploy import Edit, Form, Language, apply, fingerprint, splice
+from loopwright.deploy.applying import headers
 from loopwright.deploy.facts import changes
 from loopwright.deploy.fortran.modules import compilation_order
 from loopwright.deploy.fortran.statements import statements
+from loopwright.deploy.holdings import held_in
 
 REGION = """    !$loopwright loop=kernel
     do 10 i = 1, min(n, steps)
@@ -200,7 +202,7 @@ def test_a_region_that_now_shares_a_line_is_not_replaced(tmp_path):
     (tmp_path / "a.inc").write_text("integer i\n")
     store_variant(store, path, loop, "i = 4")
     assert apply(path, store).used
-    assert headers(path, store) == {str(tmp_path / "a.inc")}
+    assert headers(path, held_in(store, path)) == {str(tmp_path / "a.inc")}
     path.write_text(f"include 'a.inc'\n{loop}; print *, i\nend\n")
     assert not apply(path, store).used
 

@@ -1,15 +1,13 @@
 """Where results go: standard output, or the file that -o names."""
 
 import json
-import os
-import shutil
 import sys
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from loopwright.ir.errors import LoopwrightError
+from loopwright.deploy.writing import is_among
+from loopwright.deploy.writing import write_file as write_file
 from loopwright.tuning.errors import UsageError
 
 
@@ -18,8 +16,8 @@ def destination(output: Path | None) -> Path | None:
     return None if output == Path("-") else output
 
 
-def refuse_input(output: Path | None, inputs: Iterable[str], flag: str = "-o") -> None:
-    if output and output.exists() and any(os.path.exists(file) and output.samefile(file) for file in inputs):
+def refuse_input(output: Path | None, inputs: Iterable[str | Path], flag: str = "-o") -> None:
+    if output and is_among(output, inputs):
         reason = f"{flag} {output} names the input, the recipe or a file that either includes; those are never changed"
         raise UsageError(reason, way_out="choose another file")
 
@@ -50,29 +48,6 @@ def deliver(text: str, output: Path | None, document: Mapping[str, Any] | None) 
         _print_bytes(source)
 
 
-def write_file(path: Path, data: bytes) -> None:
-    try:
-        _replace(path, data)
-    except OSError as error:
-        raise LoopwrightError(f"cannot write {path}: {error.strerror}") from error
-
-
 def _print_bytes(data: bytes) -> None:
     sys.stdout.buffer.write(data)
     sys.stdout.buffer.flush()
-
-
-def _replace(path: Path, data: bytes) -> None:
-    """A reader sees the old file or the new one. A device or a pipe cannot be replaced, and is written to."""
-    if path.exists() and not path.is_file():
-        path.write_bytes(data)
-        return
-    path = path.resolve()
-    temporary = path.with_name(f".loopwright-{os.getpid()}.tmp")
-    try:
-        temporary.write_bytes(data)
-        with suppress(FileNotFoundError):
-            shutil.copymode(path, temporary)
-        temporary.replace(path)
-    finally:
-        temporary.unlink(missing_ok=True)

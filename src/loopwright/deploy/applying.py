@@ -9,10 +9,12 @@ from typing import Mapping, Sequence
 
 from loopwright.deploy.choosing import Wanted
 from loopwright.deploy.errors import DeployError
+from loopwright.deploy.holdings import Holding, held_in
 from loopwright.deploy.languages import language_of
+from loopwright.deploy.layout import project_root
 from loopwright.deploy.placing import Placer
 from loopwright.deploy.splicing import Edit, splice
-from loopwright.deploy.variant import Variant, project_root, relative_to_project, variants_of
+from loopwright.deploy.variant import Variant
 
 
 @dataclass(frozen=True)
@@ -45,14 +47,15 @@ def apply(
 
     `compiler` is a family and a version, such as "gcc 12.2.0".
     """
-    return applied(Path(path), Path(store), Wanted(region, dict(tags or {}), compiler, threads, processes, platform))
+    wanted = Wanted(region, dict(tags or {}), compiler, threads, processes, platform)
+    return applied(Path(path), held_in(Path(store), Path(path)), wanted)
 
 
-def applied(path: Path, store: Path, wanted: Wanted) -> Applied:
-    placer = Placer(path, store)
-    variants, notes = variants_of(store, relative_to_project(store, path))
+def applied(path: Path, holding: Holding, wanted: Wanted) -> Applied:
+    placer, variants, notes = Placer(path, holding.store), holding.variants, list(holding.notes)
     if not any(wanted.region in (None, variant.key.region) for variant in variants):
-        notes.append(f"{path}: no variant{'' if wanted.region is None else f' of region {wanted.region}'} in {store}")
+        of_region = "" if wanted.region is None else f" of region {wanted.region}"
+        notes.append(f"{path}: no variant{of_region} in {holding.store}")
     chosen, remarks = choose(placer, variants, wanted)
     used = tuple(placed.variant for placed in chosen)
     if not used:
@@ -76,13 +79,12 @@ def choose(placer: Placer, variants: Sequence[Variant], wanted: Wanted) -> tuple
     return sorted(chosen, key=lambda placed: placed.edit.start), notes
 
 
-def headers(path: str | Path, store: str | Path) -> set[str]:
+def headers(path: Path, holding: Holding) -> set[str]:
     """Return the files that `path` includes, as found beside it or in the include folders of its variants.
 
     The files of inlined functions count too.
     """
-    placer = Placer(Path(path), Path(store))
-    variants, _ = variants_of(placer.store, relative_to_project(placer.store, path))
+    placer, variants = Placer(path, holding.store), holding.variants
     callees = {str(project_root(placer.store) / callee.file) for each in variants for callee in each.callees}
     return callees.union(*(source.unit.headers for source in {placer.source(), *map(placer.source, variants)}))
 

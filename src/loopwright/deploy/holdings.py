@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Callable, Sequence
 
-from loopwright.deploy.variant import Variant, path_for, relative_to_project, variants_of
-
-USUAL_STORE = Path(".loopwright")
+from loopwright.deploy.layout import USUAL_STORE, relative_to_project, stores_for
+from loopwright.deploy.variant import Variant, path_for, variants_of
 
 
 @dataclass(frozen=True)
@@ -30,7 +29,6 @@ def held_in(store: Path, source: Path) -> Holding:
 
 
 def held_above(source: Path) -> Holding:
-    """In the nearest store that knows the file: in its own folder or one above, or else in the working folder."""
-    stores = [*(folder / USUAL_STORE for folder in (source.parent.resolve() / source.name).parents), USUAL_STORE]
-    found = (held_in(store, source) for store in stores if store.is_dir())
+    """In the first store that knows the file."""
+    found = (held_in(store, source) for store in stores_for(source) if store.is_dir())
     return next((holding for holding in found if holding.variants or holding.notes), Holding(USUAL_STORE))

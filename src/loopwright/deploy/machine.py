@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import platform
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,5 +24,6 @@ def this_machine() -> Machine:
     facts = {name.strip(): value.strip() for name, _, value in lines}
     features = facts.get("flags", facts.get("Features", "")).split()
     widest = [extension for extension in _VECTOR_EXTENSIONS if extension in features][:1]
-    cpu = facts.get("model name") or facts.get("CPU part") or platform.processor() or platform.machine()
-    return Machine(cpu, " ".join([platform.machine(), *widest]))
+    architecture = os.uname().machine
+    cpu = facts.get("model name") or facts.get("CPU part") or architecture
+    return Machine(cpu, " ".join([architecture, *widest]))

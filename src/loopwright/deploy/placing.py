@@ -10,11 +10,12 @@ from loopwright.deploy.callees import callee_changes
 from loopwright.deploy.errors import DeployError
 from loopwright.deploy.facts import changes
 from loopwright.deploy.fortran.statements import Form
+from loopwright.deploy.layout import project_root
 from loopwright.deploy.retired import fault_in
 from loopwright.deploy.sources import Source, source_of
 from loopwright.deploy.splicing import Edit
 from loopwright.deploy.unit import read_source
-from loopwright.deploy.variant import Variant, project_root
+from loopwright.deploy.variant import Variant
 
 _CAUSES_SHOWN = 3
 

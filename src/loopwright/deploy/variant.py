@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import json
-import os
 import re
 from dataclasses import asdict, dataclass, field
-from hashlib import sha256
 from pathlib import Path
 from typing import Any, Mapping, Sequence
 
 from loopwright.deploy.callees import Callee
+from loopwright.deploy.checking.watch import Watch
 from loopwright.deploy.errors import DeployError, NewerFormat
 from loopwright.deploy.fortran.statements import Form
+from loopwright.deploy.layout import digest, folder_for, readable
+from loopwright.deploy.layout import project_root as project_root
+from loopwright.deploy.layout import relative_to_project as relative_to_project
 from loopwright.deploy.platforms import Platform
 
 FORMAT = 1
@@ -32,7 +34,7 @@ class Key:
     @property
     def id(self) -> str:
         """What commands call the variant by. It ends the name of its file."""
-        return _digest(asdict(self))
+        return digest(asdict(self))
 
     @property
     def label(self) -> str:
@@ -49,6 +51,8 @@ class Variant:
     and `run` that it won with, and is empty if those were the user's own. `form` is that of a Fortran file.
     `callees` are the functions of other files that the code has inlined. `native` holds the flags that -march=native
     and its like stood for. One that is `pinned` goes before the other variants of its region.
+    `tuned_with` says how the program was built and run. `sources` has a hash of the file and of each of its headers.
+    `watch` is what a checking build needs.
     """
 
     key: Key
@@ -73,6 +77,9 @@ class Variant:
     native: tuple[str, ...] = ()
     by_hand: bool = False
     pinned: bool = False
+    tuned_with: Mapping[str, Any] = field(default_factory=dict)
+    sources: Mapping[str, str] = field(default_factory=dict)
+    watch: Watch | None = None
 
     @property
     def generated(self) -> str:
@@ -95,31 +102,8 @@ def build_text(build: Mapping[str, str]) -> str:
     return ", ".join(f"{verb} `{command}`" for verb, command in parts.items() if command)
 
 
-def project_root(store: Path) -> Path:
-    return Path(os.path.abspath(store)).parent.resolve()
-
-
-def relative_to_project(store: Path, path: str | Path) -> str:
-    path = Path(path)
-    return Path(os.path.relpath(path.parent.resolve() / path.name, project_root(store))).as_posix()
-
-
-def folder_for(store: Path, file: str) -> Path:
-    """One folder for each source file, so that a build reads only the variants that concern it."""
-    return store / "variants" / f"{_readable(file)}-{_digest(file)}"
-
-
 def path_for(store: Path, key: Key) -> Path:
-    return folder_for(store, key.file) / f"{_readable(key.region)}-{key.id}.json"
-
-
-def _readable(label: str) -> str:
-    return re.sub(r"[^A-Za-z0-9_]+", "-", label)[-60:].strip("-") or "unnamed"
-
-
-def _digest(identity: object) -> str:
-    """It tells apart what a readable name, or a file system that ignores case, does not."""
-    return sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:12]
+    return folder_for(store, key.file) / f"{readable(key.region)}-{key.id}.json"
 
 
 def variants_of(store: Path, file: str | None = None) -> tuple[list[Variant], list[str]]:
@@ -138,12 +122,19 @@ def to_json(variant: Variant) -> str:
     document["original"] = variant.original.split("\n")
     document["code"] = variant.code.split("\n")
     document["helpers"] = [helper.split("\n") for helper in variant.helpers]
+    document["watch"] = variant.watch and variant.watch.to_json()
     return json.dumps(document, indent=1) + "\n"
 
 
 def read_variant(path: Path) -> Variant:
     try:
-        content = path.read_bytes()
+        return parse_variant(path.read_bytes(), path)
+    except OSError as error:
+        raise DeployError(f"cannot read {path}: {error.strerror}") from error
+
+
+def parse_variant(content: bytes, path: Path) -> Variant:
+    try:
         if _CONFLICT.search(content):
             raise DeployError(f"{path} holds a merge conflict (keep one side whole)")
         document = json.loads(content)
@@ -152,7 +143,7 @@ def read_variant(path: Path) -> Variant:
         return _from_json(document)
     except KeyError as error:
         raise DeployError(f"{path} is damaged: it has no {error}") from error
-    except (OSError, ValueError, TypeError, RecursionError) as error:
+    except (ValueError, TypeError, RecursionError) as error:
         raise DeployError(f"{path} is damaged: {error}") from error
 
 
@@ -195,6 +186,9 @@ def _from_json(document: Any) -> Variant:
         native=_texts(document.get("native", [])),
         by_hand=_checked(document.get("by_hand", False), bool),
         pinned=_checked(document.get("pinned", False), bool),
+        tuned_with=_checked(document.get("tuned_with", {}), dict),
+        sources=_texts_by_name(document.get("sources", {})),
+        watch=None if document.get("watch") is None else Watch.from_json(document["watch"]),
     )
 
 

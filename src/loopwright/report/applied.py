@@ -2,19 +2,22 @@
 
 from typing import Any
 
-from loopwright.deploy import Applied
+from loopwright.deploy.trees import Tree
 
 
-def apply_document(applied: Applied) -> dict[str, Any]:
+def apply_document(tree: Tree) -> dict[str, Any]:
     used = [
         {
+            "file": str(path),
             "name": variant.key.region,
+            "id": variant.key.id,
             "recipe": variant.recipe,
             "tags": variant.key.tags,
             "figures": variant.figures,
             "unproved": variant.unproved,
             "build": variant.build or None,
         }
+        for path, applied in tree.files.items()
         for variant in applied.used
     ]
-    return {"regions": used, "notes": applied.notes}
+    return {"regions": used, "notes": tree.notes}

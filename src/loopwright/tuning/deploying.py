@@ -2,10 +2,15 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from os import PathLike
 from pathlib import Path
 
-from loopwright import deploy
+from loopwright.deploy.applying import Applied
+from loopwright.deploy.choosing import Wanted
+from loopwright.deploy.errors import DeployError
+from loopwright.deploy.holdings import held_above, held_in
+from loopwright.deploy.trees import Tree, applied_to
 from loopwright.ir.errors import LoopwrightError
 
 
@@ -14,27 +19,31 @@ def apply(
     *,
     region: str | None = None,
     tags: Mapping[str, str] | None = None,
-    store: str | PathLike[str] = ".loopwright",
+    store: str | PathLike[str] | None = None,
     strict: bool = False,
-) -> deploy.Applied:
+    cc: str | None = None,
+    threads: int | None = None,
+    processes: int | None = None,
+    platform: str | None = None,
+) -> Applied:
     """Return the file with its stored variants in place. With `strict`, having no usable variant is an error."""
-    with _own_errors():
-        applied = deploy.apply(Path(file), Path(store), region, tags)
-    if strict and not applied.used:
-        raise LoopwrightError("\n".join(applied.notes))
-    return applied
+    if Path(file).is_dir():
+        raise LoopwrightError(f"{file} is a folder", way_out="name one of its files")
+    wanted = Wanted(region, dict(tags or {}), None, threads, processes, platform)
+    return apply_to(Path(file), wanted, store, cc, strict).files[Path(file)]
 
 
-def inputs(file: str, store: Path) -> Iterator[str]:
-    """The source files that `apply` reads. Headers are looked for only once the file itself has been taken."""
-    yield file
-    with _own_errors():
-        yield from deploy.headers(file, store)
+def apply_to(target: Path, wanted: Wanted, store: str | PathLike[str] | None, cc: str | None, strict: bool) -> Tree:
+    with own_errors():
+        tree = applied_to(target, held_above if store is None else partial(held_in, Path(store)), wanted, cc)
+    if strict and not tree.is_tuned:
+        raise LoopwrightError("\n".join(tree.notes))
+    return tree
 
 
 @contextmanager
-def _own_errors() -> Iterator[None]:
+def own_errors() -> Iterator[None]:
     try:
         yield
-    except deploy.DeployError as error:
+    except DeployError as error:
         raise LoopwrightError(str(error)) from error
