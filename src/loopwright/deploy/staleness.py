@@ -46,6 +46,11 @@ class Source:
             if defined := macro_name(token):
                 self._directives[defined].append(place)
 
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        """The other files that were read."""
+        return self.unit.headers
+
     def occurrences(self, original: str) -> list[tuple[int, int]]:
         """Return the offsets of each stretch of the file that has the tokens of `original`."""
         wanted = live_tokens(original)

@@ -4,22 +4,28 @@ import os
 import re
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
+from hashlib import sha256
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from loopwright.deploy import Callee, DeployError, Edit, Form, Key, Platform, Variant
 from loopwright.deploy.callees import callee_fingerprint
+from loopwright.deploy.checking.watch import Watch
 from loopwright.deploy.errors import NewerFormat
+from loopwright.deploy.layout import project_root, relative_to_project
 from loopwright.deploy.sources import source_of
-from loopwright.deploy.variant import path_for, project_root, read_variant, relative_to_project, to_json
+from loopwright.deploy.variant import path_for, read_variant, to_json
 from loopwright.ir.errors import LoopwrightError
 from loopwright.search import Trace
-from loopwright.store.files import create_store, write_atomically
+from loopwright.store.files import create_store, locked, write_into
 
-_DIRECT = ".locus"
+DIRECT = ".locus"
+BASELINES = "baselines"
+_ANYWHERE = Platform("", "", "", "", 0, 0)
 _ABSOLUTE_PATH = re.compile(r"(-[A-Za-z]+|-[^/]*[=,]|)(/.*)", re.DOTALL)
 
 
@@ -55,6 +61,7 @@ def new_variant(
     build: Mapping[str, str] | None = None,
     form: Form | None = None,
     callees: Sequence[Callee] = (),
+    watch: Watch | None = None,
 ) -> Variant:
     """Describe `edit`, which replaces one region of `text`, the contents of `path`, with all that it relies on."""
     try:
@@ -82,11 +89,15 @@ def new_variant(
         build=dict(build or {}),
         form=form,
         callees=inlined,
+        watch=watch,
     )
     own = source.fingerprint(edit.start, edit.end, variant.symbols, variant.generated)
     earlier = [place for place in source.occurrences(variant.original) if place[0] < edit.start]
     twins = [place for place in earlier if source.fingerprint(*place, variant.symbols, variant.generated) == own]
-    return replace(variant, fingerprint=own, twin=len(twins))
+    contents = {key.file: text.encode("latin-1")}
+    contents |= {relative_to_project(store, header): Path(header).read_bytes() for header in source.inputs}
+    sources = {name: digest_of(content) for name, content in contents.items()}
+    return replace(variant, fingerprint=own, twin=len(twins), sources=sources)
 
 
 def _portable(store: Path, callee: Callee) -> Callee:
@@ -99,9 +110,36 @@ def _portable(store: Path, callee: Callee) -> Callee:
     return replace(callee, fingerprint=callee_fingerprint(project_root(store), callee))
 
 
+def baseline_key(store: Path, path: str | Path, region: str, ordinal: int) -> Key:
+    """A baseline is kept as a variant is, but for no platform, and where no build looks."""
+    return key_for(store, path, region, ordinal, _ANYWHERE, {})
+
+
+def is_baseline(key: Key) -> bool:
+    return key.platform == _ANYWHERE
+
+
+def place_of(store: Path, key: Key) -> Path:
+    path = path_for(store, key)
+    return store / BASELINES / path.parent.name / path.name if is_baseline(key) else path
+
+
+def rivals_for_pin(variant: Variant, others: Iterable[Variant]) -> list[Variant]:
+    """Those that a build could take in its place."""
+
+    def place(key: Key) -> tuple[object, ...]:
+        return key.file, key.region, key.ordinal, key.platform.name
+
+    return [other for other in others if other.key != variant.key and place(other.key) == place(variant.key)]
+
+
+def digest_of(content: bytes) -> str:
+    return sha256(content).hexdigest()[:16]
+
+
 def load(store: Path, key: Key) -> Variant | None:
     """Return the variant stored under `key`. A damaged one counts as none, so that tuning again replaces it."""
-    path = path_for(store, key)
+    path = place_of(store, key)
     try:
         return read_variant(path) if os.path.exists(path) else None
     except NewerFormat as error:
@@ -112,16 +150,27 @@ def load(store: Path, key: Key) -> Variant | None:
 
 def save(store: Path, variant: Variant) -> Path:
     """Write `variant` in place of any with the same key, unless a newer release wrote that one. Returns its file."""
-    load(store, variant.key)
     create_store(store)
-    path = path_for(store, variant.key)
-    write_atomically(path, to_json(variant))
-    path.with_suffix(_DIRECT).unlink(missing_ok=True)
+    path = place_of(store, variant.key)
+    with locked(store):
+        old = load(store, variant.key)
+        write_into(store, path, to_json(variant))
+        if old is None or (old.code, old.build) != (variant.code, variant.build):
+            path.with_suffix(DIRECT).unlink(missing_ok=True)
     return path
 
 
 def save_direct(store: Path, key: Key, program: str) -> Path:
     """Put beside a variant the Locus program that makes it again. Returns its file."""
-    path = path_for(store, key).with_suffix(_DIRECT)
-    write_atomically(path, program)
+    path = path_for(store, key).with_suffix(DIRECT)
+    write_into(store, path, program)
     return path
+
+
+def discard(store: Path, path: Path) -> None:
+    """Remove a file of the store with its side file, and its folder if that leaves it empty."""
+    with locked(store):
+        for each in (path.with_suffix(DIRECT), path):
+            each.unlink(missing_ok=True)
+        with suppress(OSError):
+            path.parent.rmdir()

@@ -47,6 +47,12 @@ class Plan:
         return printer_for(self.dialect, self.target)
 
     @property
+    def ordinal(self) -> int:
+        """How many earlier regions of the file have the same name."""
+        region = self.region
+        return sum(each.name == region.name and each.span.start < region.span.start for each in self.source.regions)
+
+    @property
     def tunable(self) -> bool:
         return bool(self.excerpts)
 
@@ -76,11 +82,10 @@ class Plan:
     def nests(self) -> tuple[Nest, ...]:
         """In their original order, each with its context."""
         region, found = self.region, []
-        index = sum(other.name == region.name and other.span.start < region.span.start for other in self.source.regions)
         for number, (excerpt, text) in enumerate(zip(self.excerpts, self._texts, strict=True)):
             target = replace(self.target, threads=1) if excerpt.threaded else self.target
             context = Context(
-                target, self.reassociate, region.name, index, number, region.short, excerpt.threaded, text
+                target, self.reassociate, region.name, self.ordinal, number, region.short, excerpt.threaded, text
             )
             found.append(replace(Nest.of(excerpt.model), context=replace(context, portable=bool(self.dialect.fortran))))
         return tuple(found)
@@ -144,7 +149,7 @@ def plan(
         refusals = (Refusal("there is no loop in this region", region.span),)
     by_nests = Plan(source, region, target, reassociate, excerpts, refusals, recipe, reread)
     if recipe and region.passages and (region.is_block or not excerpts):
-        whole = _as_whole(by_nests)
+        whole = as_whole(by_nests)
         return by_nests if excerpts and not whole.modelled and _needs_loops(whole) else whole
     return by_nests
 
@@ -155,8 +160,8 @@ def _obstacle(part: Excerpt | Refusal, printer: Printer) -> Refusal | None:
     return printer.obstacle(tuple(line for passage in part.passages for line in passage.code), part.model.span)
 
 
-def _as_whole(by_nests: Plan) -> Plan:
-    """A user's recipe gets a block, or a region without a modelled nest, in one piece, so that it can replace it."""
+def as_whole(by_nests: Plan) -> Plan:
+    """The region in one piece, so that it can be replaced."""
     region, passages = by_nests.region, by_nests.region.passages
     found = as_one_nest(passages, by_nests.dialect, region.distinct)
     found = _obstacle(found, by_nests.printer) or found

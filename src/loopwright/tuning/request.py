@@ -3,6 +3,7 @@
 import math
 import os
 import re
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
@@ -13,21 +14,23 @@ from loopwright.ir.errors import LoopwrightError, Refusal, Span
 from loopwright.measure.baseline import caveats
 from loopwright.measure.metric import Metric
 from loopwright.measure.probe import MOST_REGIONS
-from loopwright.measure.program import Workload, open_program
+from loopwright.measure.program import open_program
 from loopwright.recipes import RecipeError
 from loopwright.search import strategy_named
 from loopwright.store import History
 from loopwright.store.captures import is_capture, read_capture
 from loopwright.tuning import values
+from loopwright.tuning.baselines import with_baselines
 from loopwright.tuning.errors import UsageError
 from loopwright.tuning.flags import start_runners
 from loopwright.tuning.interrupt import deferred_interrupt
+from loopwright.tuning.procedure import Procedure
 from loopwright.tuning.profiling import hot_nests, may_be_marked
 from loopwright.tuning.reading import UNNAMED, Reading, read_files, require_file
 from loopwright.tuning.replaying import replay
 from loopwright.tuning.results import Basis, Note, Profiled, Progress, RegionResult, Status, Step, TuneResult
 from loopwright.tuning.session import Session
-from loopwright.tuning.setup import MetricLike, RecipeLike, Settings, load_recipe, settle
+from loopwright.tuning.setup import MetricLike, RecipeLike, Settings, load_recipe
 from loopwright.tuning.site import Site
 from loopwright.tuning.trials import Allowance
 from loopwright.tuning.validity import openings
@@ -95,25 +98,30 @@ def tune(
             replay(Path(paths[0]), capture, load_recipe(recipe), threads, cc, cflags, reassociate, progress) as runners,
             deferred_interrupt() as interrupt,
         ):
-            session = Session(runners, shelves, Path(capture.store), spelt, strategy, seed, interrupt, progress)
+            session = Session(runners, shelves, Path(capture.store), spelt, {}, strategy, seed, interrupt, progress)
             results, _ = session.tune_all(Allowance(seconds, trials or math.inf, _goal(goal, None)), skip_cold=False)
         return TuneResult(runners.sites[0].settings.toolchain, Basis.REGION, False, tuple(results), interrupt.requested)
-    settings = settle(paths, recipe, threads=threads, cc=cc, cflags=cflags, build=build, run=run)
-    commands, judge = settings.commands, settings.metric(metric, maximize)
-    if not (paths or commands.build):
-        raise UsageError("name each source FILE to tune, or give --build and --run")
+    flags = None if cflags is None else shlex.join(values.words("--cflags", cflags))
+    procedure = Procedure(
+        files=tuple(paths),
+        arguments=words,
+        recipe=recipe,
+        threads=threads,
+        reassociate=reassociate,
+        cc=cc or None,
+        cflags=flags,
+        build=build,
+        run=run,
+        confirm_run=confirm_run,
+        check=check,
+        metric=metric,
+        maximize=maximize,
+    )
+    settings, workload = procedure.settled(stdin)
+    commands, judge, tuned_with = settings.commands, workload.metric, procedure.record(Path(store), settings)
     if tau is not None and not commands.build:
         raise UsageError("--tau needs --build and --run")
-    if build and not commands.run:
-        raise UsageError("--build needs --run, to say how the program is started")
-    if commands.build and not commands.run:
-        raise LoopwrightError(
-            "the recipe says how to build the program, but not how to run it", way_out="add runcmd, or use --run"
-        )
     allowance = Allowance(seconds, trials or math.inf, _goal(goal, judge))
-    workload = Workload(
-        tuple(paths), words, stdin, commands.build, commands.run, judge, commands.prebuild, confirm_run, check
-    )
     skip_cold = region is None and (settings.recipe is None or settings.recipe.labels is None)
 
     with ExitStack() as stack:
@@ -130,6 +138,7 @@ def tune(
         else:
             progress(Step("reading the source"))
             readings = read_files(paths, settings, region, reassociate)
+        readings = [with_baselines(each, Path(store), progress) for each in readings]
         for note in dict.fromkeys([*settings.notes(), *(note for each in _relevant(readings) for note in each.notes)]):
             progress(Note(note))
         sites, hopeless = _sites(readings, settings, progress)
@@ -141,7 +150,9 @@ def tune(
             for caveat in caveats(program):
                 progress(Note(caveat))
             with deferred_interrupt() as interrupt:
-                session = Session(runners, Path(store), Path(store), spelt, strategy, seed, interrupt, progress)
+                session = Session(
+                    runners, Path(store), Path(store), spelt, tuned_with, strategy, seed, interrupt, progress
+                )
                 searched, application = session.tune_all(allowance, skip_cold)
             results, interrupted = results + searched, interrupt.requested
     order = {reading.source.path: number for number, reading in enumerate(readings)}

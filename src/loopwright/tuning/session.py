@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
-from loopwright.measure.baseline import Version
 from loopwright.measure.metric import ratio
 from loopwright.measure.outcome import Cause, Failed, Timed
 from loopwright.measure.referee import Referee, vacuity
@@ -20,18 +20,25 @@ from loopwright.tuning.results import (
     Step,
     Trial,
     TrialEnded,
-    Winner,
 )
 from loopwright.tuning.runners import Runners
 from loopwright.tuning.shelf import Shelf
 from loopwright.tuning.site import Site
+from loopwright.tuning.succession import Succession, protection
 from loopwright.tuning.together import Entry, Together
 from loopwright.tuning.trials import Allowance, Candidate, Trials
 from loopwright.tuning.validity import Watched
-from loopwright.tuning.verdict import NONE_FASTER, Confirmed, decide, loses_to, promising, with_incumbent
+from loopwright.tuning.verdict import NONE_FASTER, Confirmed, decide, promising, with_incumbent
 
 _WORTHWHILE_SHARE = 0.03
 _LONG_RUN_SECONDS = 2.0
+
+
+def together_for(runners: Runners, progress: Progress) -> Together | None:
+    """None where winners need not be confirmed on the whole application."""
+    workload = runners.program.workload
+    as_whole = (workload.build and not workload.metric) or workload.check or workload.confirm_run
+    return Together(runners, progress) if as_whole else None
 
 
 def _left_alone(site: Site, reason: str) -> RegionResult:
@@ -57,6 +64,7 @@ class Session:
     store: Path
     anchor: Path
     tags: Mapping[str, str]
+    tuned_with: Mapping[str, Any]
     strategy: str | None
     seed: int | None
     interrupt: Interrupt
@@ -68,9 +76,7 @@ class Session:
 
     def tune_all(self, allowance: Allowance, skip_cold: bool) -> tuple[list[RegionResult], Application | None]:
         """A winner is stored at once, unless it waits to be confirmed with the others on the whole application."""
-        workload = self.runners.program.workload
-        as_whole = (workload.build and not workload.metric) or workload.check or workload.confirm_run
-        together = Together(self.runners, self.progress) if as_whole else None
+        together = together_for(self.runners, self.progress)
         results, weights = self._worthwhile(skip_cold)
         waiting: list[tuple[_Searched, Entry]] = []
         for searched in self._searches(weights, allowance):
@@ -118,9 +124,9 @@ class Session:
             yield searched
 
     def _search(self, site: Site, allowance: Allowance) -> _Searched | RegionResult:
-        shelf = Shelf(
-            self.store, self.anchor, site, self.runners.program.toolchain.for_file(site.source.path), self.tags
-        )
+        shelf = Shelf(self.store, self.anchor, site, self.runners, self.tags, self.tuned_with)
+        if reason := protection(shelf.stored):
+            return replace(_left_alone(site, reason), status=Status.KEPT if shelf.in_use else Status.LEFT_ALONE)
         referee, runner = self.runners.referee(site.probe)
         if not self.runners.is_watched(site.probe) and (blind := referee.strict.blindness()):
             return _left_alone(site, f"{blind.detail}, so no variant could be checked")
@@ -166,20 +172,15 @@ class Session:
         result = replace(searched.result, trials=tuple(map(self._trial, searched.trials.judged)))
         if isinstance(verdict, str):
             return replace(result, status=Status.KEPT if shelf.in_use else Status.LEFT_ALONE, reason=verdict)
-        kept = replace(result, status=Status.KEPT, reason="no variant beat the stored one")
-        winner, rewrite, stored = self._winner(verdict), verdict.candidate.rewrite, shelf.in_use
-        if shelf.holds(verdict.candidate):
-            return replace(kept, winner=winner, direct_program=shelf.save_direct(rewrite))
-        # A build that the store names is not run, and a regrouped sum counts only where that is still allowed.
-        allowed = stored and not stored.build and (site.plan.reassociate or not stored.reassociated)
-        if stored and allowed and not searched.incumbent:
-            texts = site.with_code(stored.code, stored.helpers)
-            if loses_to(Version(texts, lambda: texts), verdict.candidate, searched.referee, self.progress):
-                return kept
-        path = shelf.save(rewrite, winner)
-        return replace(
-            result, status=Status.TUNED, winner=winner, stored_at=path, direct_program=shelf.save_direct(rewrite)
-        )
+        candidate, winner = verdict.candidate, verdict.winner(self.runners.program.workload.metric)
+        succession = Succession(site, shelf, searched.referee, self.progress, searched.incumbent, searched.ranking[0])
+        if isinstance(path := succession.install(candidate, winner), Path):
+            direct = shelf.save_direct(candidate.rewrite)
+            return replace(result, status=Status.TUNED, winner=winner, stored_at=path, direct_program=direct)
+        kept = replace(result, status=Status.KEPT if shelf.in_use else Status.LEFT_ALONE, reason=path)
+        if shelf.holds(candidate):
+            return replace(kept, winner=winner, direct_program=shelf.save_direct(candidate.rewrite))
+        return kept
 
     def _announce_ending(self) -> None:
         seconds = self.runners.baseline.run.ending.seconds
@@ -201,22 +202,6 @@ class Session:
         if trials.fraction > 0.9:
             return "the budget ended before a variant was timed"
         return "no legal rewrite was found"
-
-    def _winner(self, verdict: Confirmed) -> Winner:
-        candidate, trial, counts = verdict.candidate, verdict.trial, verdict.confirmation.counts
-        commands, metric = candidate.version.commands, self.runners.program.workload.metric
-        return Winner(
-            recipe=candidate.rewrite.recipe or "the original text",
-            trace=candidate.trace,
-            regrouped=candidate.version.regrouped,
-            difference=trial.difference,
-            basis=Basis.PROGRAM if counts is None and self.basis is Basis.REGION else self.basis,
-            comparison=verdict.confirmation.comparison,
-            counts=counts or trial.counts,
-            maximize=metric is not None and metric.maximize,
-            unproved=candidate.rewrite.unproved,
-            build=commands.as_dict() if commands else {},
-        )
 
     def _trial(self, candidate: Candidate) -> Trial:
         outcome = candidate.outcome

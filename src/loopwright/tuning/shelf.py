@@ -1,105 +1,186 @@
-"""One region's place in the store: its variant and its history."""
+"""One region's place in the store."""
 
 import shlex
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from loopwright import store
 from loopwright.deploy import Callee, DeployError, Form, Platform, Variant, fingerprint, stale_callees, this_machine
+from loopwright.deploy.layout import project_root
+from loopwright.deploy.retired import fault_in
+from loopwright.deploy.variant import path_for, variants_of
 from loopwright.ir.errors import LoopwrightError
 from loopwright.measure.flags import FORCED_INCLUDES, INCLUDE_FOLDERS, MODULE_FOLDERS, values
 from loopwright.measure.outcome import Failed, Outcome
 from loopwright.measure.toolchain import Toolchain
 from loopwright.search import Trace
+from loopwright.store.files import locked
+from loopwright.store.moving import portable
+from loopwright.tuning.baselines import FromBaseline
+from loopwright.tuning.given import Given, helpers_of
+from loopwright.tuning.lineage import successor
 from loopwright.tuning.results import Winner
 from loopwright.tuning.rewrite import Rewrite
+from loopwright.tuning.runners import Runners
 from loopwright.tuning.site import Site, edit_of
 from loopwright.tuning.trials import Candidate
 
 
 class Shelf:
-    """`choices` are those of the stored variant, even a stale one. `in_use` is that variant if it is not stale.
+    """`stored` is the variant under the `key`, and `in_use` is that variant if it is neither stale nor retired.
 
     Paths are stored as seen from the folder that holds `anchor`. That is the store itself, except for a capture.
     """
 
-    def __init__(self, folder: Path, anchor: Path, site: Site, toolchain: Toolchain, tags: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        anchor: Path,
+        site: Site,
+        runners: Runners,
+        tags: Mapping[str, str],
+        tuned_with: Mapping[str, Any],
+    ) -> None:
         self._folder = folder
         self._anchor = anchor
         self._site = site
+        self._tuned_with = tuned_with
         self._history = store.History(folder)
+        toolchain = runners.program.toolchain.for_file(site.source.path)
         self._include_dirs = values(toolchain.flags, INCLUDE_FOLDERS)
         self._form = None
         if form := site.source.dialect.fortran:
             self._include_dirs += [*values(toolchain.flags, MODULE_FOLDERS), "."]
             self._form = Form(form.fixed, form.line_length)
         self._forced = _forced_includes(toolchain, self._include_dirs)
-        source, region, machine = site.source, site.region, this_machine()
-        compiler, flags = toolchain.title, shlex.join(toolchain.flags)
-        platform = Platform(machine.cpu, machine.instruction_set, compiler, flags, toolchain.target.threads)
-        self._key = store.key_for(anchor, source.path, region.name, site.ordinal, platform, tags)
-
-        self.choices: Mapping[str, Hashable] | None = None
+        machine, sizes = this_machine(), (toolchain.team, runners.baseline.run.counts[site.probe].ranks)
+        platform = Platform(machine.cpu, machine.instruction_set, toolchain.title, shlex.join(toolchain.flags), *sizes)
+        self.key = store.key_for(anchor, site.source.path, site.region.name, site.ordinal, platform, tags)
+        self.stored: Variant | None = None
         self.in_use: Variant | None = None
-        if variant := store.load(folder, self._key):
-            self.choices = Trace.from_json(variant.trace).as_dict()
-            place = (source.path, source.text, region.span.start, region.span.end)
-            context = (self._include_dirs, variant.symbols, variant.generated, self._forced)
-            try:
-                if variant.fingerprint == fingerprint(*place, *context, form=self._form) and not stale_callees(
-                    variant, anchor
-                ):
-                    self.in_use = variant
-            except DeployError as error:
-                raise LoopwrightError(str(error)) from error
+        self.look()
+
+    @property
+    def path(self) -> Path:
+        return path_for(self._folder, self.key)
+
+    def look(self) -> None:
+        """Another tuner may have written in the meantime."""
+        self.stored = store.load(self._folder, self.key)
+        self.in_use = self.stored if self.stored and self.fits(self.stored) else None
+
+    def fits(self, variant: Variant) -> bool:
+        """Whether it may replace the region as that was read."""
+        source, span = self._site.source, self._site.region.span
+        context = (self._include_dirs, variant.symbols, variant.generated, self._forced)
+        try:
+            now = fingerprint(source.path, source.text, span.start, span.end, *context, form=self._form)
+            return variant.fingerprint == now and not stale_callees(variant, self._anchor) and not fault_in(variant)
+        except DeployError as error:
+            raise LoopwrightError(str(error)) from error
+
+    @property
+    def choices(self) -> Mapping[str, Hashable] | None:
+        """Those of the stored variant, even a stale one, or else of one whose key differs only a little."""
+        return choices_of(variant) if (variant := self.stored or self._forerunner()) else None
 
     def holds(self, candidate: Candidate) -> bool:
         commands, stored = candidate.version.commands, self.in_use
-        build = commands.as_dict() if commands else {}
-        return stored is not None and (stored.code, stored.build) == (candidate.rewrite.code(), build)
+        build = self._portable(commands.as_dict() if commands else {})
+        own = (candidate.rewrite.code(), _helpers(candidate.rewrite), build)
+        return stored is not None and (stored.code, stored.helpers, stored.build) == own
 
     def save_direct(self, rewrite: Rewrite) -> Path | None:
         """Save the direct program of the stored variant, if it has one."""
-        return None if rewrite.direct is None else store.save_direct(self._folder, self._key, rewrite.direct)
+        return None if rewrite.direct is None else store.save_direct(self._folder, self.key, rewrite.direct)
 
     def record(self, trace: Trace, outcome: Outcome) -> None:
         if isinstance(outcome, Failed):
-            self._history.add(store.Record(self._key, trace, outcome.cause.value, outcome.detail))
+            self._history.add(store.Record(self.key, trace, outcome.cause.value, outcome.detail))
         else:
-            self._history.add(store.Record(self._key, trace, "timed", seconds=(outcome.cost,)))
+            self._history.add(store.Record(self.key, trace, "timed", seconds=(outcome.cost,)))
 
-    def save(self, rewrite: Rewrite, winner: Winner) -> Path:
-        source, region = self._site.source, self._site.region
+    def put(self, variant: Variant) -> Path | None:
+        """Save it in place of `stored`. If the store holds something else by now, nothing is saved."""
+        with locked(self._folder):
+            return store.save(self._folder, variant) if store.load(self._folder, self.key) == self.stored else None
+
+    def variant(self, rewrite: Rewrite, winner: Winner | None = None) -> Variant:
+        """Only a rewrite of the source's own code is known to hold for other values of its constants."""
+        site, by_hand = self._site, isinstance(rewrite, Given)
+        regions = [site.region, *(piece.text.region for piece in rewrite.pieces)]
         variant = store.new_variant(
             self._anchor,
-            self._key,
-            source.path,
-            source.text,
-            edit_of(region, rewrite.code()),
-            helpers=rewrite.helpers,
+            self.key,
+            site.source.path,
+            site.source.text,
+            edit_of(site.region, rewrite.code()),
+            helpers=_helpers(rewrite),
             include_dirs=self._include_dirs,
             forced_includes=self._forced,
-            symbols=region.symbols,
-            trace=winner.trace,
-            recipe=winner.recipe,
-            figures={
-                "basis": winner.basis,
-                "maximize": winner.maximize,
-                "original": winner.original_costs,
-                "tuned": winner.costs,
-            },
-            unproved=winner.unproved,
-            build=winner.build,
-            reassociated=winner.regrouped,
+            symbols=() if by_hand or isinstance(site.plan.recipe, FromBaseline) else site.region.symbols,
+            trace=winner.trace if winner else Trace(),
+            recipe=winner.recipe if winner else rewrite.recipe,
+            figures=_figures(winner) if winner else {},
+            unproved=rewrite.unproved,
+            build=self._portable(winner.build if winner else {}),
+            reassociated=winner.regrouped if winner else site.plan.reassociate,
             form=self._form,
-            callees=[self._callee(name, file) for name, file in region.callees],
+            watch=rewrite.watch(_helpers(rewrite)),
+            callees=[self._callee(*pair) for pair in dict.fromkeys(c for region in regions for c in region.callees)],
         )
-        return store.save(self._folder, variant)
+        return replace(variant, by_hand=by_hand, tuned_with=self._tuned_with)
+
+    def _forerunner(self) -> Variant | None:
+        """From before an update of the compiler, a change of flags, or an edit that renamed the region."""
+        own, region = self.key.platform, self._site.region
+
+        def is_akin(variant: Variant) -> bool:
+            platform = variant.key.platform
+            like = replace(platform, cpu=own.cpu, compiler=own.compiler, flags=own.flags) == own
+            return like and variant.key.tags == self.key.tags and not variant.by_hand
+
+        def nearness(variant: Variant) -> tuple[object, ...]:
+            platform = variant.key.platform
+            return platform.cpu == own.cpu, platform.family == own.family, platform.flags == own.flags, variant.created
+
+        akin = sorted(filter(is_akin, variants_of(self._folder, self.key.file)[0]), key=nearness, reverse=True)
+        return next((each for each in akin if successor(each, self._site.source) is region), None)
+
+    def _portable(self, build: Mapping[str, str]) -> dict[str, str]:
+        return {name: portable(command, project_root(self._anchor)) for name, command in build.items()}
 
     def _callee(self, name: str, file: str) -> Callee:
         toolchain = self._site.settings.toolchain.for_file(file)
         folders = values(toolchain.flags, INCLUDE_FOLDERS)
         return Callee(name, file, tuple(folders), tuple(map(str, _forced_includes(toolchain, folders))))
+
+
+def choices_of(variant: Variant) -> dict[str, Hashable]:
+    """A damaged trace gives none, which leads to the first guess."""
+    try:
+        return Trace.from_json(variant.trace).as_dict()
+    except (KeyError, TypeError, ValueError):
+        return {}
+
+
+def _helpers(rewrite: Rewrite) -> tuple[str, ...]:
+    return helpers_of(rewrite, rewrite.code())
+
+
+def _figures(winner: Winner) -> dict[str, object]:
+    def rounded(cost: float) -> float:
+        return float(f"{cost:.6g}")
+
+    return {
+        "basis": winner.basis,
+        "maximize": winner.maximize,
+        "speedup": winner.speedup and float(f"{winner.speedup:.3g}"),
+        "original": list(map(rounded, winner.original_costs)),
+        "tuned": list(map(rounded, winner.costs)),
+    }
 
 
 def _forced_includes(toolchain: Toolchain, folders: Sequence[str]) -> list[Path]:

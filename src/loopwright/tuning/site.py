@@ -13,6 +13,7 @@ from loopwright.measure.sources import Texts
 from loopwright.outline import Function
 from loopwright.search import Invalid, Point
 from loopwright.transform.slices import sliced
+from loopwright.tuning.given import Given, helpers_of
 from loopwright.tuning.plan import Plan
 from loopwright.tuning.rewrite import Rewrite
 from loopwright.tuning.setup import Settings
@@ -22,7 +23,8 @@ from loopwright.tuning.setup import Settings
 class Site:
     """`probe` is the region's number among those that are probed. `opening` is where a user's recipe starts.
 
-    Where the region is outlined, there is one of the `functions` for each of its nests.
+    Where the region is outlined, there is one of the `functions` for each of its nests. `given` is set where that is
+    the only code to be tried.
     """
 
     source: SourceFile
@@ -31,6 +33,7 @@ class Site:
     settings: Settings
     opening: Point[Rewrite] | None
     functions: tuple[Function, ...] = ()
+    given: Given | None = None
 
     @property
     def region(self) -> Region:
@@ -38,9 +41,7 @@ class Site:
 
     @property
     def ordinal(self) -> int:
-        """How many earlier regions of the file have the same name."""
-        region = self.region
-        return sum(each.name == region.name and each.span.start < region.span.start for each in self.source.regions)
+        return self.plan.ordinal
 
     @property
     def threaded(self) -> bool:
@@ -59,18 +60,22 @@ class Site:
 
     def version(self, rewrite: Rewrite) -> Version | None:
         """None stands for the original: the same text, built and run in the same way."""
-        commands = self.settings.other_commands(rewrite.setup)
+        commands = rewrite.commands if isinstance(rewrite, Given) else self.settings.other_commands(rewrite.setup)
         if not (rewrite.changed or commands):
             return None
 
         def texts(probe: int | None) -> Texts:
             code = rewrite.code(probe)
-            return self.with_code(code, self.plan.helpers(code))
+            return self.with_code(code, helpers_of(rewrite, code))
 
         unproved = bool(rewrite.unproved)
         regrouped = rewrite.regrouped or (self.plan.reassociate and (unproved or commands is not None))
         version = Version(texts(self.probe), lambda: texts(None), regrouped, unproved, rewrite.changed, commands)
         return self._in_libraries(version, rewrite)
+
+    def helpers(self, code: str) -> tuple[str, ...]:
+        is_given = self.given and code in (self.given.code(), self.given.code(self.probe))
+        return helpers_of(self.given, code) if self.given and is_given else self.plan.helpers(code)
 
     def _in_libraries(self, version: Version, rewrite: Rewrite) -> Version:
         if version.commands or not self.functions:
@@ -108,9 +113,7 @@ def texts_with(codes: Mapping[Site, str]) -> Texts:
     for path, source in {site.source.path: site.source for site in codes}.items():
         own = {site: code for site, code in codes.items() if site.source.path == path}
         edits = [edit_of(site.region, code) for site, code in own.items()]
-        texts[path] = spliced(
-            source, edits, [helper for site, code in own.items() for helper in site.plan.helpers(code)]
-        )
+        texts[path] = spliced(source, edits, [helper for site, code in own.items() for helper in site.helpers(code)])
     return texts
 
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from loopwright.measure.baseline import Version
 from loopwright.measure.confirm import SMALLEST_GAIN
-from loopwright.measure.metric import ratio
+from loopwright.measure.metric import Metric, ratio
 from loopwright.measure.outcome import Cause, Failed, Timed
 from loopwright.measure.referee import Confirmation, Referee
-from loopwright.tuning.results import Note, Progress, Step
+from loopwright.tuning.results import Basis, Note, Progress, Step, Winner
 from loopwright.tuning.trials import Candidate
 
 NONE_FASTER = "no variant was faster than the original"
@@ -22,6 +22,21 @@ class Confirmed:
     trial: Timed
     confirmation: Confirmation
 
+    def winner(self, metric: Metric | None) -> Winner:
+        candidate, counts, commands = self.candidate, self.confirmation.counts, self.candidate.version.commands
+        return Winner(
+            recipe=candidate.rewrite.recipe or "the original text",
+            trace=candidate.trace,
+            regrouped=candidate.version.regrouped,
+            difference=self.trial.difference,
+            basis=Basis.METRIC if metric else Basis.PROGRAM if counts is None else Basis.REGION,
+            comparison=self.confirmation.comparison,
+            counts=counts or self.trial.counts,
+            maximize=metric is not None and metric.maximize,
+            unproved=candidate.rewrite.unproved,
+            build=commands.as_dict() if commands else {},
+        )
+
 
 def with_incumbent(
     ranking: Sequence[Candidate], incumbent: Candidate | None, referee: Referee, progress: Progress
@@ -33,16 +48,6 @@ def with_incumbent(
     result = referee.confirm(incumbent.version, ranking[0].version)
     front = [ranking[0], incumbent] if isinstance(result, Confirmation) and result.comparison.faster else [incumbent]
     return front + [candidate for candidate in ranking if candidate not in front]
-
-
-def loses_to(stored: Version, winner: Candidate, referee: Referee, progress: Progress) -> bool:
-    """For a stored variant that is no point of this space. It has no probes, so whole programs are timed.
-
-    Where that cannot be done, it is not beaten either.
-    """
-    progress(Step("racing the winner against the stored variant"))
-    result = referee.confirm(winner.version, stored, whole=True)
-    return result.comparison.faster if isinstance(result, Confirmation) else result.cause is Cause.UNCHECKED
 
 
 def promising(ranking: Sequence[Candidate], original_cost: float, referee: Referee) -> list[Candidate]:

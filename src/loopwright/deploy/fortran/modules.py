@@ -20,6 +20,7 @@ class Modules:
     """The modules that a file may use: its own, else all of that name in its folder and in `include_dirs`."""
 
     def __init__(self, path: Path, own: Outline, form: Form, include_dirs: Sequence[Path]) -> None:
+        self.inputs: dict[str, None] = {}
         self._own = own
         self._path = path
         self._form = form
@@ -43,6 +44,7 @@ class Modules:
                 if path not in self._outlines:
                     unit = Unit(path, read_source(path), self._form_of(path), self._include_dirs)
                     self._outlines[path] = Outline(unit)
+                    self.inputs.update({str(path): None, **unit.headers})
                 yield self._outlines[path]
 
     def _neighbours(self) -> list[Path]:

@@ -27,6 +27,11 @@ class Source:
         self._outline = Outline(self.unit)
         self._modules = Modules(path, self._outline, form, include_dirs)
 
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        """The other files that were read so far."""
+        return (*self.unit.headers, *self._modules.inputs)
+
     def occurrences(self, original: str) -> list[tuple[int, int]]:
         """Return the offsets of each run of whole lines that has the statements of `original`."""
         wanted = Unit(Path(), original, self._form, ())

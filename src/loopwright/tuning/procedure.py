@@ -1,0 +1,174 @@
+"""How a program is built, run and judged: as the user says it, and as a variant records it."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Any, TypedDict
+
+from loopwright.deploy import Variant
+from loopwright.deploy.compilers import VARIABLES
+from loopwright.deploy.layout import project_root
+from loopwright.ir.errors import LoopwrightError
+from loopwright.measure.program import Workload
+from loopwright.store.moving import PROJECT, located, portable
+from loopwright.tuning import values
+from loopwright.tuning.errors import UsageError
+from loopwright.tuning.setup import MetricLike, RecipeLike, Settings, settle
+
+_SHELL_COMMANDS = ("build", "run", "confirm_run", "check")
+_FUNCTION = "<function>"
+"""Stands in a record for a recipe or metric that no file holds."""
+_KINDS = {"files": list, "arguments": list, "threads": int, "reassociate": bool, "maximize": bool}
+
+
+class Overrides(TypedDict, total=False):
+    """Arguments of `tune`. `others` are the program's source files, apart from the variant's own."""
+
+    others: Sequence[str | os.PathLike[str]]
+    arguments: str | Sequence[object]
+    recipe: RecipeLike
+    threads: int
+    reassociate: bool
+    cc: str
+    cflags: str | Sequence[str]
+    build: str
+    run: str
+    confirm_run: str
+    check: str
+    metric: MetricLike
+    maximize: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Procedure:
+    """The arguments of `tune` that say how to run the program. Paths are from `folder`."""
+
+    folder: str = "."
+    files: tuple[str, ...] = ()
+    arguments: tuple[str, ...] = ()
+    recipe: RecipeLike | None = None
+    threads: int = 1
+    reassociate: bool = False
+    cc: str | None = None
+    cflags: str | None = None
+    build: str | None = None
+    run: str | None = None
+    confirm_run: str | None = None
+    check: str | None = None
+    metric: MetricLike | None = None
+    maximize: bool | None = None
+
+    def settled(self, stdin: int | None) -> tuple[Settings, Workload]:
+        for name in ("recipe", "metric"):
+            if getattr(self, name) == _FUNCTION:
+                raise LoopwrightError(f"its {name} was a Python function", way_out=f"give it again with --{name}")
+        settings = settle(
+            self.files,
+            self.recipe,
+            threads=self.threads,
+            cc=self.cc,
+            cflags=self.cflags,
+            build=self.build,
+            run=self.run,
+        )
+        commands, judge = settings.commands, settings.metric(self.metric, self.maximize)
+        if not (self.files or commands.build):
+            raise UsageError("name each source FILE to tune, or give --build and --run")
+        if self.build and not commands.run:
+            raise UsageError("--build needs --run, to say how the program is started")
+        if commands.build and not commands.run:
+            raise LoopwrightError(
+                "the recipe says how to build the program, but not how to run it", way_out="add runcmd, or use --run"
+            )
+        others = commands.build, commands.run, judge, commands.prebuild, self.confirm_run, self.check
+        return settings, Workload(self.files, self.arguments, stdin, *others)
+
+    def record(self, store: Path, settings: Settings) -> dict[str, Any]:
+        """What differs from the defaults, with no path that would be wrong in another checkout."""
+        chosen = settings.original.cc or settings.commands.build
+        cc = self.cc or (None if chosen else os.environ.get(VARIABLES[settings.toolchain.language]))
+        own = replace(self, cc=cc and _by_name(cc), folder=os.path.realpath(self.folder))
+        entries = {name: _plain(value) for name, value in own._particulars().items()}
+        return _with_texts(entries, lambda text: portable(text, project_root(store)))
+
+    @staticmethod
+    def of(variant: Variant, store: Path, overrides: Overrides) -> Procedure:
+        """As the variant records. If it records nothing, its file is taken to be the whole program."""
+        root, platform = project_root(store), variant.key.platform
+        bare = {"folder": PROJECT, "files": [variant.key.file], "cflags": platform.flags, "threads": platform.threads}
+        record = {name: value for name, value in (variant.tuned_with or bare).items() if name not in overrides}
+        for name, value in record.items():
+            _check_entry(name, value, root)
+        entries = _with_texts(record, lambda text: located(text, root))
+        if PROJECT in record.get("cflags", ""):
+            entries["cflags"] = shlex.join(located(word, root) for word in values.words("cflags", record["cflags"]))
+        entries = {name: tuple(value) if isinstance(value, list) else value for name, value in entries.items()}
+        return Procedure(**entries).overruled(overrides, root / variant.key.file)
+
+    def overruled(self, overrides: Overrides, file: Path) -> Procedure:
+        """Files that are named are found from the working folder. Commands still run in `folder`."""
+        changes: dict[str, Any] = dict(overrides)
+        if others := values.paths(changes.pop("others", ())):
+            changes["files"] = tuple(os.path.relpath(path, self.folder) for path in (file, *others))
+        if isinstance(recipe := overrides.get("recipe"), str | os.PathLike) and os.path.isfile(recipe):
+            changes["recipe"] = os.path.relpath(recipe, self.folder)
+        if "arguments" in overrides:
+            changes["arguments"] = tuple(values.words("arguments", overrides["arguments"]))
+        if "cflags" in overrides:
+            changes["cflags"] = shlex.join(values.words("--cflags", overrides["cflags"]))
+        if "metric" in overrides:
+            changes.setdefault("maximize", None)
+        return replace(self, **changes)
+
+    def __str__(self) -> str:
+        """As the words of `tune`."""
+        words = list(self.files)
+        for name, value in self._particulars().items():
+            if isinstance(value, bool):
+                words.append(f"--{name}" if value else "--minimize")
+            elif name not in ("folder", "files", "arguments"):
+                words += [f"--{name.replace('_', '-')}", str(_plain(value))]
+        return shlex.join([*words, *(["--", *self.arguments] if self.arguments else [])])
+
+    def _particulars(self) -> dict[str, Any]:
+        return {each.name: value for each in fields(self) if (value := getattr(self, each.name)) != each.default}
+
+
+def _check_entry(name: str, value: Any, root: Path) -> None:
+    is_known = any(field.name == name for field in fields(Procedure)) and type(value) is _KINDS.get(name, str)
+    if not is_known or (isinstance(value, list) and not all(isinstance(word, str) for word in value)):
+        raise LoopwrightError(f"its record of how it was tuned has a bad entry, {name}")
+    if name in _SHELL_COMMANDS and PROJECT in value and shlex.quote(str(root)) != str(root):
+        reason = f"its {name} command names the project's folder, whose path here would need quotes"
+        raise LoopwrightError(reason, way_out=f"give --{name.replace('_', '-')}")
+
+
+def _by_name(cc: str) -> str:
+    found = shutil.which(name := os.path.basename(cc))
+    return name if found and os.path.isfile(cc) and os.path.samefile(found, cc) else cc
+
+
+def _plain(value: object) -> object:
+    match value:
+        case tuple():
+            return list(value)
+        case re.Pattern():
+            return value.pattern
+        case os.PathLike():
+            return os.fspath(value)
+    return _FUNCTION if callable(value) else value
+
+
+def _with_texts(entries: Mapping[str, Any], change: Callable[[str], str]) -> dict[str, Any]:
+    def changed(value: object) -> object:
+        return (
+            list(map(changed, value)) if isinstance(value, list) else change(value) if isinstance(value, str) else value
+        )
+
+    return {name: changed(value) for name, value in entries.items()}
