@@ -4,6 +4,14 @@ import os
 import signal
 import sys
 
+# The commands that pass the words after `--` to the user's program.
+_RUNNING = (
+    ("tune",),
+    ("profile",),
+    ("capture",),
+    *(("store", each) for each in ("verify", "refresh", "add", "prefer")),
+)
+
 
 def main() -> None:
     # As exceptions, these signals also end the programs that we started and remove the scratch files.
@@ -17,15 +25,22 @@ def main() -> None:
 
 
 def _run(words: list[str]) -> None:
+    if words[:1] == ["cc"]:
+        from loopwright.deploy import launcher
+
+        sys.exit(launcher.main(words[1:]))
+
     # Imported here, so that Ctrl-C while they load prints no traceback.
     from loopwright.cli.commands import app
+    from loopwright.deploy.errors import DeployError
     from loopwright.ir.errors import LoopwrightError
     from loopwright.tuning.errors import UsageError
 
-    own = words.index("--") if words[:1] in (["tune"], ["profile"], ["capture"]) and "--" in words else len(words)
+    runs_program = any(tuple(words[: len(command)]) == command for command in _RUNNING)
+    own = words.index("--") if runs_program and "--" in words else len(words)
     try:
         app(words[:own], prog_name="loopwright", obj=words[own + 1 :])
-    except LoopwrightError as error:
+    except (LoopwrightError, DeployError) as error:
         print(f"loopwright: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, UsageError) else 1)
     except OSError as error:

@@ -4,6 +4,7 @@ import typer
 
 from loopwright.cli import examining, keeping
 from loopwright.cli.apply import export
+from loopwright.cli.launcher import which
 
 store_app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="List, check and keep up stored variants.")
 store_app.command("list")(keeping.list_variants)
@@ -16,3 +17,4 @@ store_app.command()(examining.refresh)
 store_app.command()(examining.add)
 store_app.command()(examining.prefer)
 store_app.command()(export)
+store_app.command()(which)

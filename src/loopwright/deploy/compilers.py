@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import os
 import re
+import shlex
 import subprocess
-import tempfile
 from pathlib import Path
 from typing import Sequence
 
 from loopwright.deploy.errors import DeployError
 from loopwright.deploy.languages import Language
+from loopwright.deploy.memory import remembered
+from loopwright.deploy.scratch import scratch_folder
 
 # The macros of each version, for C and C++ and for Fortran. Those that imitate another compiler come before it.
 # The tuner's table has the same, but is in a format that Python 3.8 cannot read.
@@ -38,6 +40,8 @@ VARIABLES = {Language.C: "CC", Language.CPP: "CXX", Language.FORTRAN: "FC"}
 
 _SUFFIXES = {Language.C: ".c", Language.CPP: ".cpp", Language.FORTRAN: ".F90"}
 _ANSWER = re.compile(r"^\s*lw(\d+)\s*=\s*(\S*)", re.MULTILINE | re.IGNORECASE)
+# What tells a wrapper, such as mpicc or Cray's cc, which compiler to run.
+_STEERING = ("PATH", "LOADEDMODULES", "PE_ENV", "OMPI_", "MPICH_", "I_MPI_", "CCACHE_CC", "CCACHE_COMPILER")
 
 
 def title_of(command: Sequence[str], language: Language) -> str:
@@ -50,6 +54,35 @@ def title_of(command: Sequence[str], language: Language) -> str:
     return os.path.basename(command[-1])
 
 
+def remembered_title(command: Sequence[str], language: Language) -> str:
+    """The compiler is asked again only when its program, or what steers a wrapper, has changed."""
+    places = (os.path.join(folder, word) for word in command for folder in ("", *os.get_exec_path()))
+    programs = [(os.path.realpath(path), os.stat(path).st_ctime_ns) for path in places if os.path.isfile(path)]
+    steering = sorted(item for item in os.environ.items() if item[0].startswith(_STEERING))
+    return remembered("compilers", [command, language.value, programs, steering], lambda: title_of(command, language))
+
+
+def is_native(flag: str) -> bool:
+    return flag in ("-march=native", "-mcpu=native", "-mtune=native", "-xHost", "-tp=native", "-tp=host")
+
+
+def native_flags(command: Sequence[str], flags: Sequence[str], language: Language) -> tuple[str, ...]:
+    """What -march=native and its like among `flags` stand for here. Nothing, if the compiler does not tell."""
+    if not (native := list(filter(is_native, flags))):
+        return ()
+    with scratch_folder() as folder:
+        source = Path(folder, "native" + _SUFFIXES[language])
+        source.touch()
+        words = [*command, *native, "-###", "-c", str(source), "-o", str(source.with_suffix(".o"))]
+        plan = subprocess.run(words, stdin=subprocess.DEVNULL, capture_output=True).stderr.decode(errors="replace")
+    told = shlex.split(next((line for line in plan.splitlines() if str(source) in line and line[:1] == " "), ""))
+    if "-target-cpu" in told:
+        spelt = {"-march": "-target-cpu", "-mcpu": "-target-cpu", "-mtune": "-tune-cpu"}
+        options = (flag.partition("=")[0] for flag in native)
+        return tuple(f"{each}={told[told.index(spelt[each]) + 1]}" for each in options if spelt.get(each) in told)
+    return tuple(word for word in told if word.startswith("-m") and not is_native(word))
+
+
 def macros(command: Sequence[str], flags: Sequence[str], language: Language, names: Sequence[str]) -> dict[str, str]:
     """The values of those of `names` that are defined. Every compiler has -E, but few can list their macros.
 
@@ -57,7 +90,7 @@ def macros(command: Sequence[str], flags: Sequence[str], language: Language, nam
     """
     questions = "".join(f"#ifdef {name}\n      lw{number} = {name}\n#endif\n" for number, name in enumerate(names))
     # With an output file, flags such as -MD write beside it and not into the user's folder.
-    with tempfile.TemporaryDirectory(prefix="loopwright-") as folder:
+    with scratch_folder() as folder:
         source, output = Path(folder, "macros" + _SUFFIXES[language]), Path(folder, "answers")
         source.write_text(questions)
         output.touch()

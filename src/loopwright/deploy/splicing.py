@@ -11,7 +11,7 @@ from loopwright.deploy.languages import Language
 from loopwright.deploy.macros import Macros
 from loopwright.deploy.tokens import BOM, Token, tokenize
 
-_NEWLINE = re.compile(r"\r\n?|\n")
+NEWLINE = re.compile(r"\r\n?|\n")
 _FORTRAN_COMMENT = re.compile(r"^(?:\*|[cC]\W).*|!.*", re.MULTILINE)
 _END_OF_LINE = re.compile(r"[ \t]*(?:[\r\n]|\Z)")
 
@@ -48,15 +48,20 @@ def splice(
     used = {word for token in code for word in token.words or [token.text]}
     if line_dependent := {word for word in used if word == "__LINE__" or "__LINE__" in macros.expansion(word)}:
         edits = _keeping_line_numbers(text, tokens, edits, line_dependent | {"assert"})
+    return edited(text, edits, language)
 
-    first_newline = _NEWLINE.search(text)
+
+def edited(text: str, edits: Iterable[Edit], language: Language) -> str:
+    """Return `text` with the edits made and nothing added."""
+    fortran = language is Language.FORTRAN
+    first_newline = NEWLINE.search(text)
     newline = first_newline.group() if first_newline else "\n"
     pieces, done = [], 0
     for edit in sorted(edits, key=lambda edit: (edit.start, edit.end)):
         if edit.start < done:
             raise ValueError(f"edits overlap at offset {edit.start}")
         pieces.append(text[done : edit.start])
-        pieces.append(_NEWLINE.sub(newline, edit.code if fortran else _set_apart(edit, _line_so_far(pieces), text)))
+        pieces.append(NEWLINE.sub(newline, edit.code if fortran else _set_apart(edit, _line_so_far(pieces), text)))
         done = edit.end
     return "".join([*pieces, text[done:]])
 
@@ -81,14 +86,14 @@ def _set_apart(edit: Edit, before: str, text: str) -> str:
 
 
 def _keeping_line_numbers(text: str, tokens: Sequence[Token], edits: Sequence[Edit], users: set[str]) -> list[Edit]:
-    numbers = _LineNumbers(text, tokens)
+    numbers = LineNumbers(text, tokens)
 
     def renumbered(edit: Edit) -> Edit:
         # A line of the original that reappears in the code keeps its number.
         first = numbers.at(edit.start)
-        old = {line.strip(): first + n for n, line in enumerate(_NEWLINE.split(text[edit.start : edit.end]))}
+        old = {line.strip(): first + n for n, line in enumerate(NEWLINE.split(text[edit.start : edit.end]))}
         lines: list[str] = []
-        for line in _NEWLINE.split(edit.code):
+        for line in NEWLINE.split(edit.code):
             continued = lines and lines[-1].endswith("\\")
             if line.strip() in old and not continued and any(token.text in users for token in tokenize(line)):
                 lines.append(f"#line {old[line.strip()]}")
@@ -97,11 +102,11 @@ def _keeping_line_numbers(text: str, tokens: Sequence[Token], edits: Sequence[Ed
         return Edit(edit.start, edit.end, f"{code}\n#line {numbers.at(edit.end)}\n")
 
     # A `#line` in a branch that is not taken has no effect, so each later branch and the end need their own.
-    after_branches = [Edit(end, end, f"\n#line {numbers.at(end) + 1}") for end in _ends_of_branches(tokens, edits)]
+    after_branches = [Edit(end, end, f"\n#line {numbers.at(end) + 1}") for end in ends_of_branches(tokens, edits)]
     return [*map(renumbered, edits), *after_branches]
 
 
-def _ends_of_branches(tokens: Sequence[Token], edits: Sequence[Edit]) -> Iterator[int]:
+def ends_of_branches(tokens: Sequence[Token], edits: Sequence[Edit]) -> Iterator[int]:
     """Yield the end of each `#elif`, `#else` and `#endif` that follows an edit in the same conditional."""
     opened = []
     for token in tokens:
@@ -115,11 +120,11 @@ def _ends_of_branches(tokens: Sequence[Token], edits: Sequence[Edit]) -> Iterato
                 yield token.end
 
 
-class _LineNumbers:
+class LineNumbers:
     """The value of `__LINE__` at each offset, with the file's own `#line` directives taken into account."""
 
     def __init__(self, text: str, tokens: Sequence[Token]) -> None:
-        self._starts = [0, *(match.end() for match in _NEWLINE.finditer(text))]
+        self._starts = [0, *(match.end() for match in NEWLINE.finditer(text))]
         self._resets, self._shifts = [-1], [0]
         for token in tokens:
             words = token.words[1:] if token.words[:1] == ("line",) else token.words

@@ -10,9 +10,9 @@ from itertools import takewhile
 from pathlib import Path
 
 from loopwright.deploy import Language, language_of
+from loopwright.deploy.invocation import Invocation, Role
 from loopwright.deploy.languages import is_source
 from loopwright.ir.errors import LoopwrightError
-from loopwright.measure.invocation import Invocation, Role
 from loopwright.measure.toolchain import Toolchain
 from loopwright.measure.units import Unit, Units, from_home
 

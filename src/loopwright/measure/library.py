@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from loopwright.deploy import Language
+from loopwright.deploy.invocation import Invocation, Role
 from loopwright.measure import flags
 from loopwright.measure.build import LOOSE_FLAGS, step, write_interface
-from loopwright.measure.invocation import Invocation, Role
 from loopwright.measure.outcome import Cause, Failed
 from loopwright.measure.process import GiveUp
 from loopwright.measure.sources import Mode, Writer

@@ -1,9 +1,13 @@
 """Results as JSON-ready dictionaries."""
 
 import math
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 from loopwright.ir.errors import LoopwrightError, Span
+from loopwright.report.deploying import deployment
 from loopwright.report.summary import tally
 from loopwright.tuning.reading import Reading
 from loopwright.tuning.results import Application, RegionResult, TuneResult, Winner
@@ -12,7 +16,8 @@ from loopwright.tuning.rewriting import Transformed
 Document = dict[str, Any]
 
 
-def tuning_document(result: TuneResult) -> Document:
+def tuning_document(result: TuneResult, store: Path | None = None, tags: Mapping[str, str] | None = None) -> Document:
+    """`store` is None if it is the default one."""
     toolchain = result.toolchain
     return {
         "compiler": toolchain.title,
@@ -24,6 +29,7 @@ def tuning_document(result: TuneResult) -> Document:
         "interrupted": result.interrupted,
         "regions": [_region(region) for region in result.regions],
         "application": result.application and _application(result.application),
+        "deploy": asdict(deployment(result, store, tags or {})),
     }
 
 
@@ -68,6 +74,7 @@ def _region(region: RegionResult) -> Document:
         "original_cost": region.original_cost,
         "trials": len(region.trials),
         "outcomes": tally(region.trials),
+        "recalled": region.recalled,
         "refused_points": region.refused_points,
         "commonest_refusal": region.commonest_refusal or None,
         "search_seconds": region.seconds,

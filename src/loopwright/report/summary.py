@@ -9,6 +9,7 @@ from pathlib import Path
 
 from loopwright.deploy.variant import build_text, unproved_text
 from loopwright.measure.outcome import Failed
+from loopwright.report.deploying import deployment
 from loopwright.report.units import cost, counted, rounded
 from loopwright.tuning.reading import Reading
 from loopwright.tuning.results import Application, Basis, RegionResult, Runner, Status, Trial, TuneResult, Winner
@@ -26,15 +27,15 @@ def summary(result: TuneResult, store: Path | None, tags: Mapping[str, str]) -> 
     """`store` is None if it is the default one."""
     lines = [line for region in result.regions for line in _region(region, result)]
     lines += _application(result.application, result.basis) if result.application else []
-    options = [*(["--store", str(store)] if store else []), *(f"--tag={key}={value}" for key, value in tags.items())]
-    files = dict.fromkeys(region.span.path for region in result.regions if region.status is not Status.LEFT_ALONE)
-    for file in files:
-        output = str(Path(file).with_stem(Path(file).stem + "_tuned"))
-        lines.append(f"Use it with: {shlex.join(['loopwright', 'apply', file, '-o', output, *options])}")
+    deploy = deployment(result, store, tags)
+    lines += [f"Use it with: {command}" for command in deploy.apply]
+    if deploy.apply and result.toolchain.target.threads > 1:
+        lines.append(f"Compile the result with {result.toolchain.family.openmp[0]}.")
+    if deploy.build:
+        lines.append(f"{'Or build it with' if deploy.apply else 'Use it with'}: {deploy.build}")
+    lines += [deploy.caveat] if deploy.caveat else []
     if len({build_text(region.winner.build) for region in result.regions if region.winner}) > 1:
         lines.append("The regions won with different builds, and each gain holds only for its own.")
-    if files and result.toolchain.target.threads > 1:
-        lines.append(f"Compile the result with {result.toolchain.family.openmp[0]}.")
     return "".join(f"{line}\n" for line in lines)
 
 
@@ -70,6 +71,8 @@ def _region(region: RegionResult, result: TuneResult) -> Iterator[str]:
         endings = ", ".join(f"{count} {ending}" for ending, count in tally(region.trials).items())
         how = _RUNNERS.get(region.runner, "") if region.runner else ""
         yield f"  {counted(len(region.trials), 'variant')} in {region.seconds:.0f} s{how}: {endings}"
+    if region.recalled:
+        yield f"  {counted(region.recalled, 'variant')} recalled from earlier runs (--afresh measures all again)"
     if region.refused_points:
         yield f"  {counted(region.refused_points, 'point')} refused; the commonest reason: {region.commonest_refusal}"
 
@@ -107,7 +110,7 @@ def _rows(region: RegionResult, result: TuneResult) -> Iterator[tuple[str, str]]
         yield "original", cost(region.original_cost, result.basis)
     if region.steady:
         yield "weak check", "this input is a steady state: the region wrote only the values that were there"
-    for note in toolchain.notes if region.trials else ():
+    for note in toolchain.notes if region.trials or region.recalled else ():
         yield "compiler", note
     if region.direct_program:
         yield "direct", str(region.direct_program)

@@ -115,7 +115,8 @@ class RegionResult:
 
     `refused_points` were turned down before any build, most of them for `commonest_refusal`. `direct_program` is a
     Locus file with which `transform` makes the winner again. `steady`: the region wrote only the values that were
-    there, so comparing answers could show less than it usually does.
+    there, so comparing answers could show less than it usually does. `recalled` counts the variants known from
+    earlier runs; `trials` are the new ones.
     """
 
     name: str
@@ -133,6 +134,7 @@ class RegionResult:
     commonest_refusal: str = ""
     runner: Runner | None = None
     steady: bool = False
+    recalled: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -170,7 +172,8 @@ class TuneResult:
 
     `toolchain` is the original's. `basis` is that of the trials and of each `original_cost`; with `maximize`, a higher
     one is better. `own_build`: the user's command chose the flags. `interrupted`: Ctrl-C ended the search.
-    `application` is given where the winners were confirmed together.
+    `application` is given where the winners were confirmed together. `files` are those that the user named, and
+    `build` is the user's command.
     """
 
     toolchain: Toolchain
@@ -180,6 +183,8 @@ class TuneResult:
     interrupted: bool = False
     maximize: bool = False
     application: Application | None = None
+    files: tuple[str, ...] = ()
+    build: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from loopwright.deploy import Language, language_of
+from loopwright.deploy.invocation import Argument, Invocation, Role
 from loopwright.deploy.languages import is_header
 from loopwright.measure import flags
-from loopwright.measure.invocation import Argument, Invocation, Role
 from loopwright.measure.watch.watcher import Run
 
 _STRIPPING = ("-s", "-S", "--strip-all", "--strip-debug")

@@ -6,10 +6,10 @@ import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from loopwright.deploy.invocation import Invocation
 from loopwright.measure import database
 from loopwright.measure.build import errors_in, new_directory, step
 from loopwright.measure.folder import Folder, Selection, words_of
-from loopwright.measure.invocation import Invocation
 from loopwright.measure.outcome import Cause, Failed
 from loopwright.measure.process import GiveUp
 from loopwright.measure.sources import Texts, Writer

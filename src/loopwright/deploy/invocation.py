@@ -1,13 +1,13 @@
 """The words of one call of a compiler, sorted by what they are for."""
 
+from __future__ import annotations
+
 import os
 import re
 import shlex
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
-from typing import Self
+from typing import Iterable, Iterator, NamedTuple, Sequence
 
 from loopwright.deploy.languages import is_header, is_source
 
@@ -50,8 +50,7 @@ _ROLES = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Argument:
+class Argument(NamedTuple):
     """An option with its value, or a file. A source has the `-x` option that is in force for it as `language`."""
 
     role: Role
@@ -59,12 +58,11 @@ class Argument:
     language: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class Invocation:
+class Invocation(NamedTuple):
     arguments: tuple[Argument, ...]
 
     @classmethod
-    def of(cls, words: Iterable[str], folder: Path) -> Self:
+    def of(cls, words: Iterable[str], folder: Path) -> Invocation:
         """`words` follow the compiler's name, and it is run in `folder`."""
         return cls(tuple(_arguments(_grouped(_expanded(words, folder, _DEEPEST_RESPONSE), folder))))
 
@@ -76,10 +74,14 @@ class Invocation:
 
     def value(self, *options: str) -> str | None:
         """That of the last of these options."""
-        for first, *rest in (each.words for each in reversed(self.arguments)):
+        return next(reversed(self.values(*options)), None)
+
+    def values(self, *options: str) -> list[str]:
+        found = []
+        for first, *rest in (each.words for each in self.arguments):
             if option := next((option for option in options if first.startswith(option)), None):
-                return rest[0] if rest else first.removeprefix(option)
-        return None
+                found.append(rest[0] if rest else first[len(option) :])
+        return found
 
     @property
     def output(self) -> str | None:

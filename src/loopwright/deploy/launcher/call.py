@@ -1,0 +1,89 @@
+"""What one call of a compiler reads and writes."""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path, PurePath
+from typing import NamedTuple, Sequence
+
+from loopwright.deploy.invocation import Argument, Invocation, Role
+from loopwright.deploy.languages import Language, is_source, language_of
+
+INCLUDE_FOLDERS = ("-iquote", "-I", "-isystem", "-idirafter")
+FORCED_INCLUDES = ("-imacros", "-include")
+_MODULE_FOLDERS = ("-J", "-module-dir", "-module")
+_OPENMP = re.compile(r"-(fopenmp|[qf]?i?openmp|mp|homp)(=.*)?")
+
+
+class Call(NamedTuple):
+    """`words` are the call as it was given. `compiler` is their start, with any launcher such as ccache."""
+
+    words: tuple[str, ...]
+    compiler: tuple[str, ...]
+    invocation: Invocation
+
+    @classmethod
+    def of(cls, words: Sequence[str]) -> Call:
+        count = next((count for count, word in enumerate(words) if count and not _is_program(word)), len(words))
+        return cls(tuple(words), tuple(words[:count]), Invocation.of(words[count:], Path()))
+
+    @property
+    def flags(self) -> list[str]:
+        return self.invocation.words(Role.FLAG)
+
+    @property
+    def sources(self) -> list[Argument]:
+        """None if the compiler is only asked something."""
+        return self.invocation.having(Role.SOURCE) if set(self.invocation.words(Role.QUESTION)) <= {"-S"} else []
+
+    @property
+    def only_preprocesses(self) -> bool:
+        return "-E" in self.invocation.words(Role.QUESTION)
+
+    @property
+    def links(self) -> bool:
+        stops = self.invocation.having(Role.QUESTION, Role.COMPILE_ONLY)
+        return not stops and bool(self.invocation.having(Role.SOURCE, Role.INPUT))
+
+    @property
+    def has_openmp(self) -> bool:
+        return any(map(_OPENMP.fullmatch, self.flags))
+
+    @property
+    def outputs(self) -> list[str]:
+        if self.invocation.output or self.links:
+            return [self.invocation.output or "a.out"]
+        suffix = ".s" if self.invocation.having(Role.QUESTION) else ".o"
+        return [PurePath(source.words[0]).stem + suffix for source in self.sources]
+
+    def include_folders(self, language: Language) -> list[str]:
+        """In the order in which the tuner lists them."""
+        named = [folder for option in INCLUDE_FOLDERS for folder in self.invocation.values(option)]
+        if language is Language.FORTRAN:
+            return [*named, *self.invocation.values(*_MODULE_FOLDERS), "."]
+        variables = ("CPATH", "C_INCLUDE_PATH" if language is Language.C else "CPLUS_INCLUDE_PATH")
+        return [*named, *(folder for name in variables for folder in os.environ.get(name, "").split(":") if folder)]
+
+    def forced_includes(self, language: Language) -> list[str]:
+        folders = ["", *self.include_folders(language)]
+        names = (name for option in FORCED_INCLUDES for name in self.invocation.values(option))
+        return [path for path in (first_found(name, folders) for name in names) if path]
+
+
+def language_in(source: Argument) -> Language:
+    named = "".join(source.language)[2:]
+    if not named:
+        return language_of(source.words[0])
+    return Language.CPP if named.startswith("c++") else Language.FORTRAN if named.startswith("f") else Language.C
+
+
+def first_found(name: str, folders: Sequence[str]) -> str | None:
+    return next(filter(os.path.isfile, (os.path.join(folder, name) for folder in folders)), None)
+
+
+def _is_program(word: str) -> bool:
+    if word.startswith(("-", "@")) or is_source(word) or re.search(r"\.(o|a|so[.\d]*)$", word):
+        return False
+    path = first_found(word, [""] if os.sep in word else os.get_exec_path())
+    return path is not None and os.access(path, os.X_OK)

@@ -1,0 +1,185 @@
+"""Compiling with variants, and without those that do not compile."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import sys
+from contextlib import suppress
+from hashlib import sha256
+from pathlib import Path
+from typing import Mapping, NamedTuple, Sequence
+
+from loopwright.deploy.choosing import Wanted
+from loopwright.deploy.compilers import remembered_title
+from loopwright.deploy.errors import DeployError
+from loopwright.deploy.invocation import Role
+from loopwright.deploy.launcher.call import Call, language_in
+from loopwright.deploy.launcher.cmake import from_the_source, is_launched_by_cmake
+from loopwright.deploy.launcher.finding import Concern
+from loopwright.deploy.launcher.flags import added_flags
+from loopwright.deploy.launcher.linking import openmp_flag
+from loopwright.deploy.launcher.names import mend_dependencies, restored
+from loopwright.deploy.launcher.selecting import Pick, Selection, select
+from loopwright.deploy.launcher.settings import Settings, note
+from loopwright.deploy.launcher.staging import Stage
+from loopwright.deploy.platforms import family_in
+from loopwright.deploy.scratch import scratch_folder, sweep
+from loopwright.deploy.stamps import stamps_in
+
+
+class _Outcome(NamedTuple):
+    status: int
+    output: bytes
+    messages: bytes
+    notes: Sequence[str] = ()
+
+    @property
+    def complaint(self) -> str:
+        lines = self.messages.decode(errors="replace").splitlines()
+        return next((line for line in lines if "error" in line.lower()), lines[0] if lines else f"exit {self.status}")
+
+    def shown(self) -> int:
+        for text in self.notes:
+            note(text)
+        for stream, text in ((sys.stdout, self.output), (sys.stderr, self.messages)):
+            stream.buffer.write(text)
+            stream.flush()
+        return self.status if self.status >= 0 else 128 - self.status
+
+
+def compile_with_variants(call: Call, concerns: Sequence[Concern], settings: Settings, linking: Sequence[str]) -> int:
+    """`linking` holds the flags that the call's objects need."""
+    given, compiler = call, ""
+    try:
+        for concern in concerns:
+            if concern.path != concern.source.words[0]:
+                call = from_the_source(call, concern.source.words[0], concern.path)
+        compiler = remembered_title(call.compiler, language_in(concerns[0].source))
+        wanted = Wanted(None, settings.tags, compiler, settings.threads, settings.processes, settings.platform)
+        selection = select(call, concerns, wanted, settings.check)
+    except (DeployError, OSError) as error:
+        selection = Selection([], [f"{concerns[0].path}: no variant is used: {error}"], False)
+    for text in selection.notes:
+        note(text)
+    if settings.strict and not selection.complete:
+        raise DeployError(f"{concerns[0].path} is not compiled, because --strict asks for every variant")
+
+    stage = Stage(call, compiler, [header for concern in concerns for header in concern.headers], settings.check)
+    compilation = _Compilation(given, stage, settings, linking, _stored_files(concerns))
+    outcome = compilation.run(selection.picks)
+    if outcome.status and selection.picks:
+        return _recover(compilation, selection.picks, outcome)
+    return outcome.shown()
+
+
+class _Compilation(NamedTuple):
+    given: Call
+    stage: Stage
+    settings: Settings
+    linking: Sequence[str]
+    stored_files: Sequence[str]
+
+    def run(self, picks: Sequence[Pick], *flags: str) -> _Outcome:
+        if not picks:
+            return self._run(self.given.words, {})
+        call, variants = self.stage.call, [pick.placed.variant for pick in picks]
+        added = added_flags(variants, call.flags, family_in(self.stage.compiler), self.settings.platform is not None)
+        notes, openmp = [f"{picks[0].path}: {text}" for text in added.notes], list(self.linking)
+        if not (call.has_openmp or openmp or self.settings.threads == 1):
+            threads = max(variant.key.platform.threads for variant in variants)
+            # CMake links without the launcher, so there OpenMP must be asked for.
+            if threads > 1 and (self.settings.threads or not is_launched_by_cmake(call)):
+                openmp = [openmp_flag(call)]
+            elif threads > 1:
+                way_out = f"give --threads {threads}, and link with {openmp_flag(call)}"
+                notes.append(f"{picks[0].path}: its variant for {threads} threads gets no OpenMP ({way_out})")
+        sweep()
+        try:
+            with scratch_folder(_repeatable_name(call)) as scratch:
+                staged = self.stage.set(scratch, picks, added, call.has_openmp or bool(openmp))
+                words = [*staged.words, *openmp, *flags]
+                if self.settings.check:
+                    outcome = self._run_checking(words, staged.stand_ins, picks, scratch)
+                else:
+                    outcome = self._run(words, staged.stand_ins)
+        except (DeployError, OSError) as error:
+            return _Outcome(1, b"", str(error).encode(errors="replace"))
+        return outcome._replace(notes=[*notes, *_unread(call, picks)] if not outcome.status else ())
+
+    def _run(self, words: Sequence[str], stand_ins: Mapping[str, str]) -> _Outcome:
+        done = subprocess.run([*words, *self._colours()], capture_output=True, close_fds=False)
+        mend_dependencies(self.given, stand_ins, () if done.returncode else self.stored_files)
+        return _Outcome(done.returncode, restored(done.stdout, stand_ins), restored(done.stderr, stand_ins))
+
+    def _run_checking(
+        self, words: Sequence[str], stand_ins: Mapping[str, str], picks: Sequence[Pick], scratch: Path
+    ) -> _Outcome:
+        """The checks' runtime goes into the object, so that the link needs nothing."""
+        from loopwright.deploy.checking.build import checking_flags, merge, runtime_object
+
+        call, own = self.stage.call, Call.of(words).flags
+        last = checking_flags(own)
+        runtime = runtime_object([pick.placed for pick in picks], call.compiler[-1:], [*own, *last], scratch)
+        linked = [*["-x", "none"] * bool(call.invocation.having(Role.LANGUAGE)), str(runtime)] if call.links else []
+        outcome = self._run([*words, *linked, *last], stand_ins)
+        if not (outcome.status or call.links):
+            for source, output in zip(call.sources, call.outputs):
+                if any(pick.reader == source.words[0] for pick in picks):
+                    merge(Path(output), runtime)
+        return outcome
+
+    def _colours(self) -> list[str]:
+        """The compiler writes to a pipe here, and cannot see the terminal."""
+        is_known = family_in(self.stage.compiler) in ("gcc", "gfortran", "clang")
+        is_open = is_known and not any("color" in flag for flag in self.given.flags) and "NO_COLOR" not in os.environ
+        return ["-fdiagnostics-color"] if is_open and os.isatty(2) and os.environ.get("TERM", "dumb") != "dumb" else []
+
+
+def _recover(compilation: _Compilation, picks: Sequence[Pick], failure: _Outcome) -> int:
+    """The user's own errors and warnings are shown once, from the compile of the user's own text."""
+    original = compilation.run(())
+    if original.status:
+        return original.shown()
+    # The original has passed, so what -Werror objects to is not the user's to mend.
+    lenient = ["-w"] if any(flag.startswith("-Werror") for flag in compilation.given.flags) else []
+    kept: list[Pick] = []
+    for pick in picks:
+        outcome = compilation.run([*kept, pick], *lenient) if lenient or picks[1:] else failure
+        if not outcome.status:
+            kept.append(pick)
+        elif compilation.settings.strict:
+            for output in filter(os.path.isfile, compilation.given.outputs):
+                os.remove(output)
+            outcome.shown()
+            raise DeployError(f"error: {pick.label}: its variant does not compile")
+        else:
+            note(f"warning: {pick.label}: its variant does not compile, so the original stays: {outcome.complaint}")
+    if outcome is failure:
+        return original.shown()
+    if outcome.status:  # The failed attempt may have removed the output.
+        outcome = compilation.run(kept, *lenient)
+    return (outcome if outcome.status else outcome._replace(messages=original.messages)).shown()
+
+
+def _repeatable_name(call: Call) -> str:
+    """ccache hashes the source's path, and some compilers put it into the object."""
+    return "cc-" + sha256(os.fsencode("\0".join([os.getcwd(), *call.outputs]))).hexdigest()[:16]
+
+
+def _stored_files(concerns: Sequence[Concern]) -> list[str]:
+    """The folder of a file's variants changes when one is added."""
+    files = [os.path.abspath(file) for each in concerns for holding in each.holdings.values() for file in holding.files]
+    return list(dict.fromkeys([*files, *(os.path.dirname(file) for file in files if file.endswith(".json"))]))
+
+
+def _unread(call: Call, picks: Sequence[Pick]) -> list[str]:
+    """A compiler may reach a header by a way that the overlay does not cover."""
+    in_headers = [pick for pick in picks if pick.path != pick.reader]
+    with suppress(DeployError):
+        if in_headers and not any(flag.startswith("-flto") for flag in call.flags):
+            held = {stamp.id for output in call.outputs for stamp in stamps_in(output)}
+            lost = (pick for pick in in_headers if pick.placed.variant.key.id not in held)
+            why = "it is under an #if that is false, or included through a link or an absolute path"
+            return [f"{pick.label}: {pick.reader} does not get its variant: {why}" for pick in lost]
+    return []

@@ -1,0 +1,71 @@
+"""The variants that one call gets."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import NamedTuple, Sequence
+
+from loopwright.deploy.applying import Placed, choose
+from loopwright.deploy.choosing import Wanted
+from loopwright.deploy.fortran.statements import Form
+from loopwright.deploy.holdings import Holding
+from loopwright.deploy.languages import Language
+from loopwright.deploy.launcher.call import Call, language_in
+from loopwright.deploy.launcher.finding import Concern
+from loopwright.deploy.launcher.forms import form_of
+from loopwright.deploy.placing import Placer, Reading
+from loopwright.deploy.variant import project_root
+
+
+class Pick(NamedTuple):
+    """A variant in the file `path`, which the source `reader` is or includes."""
+
+    reader: str
+    path: str
+    text: str
+    form: Form | None
+    placed: Placed
+
+    @property
+    def label(self) -> str:
+        return f"{self.path}: region {self.placed.variant.key.label}"
+
+
+class Selection(NamedTuple):
+    """It is `complete` if each region has a variant or was turned off, and every variant's file could be read."""
+
+    picks: list[Pick]
+    notes: list[str]
+    complete: bool
+
+
+def select(call: Call, concerns: Sequence[Concern], wanted: Wanted, check: bool) -> Selection:
+    picks, notes, complete = [], [], True
+    for concern in concerns:
+        language = language_in(concern.source)
+        for path, holding in concern.holdings.items():
+            form = form_of(path, call) if language is Language.FORTRAN else None
+            forced = [each for each in call.forced_includes(language) if each != path]
+            folders = [*map(Path, call.include_folders(language)), *_unspoken_folders(holding, language)]
+            placer = Placer(Path(path), holding.store, Reading(tuple(folders), tuple(map(Path, forced)), form))
+            chosen, remarks = choose(placer, holding.variants, wanted)
+            if check and chosen:
+                from loopwright.deploy.checking.build import checked
+
+                chosen, unchecked = checked(chosen, Path(path), placer.text)
+                remarks += unchecked
+            picks += [Pick(concern.path, path, placer.text, form, placed) for placed in chosen]
+            notes += [*holding.notes, *remarks]
+            keys = [variant.key for variant in holding.variants]
+            settled = [*(placed.variant.key for placed in chosen), *filter(wanted.turns_off, keys)]
+            regions, settled_regions = ({(key.region, key.ordinal) for key in each} for each in (keys, settled))
+            complete = complete and regions == settled_regions and not holding.notes
+    return Selection(picks, list(dict.fromkeys(notes)), complete)
+
+
+def _unspoken_folders(holding: Holding, language: Language) -> list[Path]:
+    """Those of the tuning that a build may have with no flag: an MPI wrapper's, and those of modules' sources."""
+    root = project_root(holding.store)
+    names = dict.fromkeys(name for variant in holding.variants for name in variant.include_dirs)
+    return [root / name for name in names if language is Language.FORTRAN or name.startswith(os.pardir)]
