@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Iterable, Iterator, Mapping, Sequence
 
@@ -12,7 +13,7 @@ from loopwright.deploy.declarations import Declaration, file_scope, in_scope
 from loopwright.deploy.facts import NAME, hashed
 from loopwright.deploy.macros import can_be_pasted, is_name, macro_name, replacement
 from loopwright.deploy.symbols import masked
-from loopwright.deploy.tokens import tokenize
+from loopwright.deploy.tokens import Token, tokenize
 from loopwright.deploy.unit import Unit, Words, is_remark, live_tokens, spelling
 
 _PRESENT = ("present",)
@@ -56,17 +57,38 @@ class Source:
         wanted = live_tokens(original)
         if not wanted:
             return []
-        own = [self.unit.tokens[place] for place in self.unit.own]
-        have, want = list(map(spelling, own)), list(map(spelling, wanted))
+        own, (letters, have) = self._own, self._spelt
+        want = "".join(letters.get(spelling(token), "\0") for token in wanted)
         lead, trail = original[: wanted[0].start], original[wanted[-1].end :]
         found = []
-        for first, word in enumerate(have):
-            if word == want[0] and have[first : first + len(want)] == want:
-                start, end = own[first].start, own[first + len(want) - 1].end
-                start -= len(lead) if self.unit.text.endswith(lead, 0, start) else 0
-                end += len(trail) if self.unit.text.startswith(trail, end) else 0
-                found.append((start, end))
+        first = have.find(want)
+        while first >= 0:
+            start, end = own[first].start, own[first + len(want) - 1].end
+            start -= len(lead) if self.unit.text.endswith(lead, 0, start) else 0
+            end += len(trail) if self.unit.text.startswith(trail, end) else 0
+            found.append((start, end))
+            first = have.find(want, first + 1)
         return found
+
+    @cached_property
+    def _own(self) -> list[Token]:
+        return [self.unit.tokens[place] for place in self.unit.own]
+
+    @cached_property
+    def _spelt(self) -> tuple[dict[Words, str], str]:
+        """One letter for each spelling, and the file in those, so that a region is found by a string search."""
+        letters: dict[Words, str] = {}
+        return letters, "".join(letters.setdefault(spelling(token), chr(len(letters) + 1)) for token in self._own)
+
+    @cached_property
+    def _has_tgmath(self) -> bool:
+        return any("".join(token.words) == "include<tgmath.h>" for token in self.unit.tokens)
+
+    @cached_property
+    def _outer_pragmas(self) -> Words:
+        stops = [0, *(item.places.stop for item in self._items)]
+        starts = [*(item.places.start for item in self._items), len(self.unit.tokens)]
+        return tuple(word for places in map(range, stops, starts) for word in self._pragmas(places))
 
     def fingerprint(self, start: int, end: int, symbols: Iterable[str], generated: str) -> dict[str, str]:
         unit, symbolic = self.unit, frozenset(symbols)
@@ -114,26 +136,25 @@ class Source:
         governed = unit.beside(region.start, -1) not in (";", "{", "}", ":")
         return {
             "the `#if` around the region": unit.conditions[region.start - 1],
-            "a pragma before the region": tuple(self._pragmas(region, setting)),
+            "a pragma before the region": (
+                *self._outer_pragmas,
+                *self._pragmas(range(setting.header.start, region.start)),
+            ),
             "a statement that governs the region": _PRESENT * governed,
             "an `else` after the region": _PRESENT * (unit.beside(region.stop - 1, 1) == "else"),
             # The one standard header that changes what a valid call means.
-            "`#include <tgmath.h>`": _PRESENT * any("".join(t.words) == "include<tgmath.h>" for t in unit.tokens),
+            "`#include <tgmath.h>`": _PRESENT * self._has_tgmath,
         }
 
-    def _pragmas(self, region: range, setting: _Setting) -> Iterator[str]:
-        """Yield the words of the pragmas at file scope, and of those in the function before the region."""
+    def _pragmas(self, places: range) -> Iterator[str]:
         unit = self.unit
-        stops = [0, *(item.places.stop for item in self._items)]
-        starts = [*(item.places.start for item in self._items), len(unit.tokens)]
-        for places in [*map(range, stops, starts), range(setting.header.start, region.start)]:
-            for place in places:
-                token = unit.tokens[place]
-                if token.words[:1] == ("pragma",) and not is_remark(token):
-                    yield from unit.conditions[place] + spelling(token)
-                elif token.text == "_Pragma" or "_Pragma" in unit.macros.expansion(token.text):
-                    end = unit.after(place + 1) if unit.word(place + 1) == "(" else place + 1
-                    yield from unit.conditions[place] + unit.words(range(place, end))
+        for place in places:
+            token = unit.tokens[place]
+            if token.words[:1] == ("pragma",) and not is_remark(token):
+                yield from unit.conditions[place] + spelling(token)
+            elif token.text == "_Pragma" or "_Pragma" in unit.macros.expansion(token.text):
+                end = unit.after(place + 1) if unit.word(place + 1) == "(" else place + 1
+                yield from unit.conditions[place] + unit.words(range(place, end))
 
     def _definitions(self, used: Iterable[str], setting: _Setting) -> tuple[dict[str, set[range]], set[str]]:
         """Follow names to all their definitions, and on to the names in those.

@@ -70,6 +70,8 @@ class Unit:
         for header in forced:
             self._include(path, str(header.absolute()), False, including)
         self._read(path, live_tokens(text), including)
+        self._starts = [self.tokens[place].start for place in self.own]
+        self._places = [*self.own, len(self.tokens)]
         self.macros = Macros(self.tokens)
         self.conditions = list(_conditions(self.tokens))
         self.closers = _closers(self.tokens)
@@ -80,8 +82,7 @@ class Unit:
 
     def stretch(self, start: int, end: int) -> range:
         """Return the places of the tokens between two offsets of the file, with the headers that they include."""
-        starts = [self.tokens[place].start for place in self.own]
-        places = [*self.own, len(self.tokens)]
+        starts, places = self._starts, self._places
         return range(places[bisect_left(starts, start)], places[bisect_left(starts, end)])
 
     def word(self, place: int) -> str:

@@ -53,8 +53,9 @@ class _Attempt:
     def apply(self, nest: Nest, choose: Chooser) -> Nest:
         assert nest.context.text
         clean = nest.context.text.edited(self.code, None)
-        clean = replace(clean, context=replace(nest.context, text=clean.context.text), unproved=(UNPROVED,))
-        return self.inner.apply(with_private_scalars(clean), choose) if self.inner else automatic(clean, choose)
+        context = replace(nest.context, text=clean.context.text)
+        clean = with_private_scalars(replace(clean, context=context, unproved=(UNPROVED,)))
+        return (self.inner.apply if self.inner else automatic)(clean, choose)
 
     def direct(self) -> None:
         """No Locus program would make it again from the source alone."""

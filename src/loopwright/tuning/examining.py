@@ -118,7 +118,7 @@ def _findings(
     pairs = [(item, item.variant) for item in items if item.variant and item.path not in settled]
     for item, variant in sorted(pairs, key=lambda pair: pair[1].key.platform.cpu != machine.cpu):
         try:
-            procedure = Procedure.of(variant, store, overrides)
+            procedure = Procedure.of(variant, store, overrides, replays=examine is _refreshed)
         except UsageError:
             raise
         except LoopwrightError as error:

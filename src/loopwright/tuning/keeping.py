@@ -36,8 +36,10 @@ class Merger:
 
 def find_store(store: StoreLike, must_exist: bool = True) -> Path:
     """If none is named, the nearest one in the working folder or above."""
-    above = (Path(os.path.relpath(folder / USUAL_STORE)) for folder in (Path.cwd(), *Path.cwd().parents))
-    found = next((each for each in above if each.is_dir()), USUAL_STORE) if store is None else Path(store)
+    above = (Path(os.path.relpath(folder / USUAL_STORE)) for folder in Path.cwd().parents)
+    owners = (0, os.geteuid(), os.stat(".").st_uid)  # Recorded commands are code, and anyone can write to /tmp.
+    nearest = (each for each in above if each.is_dir() and each.lstat().st_uid in owners)
+    found = Path(store) if store is not None else USUAL_STORE if USUAL_STORE.exists() else next(nearest, USUAL_STORE)
     if not found.is_dir() and (must_exist or found.exists()):
         raise LoopwrightError(f"there is no store at {found}", way_out="name one with --store")
     return found

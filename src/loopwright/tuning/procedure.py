@@ -98,11 +98,16 @@ class Procedure:
         return _with_texts(entries, lambda text: portable(text, project_root(store)))
 
     @staticmethod
-    def of(variant: Variant, store: Path, overrides: Overrides) -> Procedure:
-        """As the variant records. If it records nothing, its file is taken to be the whole program."""
+    def of(variant: Variant, store: Path, overrides: Overrides, replays: bool = False) -> Procedure:
+        """As the variant records. If it records nothing, its file is taken to be the whole program.
+
+        A recipe that could not be recorded is missed only by one who `replays` the trace.
+        """
         root, platform = project_root(store), variant.key.platform
         bare = {"folder": PROJECT, "files": [variant.key.file], "cflags": platform.flags, "threads": platform.threads}
         record = {name: value for name, value in (variant.tuned_with or bare).items() if name not in overrides}
+        if record.get("recipe") == _FUNCTION and not replays:
+            del record["recipe"]
         for name, value in record.items():
             _check_entry(name, value, root)
         entries = _with_texts(record, lambda text: located(text, root))

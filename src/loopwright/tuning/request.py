@@ -158,7 +158,17 @@ def tune(
     order = {reading.source.path: number for number, reading in enumerate(readings)}
     results.sort(key=lambda result: (order.get(result.span.path, len(order)), result.span.line))
     basis, turned = (Basis.METRIC, judge.maximize) if judge else (Basis.REGION, False)
-    return TuneResult(settings.toolchain, basis, bool(commands.build), tuple(results), interrupted, turned, application)
+    return TuneResult(
+        settings.toolchain,
+        basis,
+        bool(commands.build),
+        tuple(results),
+        interrupted,
+        turned,
+        application,
+        files=tuple(paths),
+        build=commands.build,
+    )
 
 
 def _paths(files: str | os.PathLike[str] | Sequence[str | os.PathLike[str]]) -> list[str]:

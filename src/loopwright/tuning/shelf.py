@@ -8,6 +8,7 @@ from typing import Any
 
 from loopwright import store
 from loopwright.deploy import Callee, DeployError, Form, Platform, Variant, fingerprint, stale_callees, this_machine
+from loopwright.deploy.compilers import native_flags
 from loopwright.deploy.layout import project_root
 from loopwright.deploy.retired import fault_in
 from loopwright.deploy.variant import path_for, variants_of
@@ -48,7 +49,7 @@ class Shelf:
         self._site = site
         self._tuned_with = tuned_with
         self._history = store.History(folder)
-        toolchain = runners.program.toolchain.for_file(site.source.path)
+        self._toolchain = toolchain = runners.program.toolchain.for_file(site.source.path)
         self._include_dirs = values(toolchain.flags, INCLUDE_FOLDERS)
         self._form = None
         if form := site.source.dialect.fortran:
@@ -131,7 +132,7 @@ class Shelf:
             watch=rewrite.watch(_helpers(rewrite)),
             callees=[self._callee(*pair) for pair in dict.fromkeys(c for region in regions for c in region.callees)],
         )
-        return replace(variant, by_hand=by_hand, tuned_with=self._tuned_with)
+        return replace(variant, by_hand=by_hand, tuned_with=self._tuned_with, native=self._native(variant.build))
 
     def _forerunner(self) -> Variant | None:
         """From before an update of the compiler, a change of flags, or an edit that renamed the region."""
@@ -148,6 +149,11 @@ class Shelf:
 
         akin = sorted(filter(is_akin, variants_of(self._folder, self.key.file)[0]), key=nearness, reverse=True)
         return next((each for each in akin if successor(each, self._site.source) is region), None)
+
+    def _native(self, build: Mapping[str, str]) -> tuple[str, ...]:
+        own = self._toolchain
+        flags = shlex.split(build["cflags"]) if "cflags" in build else own.flags
+        return native_flags(own.command, flags, own.language)
 
     def _portable(self, build: Mapping[str, str]) -> dict[str, str]:
         return {name: portable(command, project_root(self._anchor)) for name, command in build.items()}
