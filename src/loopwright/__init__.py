@@ -7,14 +7,27 @@ if TYPE_CHECKING:
     from loopwright.ir.errors import LoopwrightError, Refusal
     from loopwright.recipes.recipe import Setup
     from loopwright.search import Chooser, Invalid, minimize
+    from loopwright.store.history import History
     from loopwright.transform.nest import Nest
     from loopwright.tuning.request import tune
     from loopwright.tuning.results import TuneResult
 
-__all__ = ["Chooser", "Invalid", "LoopwrightError", "Nest", "Refusal", "Setup", "TuneResult", "minimize", "tune"]
+__all__ = [
+    "Chooser",
+    "History",
+    "Invalid",
+    "LoopwrightError",
+    "Nest",
+    "Refusal",
+    "Setup",
+    "TuneResult",
+    "minimize",
+    "tune",
+]
 
 _HOMES = {
     "Chooser": "search",
+    "History": "store.history",
     "Invalid": "search",
     "LoopwrightError": "ir.errors",
     "Nest": "transform.nest",

@@ -11,7 +11,7 @@ from support.project import ANY_VARIANT_WINS, NO_VARIANT_WINS, PRODUCT, REFUSED
 
 def history(project):
     with closing(sqlite3.connect(project.folder / ".loopwright" / "history.db")) as database:
-        return [outcome for (outcome,) in database.execute("select outcome from trials")]
+        return [outcome for (outcome,) in database.execute("select outcome from trials where not recalled")]
 
 
 @pytest.mark.parametrize(("cc", "threads"), [("gcc", "1"), ("gcc", "2"), ("clang", "1")])

@@ -10,11 +10,13 @@ from typer import Argument, Option
 from loopwright import tuning
 from loopwright.cli.apply import apply
 from loopwright.cli.capture import capture
+from loopwright.cli.launcher import cc as launch
 from loopwright.cli.options import (
     DEFAULT_STORE,
     Compiler,
     File,
     Flags,
+    HistoryAt,
     Json,
     Others,
     Output,
@@ -62,7 +64,10 @@ def tune(
     budget: Annotated[
         str | None, Option(metavar="TIME", help="Time for the whole search (default: 60s, or no limit with --trials).")
     ] = None,
-    trials: Annotated[int | None, Option(min=1, metavar="N", help="Try at most N variants of each region.")] = None,
+    trials: Annotated[
+        int | None,
+        Option(min=1, metavar="N", help="Try at most N variants of each region, with those of earlier runs."),
+    ] = None,
     goal: Annotated[str | None, Option(metavar="VALUE", help="Stop at this time for a region, or this metric.")] = None,
     strategy: Annotated[
         str | None, Option(metavar="NAME", help="model (default), random, exhaustive or a plug-in.")
@@ -91,6 +96,8 @@ def tune(
     maximize: Annotated[bool | None, Option("--maximize/--minimize", help="Which way the metric is better.")] = None,
     tags: Tags = None,
     store: Store = DEFAULT_STORE,
+    history: HistoryAt = None,
+    afresh: Annotated[bool, Option("--afresh", help="Measure again what earlier runs have measured.")] = False,
     json: Json = False,
 ) -> None:
     """Search for faster variants, confirm the best, and store it. Words after -- go to the program."""
@@ -123,13 +130,16 @@ def tune(
             maximize=maximize,
             tags=tag_values,
             store=store,
+            history=history,
+            afresh=afresh,
             stdin=sys.stdin.fileno() if sys.stdin else None,
             progress=progress,
         )
+    named = None if store == DEFAULT_STORE else store
     if json:
-        print_json(tuning_document(result))
+        print_json(tuning_document(result, named, tag_values))
     else:
-        print_text(summary(result, None if store == DEFAULT_STORE else store, tag_values))
+        print_text(summary(result, named, tag_values))
 
 
 @app.command()
@@ -224,4 +234,5 @@ def explain(
 app.command()(profile)
 app.command()(capture)
 app.command()(outline)
+app.command("cc")(launch)
 app.add_typer(store_app, name="store")

@@ -4,6 +4,7 @@ import typer
 
 from loopwright.cli import examining, keeping
 from loopwright.cli.apply import export
+from loopwright.cli.history import history, import_
 from loopwright.cli.launcher import which
 
 store_app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="List, check and keep up stored variants.")
@@ -18,3 +19,5 @@ store_app.command()(examining.add)
 store_app.command()(examining.prefer)
 store_app.command()(export)
 store_app.command()(which)
+store_app.command()(history)
+store_app.command("import")(import_)

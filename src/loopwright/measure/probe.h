@@ -26,6 +26,7 @@ extern "C" {
 
 int loopwright_wanted(int id, long *visits);
 void loopwright_watch(int id, const void *start, long bytes, int kind);
+void loopwright_size(int id, int key, long value);
 void loopwright_begin(int id);
 void loopwright_end(int id, int variant_ran, double flops);
 int loopwright_rehearsing(void);
@@ -54,7 +55,7 @@ enum {
     loopwright_monotonic = 1, loopwright_cwd = -100, loopwright_read_write = 2, loopwright_create = 0100,
     loopwright_protection = 3, loopwright_shared = 1, loopwright_page = 4096,
     loopwright_regions = 4096, loopwright_ranges = 1 << 20, loopwright_ranges_of_a_call = 1 << 14,
-    loopwright_longest_range = 1 << 30, loopwright_marks = 128
+    loopwright_longest_range = 1 << 30, loopwright_marks = 128, loopwright_sizes = 128
 };
 
 struct loopwright_orders { long sample_bytes, watched_call, last_call, delay; };
@@ -62,12 +63,17 @@ struct loopwright_orders { long sample_bytes, watched_call, last_call, delay; };
 /* The call that was under way when the region's time passed a multiple of its `quantum`. */
 struct loopwright_mark { long call, nanoseconds, flops; };
 
+/* A value that a size parameter had in a watched call. `key` stands for its name. */
+struct loopwright_seen { long key, value; };
+
 struct loopwright_region {
     long begun, ended, variant_calls, fallback_calls, first_variant_call, flops, nanoseconds, inside_since;
     long bytes_taken, open_ranges, first_at, last_at, quantum, mark_count;
     long aside_calls, aside_variant_calls, aside_fallback_calls, aside_nanoseconds;
     long nanoseconds_by_power[51];
     struct loopwright_mark mark[loopwright_marks];
+    long size_count;
+    struct loopwright_seen size[loopwright_sizes];
 };
 
 /* The image from before the call lies at `offset` in the file of images, and the one from after it right behind. */
@@ -204,6 +210,20 @@ __attribute__((weak)) void loopwright_watch(int id, const void *start, long byte
     if (!region->open_ranges)
         region->open_ranges = slot + 1;
     loopwright_dump(range->start, bytes, range->offset);
+}
+
+__attribute__((weak)) void loopwright_size(int id, int key, long value)
+{
+    volatile struct loopwright_region *region = &loopwright_board->region[id];
+    long i;
+    for (i = 0; i < region->size_count; i++)
+        if (region->size[i].key == key && region->size[i].value == value)
+            return;
+    if (i < loopwright_sizes) {
+        region->size[i].key = key;
+        region->size[i].value = value;
+        region->size_count = i + 1;
+    }
 }
 
 __attribute__((weak)) void loopwright_begin(int id)

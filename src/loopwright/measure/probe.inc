@@ -17,6 +17,11 @@
       integer(c_int), value :: id, kind
       integer(c_int64_t), value :: start, bytes
       end subroutine
+      pure subroutine loopwright_size(id, key, seen) bind(c)
+      use, intrinsic :: iso_c_binding, only: c_int, c_int64_t
+      integer(c_int), value :: id, key
+      integer(c_int64_t), value :: seen
+      end subroutine
       pure function loopwright_w(nest, id) bind(c)
       use, intrinsic :: iso_c_binding, only: c_int
       integer(c_int), value :: nest, id

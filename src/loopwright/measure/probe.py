@@ -26,6 +26,8 @@ _REGION = np.dtype(
         *_longs("aside_calls aside_variant_calls aside_fallback_calls aside_nanoseconds"),
         ("nanoseconds_by_power", "i8", 51),
         ("mark", _longs("call nanoseconds flops"), 128),
+        *_longs("size_count"),
+        ("size", _longs("key value"), 128),
     ]
 )
 _BOARD = np.dtype(
@@ -70,6 +72,7 @@ class Counts:
     Calls of nests that were not rewritten are neither `variant_calls` nor `fallback_calls`.
     `period` is when, in the run, the first call began and the last one ended. Of several `ranks`, these are the
     figures of the slowest `rank`. `aside`: the main thread never ran the region, and the others' times are added.
+    `sizes` pairs the key of each size parameter with each value that it had in the watched calls.
     """
 
     seconds: float
@@ -85,6 +88,7 @@ class Counts:
     rank: int = 0
     ranks: int = 1
     aside: bool = False
+    sizes: tuple[tuple[int, int], ...] = ()
 
 
 class Board:
@@ -146,4 +150,5 @@ class Board:
             seconds_by_power=tuple(int(n) / 1e9 for n in row["nanoseconds_by_power"][: calls.bit_length()]),
             marks=tuple(Mark(call, n / 1e9, flops) for call, n, flops in row["mark"][: row["mark_count"]].tolist()),
             period=(first, last),
+            sizes=tuple(row["size"][: row["size_count"]].tolist()),
         )

@@ -286,7 +286,7 @@ class Program:
     def _selection(self, commands: Commands) -> Selection:
         """A build command needs the whole project, and a run only its inputs."""
         if (key := (commands.prebuild, bool(commands.build))) not in self._selections:
-            home, mentioned = Path.cwd(), _possible_paths(self.workload)
+            home, mentioned = Path.cwd(), possible_paths(self.workload)
             if commands.prebuild:
                 found = prepared(commands.prebuild, self._selection(replace(commands, prebuild=None)))
             elif commands.build:
@@ -349,7 +349,7 @@ def _output(binary: Binary, log: Path, errors: Path) -> Output:
     return Output({name: contents(path, binary.directory) for name, path in paths.items()}, _text(errors))
 
 
-def _possible_paths(workload: Workload) -> Iterator[str]:
+def possible_paths(workload: Workload) -> Iterator[str]:
     """The files, the words of the command line, and the strings in the source."""
     commands = workload.prebuild, workload.build, workload.run, workload.confirm_run, workload.check
     for word in (*workload.arguments, *words_of(" ".join(filter(None, commands)))):

@@ -52,6 +52,7 @@ class Referee:
     `pace` is an undisturbed run of the original. If most of it lies outside the region, that part tells how slowly
     the machine ran during each trial.
     `batch` is the number of variants that it likes to get at once, where it times them together.
+    `original_costs` and `confirmations`, each of an old and a new version, are kept for the history.
     """
 
     batch: int | None = None
@@ -76,6 +77,8 @@ class Referee:
         self._tolerance = 1.0
         self.strict = StrictCheck(program, baseline, original, [region], threaded, blank)
         self.by_metric = program.workload.metric is not None
+        self.original_costs: list[float] = []
+        self.confirmations: list[tuple[Version, Version, Confirmation]] = []
 
         self._may_stop = _may_stop(program, self._counts)
         is_paced = pace and not self._may_stop and 2 * pace.counts[region].seconds < pace.ending.seconds
@@ -98,6 +101,7 @@ class Referee:
         if self._baseline.run.ending.seconds < 3 * QUICK_RUN_SECONDS:
             outcomes = [self.time(self._baseline.binary, math.inf, give_up) for _ in range(2)]
             costs += [outcome.cost for outcome in outcomes if isinstance(outcome, Timed)]
+        self.original_costs = costs
         return min(costs)
 
     def build(self, variants: Sequence[Version], give_up: GiveUp = never) -> list[Binary | Failed]:
@@ -142,10 +146,13 @@ class Referee:
         try:
             with racing(self._program, self._baseline, builds, orders) as race:
                 if whole:
-                    return Confirmation(race.of_program(), None)
-                return Confirmation(race.of_region(self._region), race.new_counts(self._region))
+                    found = Confirmation(race.of_program(), None)
+                else:
+                    found = Confirmation(race.of_region(self._region), race.new_counts(self._region))
         except TrialFailed as error:
             return error.failed
+        self.confirmations.append((old, new, found))
+        return found
 
     def close(self) -> None:
         """No more trials will come."""

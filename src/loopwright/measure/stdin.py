@@ -21,7 +21,7 @@ class Input:
     """
 
     def __init__(self, source: int | None, recording: Path) -> None:
-        self._recording = recording
+        self.recording = recording
         self._pipe: int | None = None
         self.went_idle = False
         recording.touch()
@@ -37,7 +37,7 @@ class Input:
     def opened(self) -> Iterator[int]:
         source, self._pipe = self._pipe, None
         if source is None:
-            with self._recording.open("rb") as file:
+            with self.recording.open("rb") as file:
                 yield file.fileno()
             return
         reader, writer = os.pipe()
@@ -52,7 +52,7 @@ class Input:
             forwarder.join(1)
 
     def _forward(self, source: int, writer: int, finished: threading.Event) -> None:
-        with suppress(OSError), open(writer, "wb") as program, self._recording.open("wb", buffering=0) as recording:
+        with suppress(OSError), open(writer, "wb") as program, self.recording.open("wb", buffering=0) as recording:
             heard = time.monotonic()
             while not finished.is_set() and not self.went_idle:
                 if not select.select([source], [], [], 0.05)[0]:

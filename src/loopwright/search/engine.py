@@ -60,9 +60,17 @@ class Search(Generic[T]):
         """Report a point's cost, or None if it failed. `at_least`: the trial was cut short at this cost."""
         if point.trace not in self._ledger.pending:
             raise ValueError("this point did not come from ask(), or its cost was told before")
-        self._ledger.pending.remove(point.trace)
+        self._observe(point.trace, cost, at_least)
+
+    def recall(self, trace: Trace, cost: float | None, at_least: bool = False) -> None:
+        """Report a point of this very space that an earlier search has measured. It is not handed out."""
+        if self._ledger.record_run(trace, valid=True):
+            self._observe(trace, cost, at_least)
+
+    def _observe(self, trace: Trace, cost: float | None, at_least: bool) -> None:
+        self._ledger.pending.remove(trace)
         finite = cost if cost is not None and isfinite(cost) else None
-        self._ledger.observations.append(Observation(point.trace, finite, at_least))
+        self._ledger.observations.append(Observation(trace, finite, at_least))
 
     def _run(self, pick: Pick) -> Point[T] | None:
         choose = Chooser(pick)

@@ -1,57 +1,124 @@
 """Every trial ever made, failed ones too."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
-from datetime import UTC, datetime
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
-from typing import Any
 
-from loopwright.deploy import Key, Platform
-from loopwright.search import Trace
 from loopwright.store.files import create_store
+from loopwright.store.records import ProfileRecord, SearchRecord, TrialRecord
+
+FILE = "history.db"
+_SUFFIXES = (".db", ".sqlite", ".sqlite3")
+# A path made from an address has lost a slash. Neither that nor libpq's other form may become a file's name.
+_ADDRESS = re.compile(r"\s*[A-Za-z][\w+.-]+:/|.*\bpassword\s*=", re.DOTALL)
+
+Location = str | os.PathLike[str]
 
 
-@dataclass(frozen=True, slots=True)
-class Record:
-    """One trial. `outcome` is its kind, such as "timed" or "crashed"; `seconds` holds each timing as it was taken."""
-
-    key: Key
-    trace: Trace
-    outcome: str
-    cause: str = ""
-    seconds: tuple[float, ...] = ()
-    time: datetime = field(default_factory=lambda: datetime.now(UTC))
+def is_address(location: Location) -> bool:
+    return bool(_ADDRESS.match(os.fspath(location)))
 
 
 class History:
-    """The trials in `STORE/history.db`, which is created if need be. It holds no connection between calls."""
+    """The history of a store, in a SQLite file, or at an address such as postgresql://user@host/database.
 
-    def __init__(self, store: Path) -> None:
-        from loopwright.store.database import Database  # SQLAlchemy is slow to import
+    Without `create`, nothing is written by opening it, and one that does not exist reads as empty.
+    What is added is committed when the call returns. Every failure is a `LoopwrightError`.
+    """
 
-        create_store(store)
-        self._database = Database(store / "history.db")
+    def __init__(self, location: Location = ".loopwright", *, create: bool = True) -> None:
+        from loopwright.store.database.connection import Database
+        from loopwright.store.database.profiles import ProfileTables
+        from loopwright.store.database.trials import TrialTables
 
-    def add(self, record: Record) -> None:
-        """The trial is committed when this returns."""
-        self._database.insert(
-            {
-                **asdict(record.key),
-                "trace": record.trace.to_json(),
-                "outcome": record.outcome,
-                "cause": record.cause,
-                "seconds": record.seconds,
-                "time": record.time.isoformat(),
-            }
-        )
+        database = Database(os.fspath(location) if is_address(location) else _file(Path(location), create), create)
+        self.title = database.title
+        self._trials, self._profiles = TrialTables(database), ProfileTables(database)
 
-    def records(self, key: Key) -> list[Record]:
-        """Return the trials made under `key`, oldest first."""
-        rows = self._database.select(key.file, key.region)
-        return [record for record in map(_record, rows) if record.key == key]
+    def searches(
+        self,
+        *,
+        project: str | None = None,
+        file: str | None = None,
+        region: str | None = None,
+        tags: Mapping[str, object] | None = None,
+        platform: str | None = None,
+        run: str | None = None,
+        since: datetime | None = None,
+    ) -> Iterator[SearchRecord]:
+        """Those that match all that is given, oldest first. `file` is relative to the folder that holds the store."""
+        equal = {"project": project, "file": file, "region": region, "run": run}
+        for search in self._trials.searches({name: value for name, value in equal.items() if value is not None}):
+            is_recent = since is None or search.time >= since.astimezone()
+            on_platform = platform is None or search.key.platform.answers_to(platform)
+            if is_recent and on_platform and _has(search.key.tags, tags):
+                yield search
+
+    def trials(
+        self,
+        *,
+        project: str | None = None,
+        file: str | None = None,
+        region: str | None = None,
+        tags: Mapping[str, object] | None = None,
+        platform: str | None = None,
+        run: str | None = None,
+        since: datetime | None = None,
+        outcome: str | None = None,
+    ) -> Iterator[TrialRecord]:
+        """The trials of those `searches`, read a few hundred at a time."""
+        for search in self.searches(
+            project=project, file=file, region=region, tags=tags, platform=platform, run=run, since=since
+        ):
+            for page in self._trials.pages(search, outcome):
+                yield from page
+
+    def profiles(
+        self, *, project: str | None = None, tags: Mapping[str, object] | None = None, since: datetime | None = None
+    ) -> Iterator[ProfileRecord]:
+        for head in self._profiles.heads():
+            is_recent = since is None or head.time >= since.astimezone()
+            if is_recent and project in (None, head.project) and _has(head.tags, tags):
+                yield replace(head, threads=self._profiles.threads(head.id))
+
+    def merge(self, other: History) -> int:
+        """Add what only `other` has. Returns the number of new trials."""
+        added = 0
+        for search in other.searches():
+            added += sum(self.add(search, page) for page in other._trials.pages(search))
+        for profile in other.profiles():
+            self.add_profile(profile)
+        return added
+
+    def add(self, search: SearchRecord, trials: Sequence[TrialRecord]) -> int:
+        """Add whatever is new of these, timings too. Returns the number of new trials."""
+        return self._trials.add(search, trials)
+
+    def add_profile(self, profile: ProfileRecord) -> bool:
+        return self._profiles.add(profile)
+
+    def latest(self, identities: Collection[str]) -> list[TrialRecord]:
+        """The last trial of each identity that has any, without timings."""
+        return self._trials.latest(identities)
+
+    def tried(self, space: str, best: int, others: int) -> tuple[int, list[TrialRecord]]:
+        """How many variants of a space were tried, and the `latest` of the best ones and of some others."""
+        count, identities = self._trials.sample(space, best, others)
+        return count, self.latest(identities)
 
 
-def _record(row: Mapping[str, Any]) -> Record:
-    key = Key(row["file"], row["region"], row["ordinal"], Platform(**row["platform"]), row["tags"])
-    time = datetime.fromisoformat(row["time"])
-    return Record(key, Trace.from_json(row["trace"]), row["outcome"], row["cause"], tuple(row["seconds"]), time)
+def _file(path: Path, create: bool) -> Path:
+    if os.path.isfile(path) or (path.suffix in _SUFFIXES and not os.path.isdir(path)):
+        return path
+    if create:
+        create_store(path)
+    return path / FILE
+
+
+def _has(tags: Mapping[str, str], wanted: Mapping[str, object] | None) -> bool:
+    return all(tags.get(name) == str(value) for name, value in (wanted or {}).items())

@@ -26,13 +26,13 @@ from loopwright.measure.toolchain import find_toolchain
 from loopwright.recipes import Recipe, Setup
 from loopwright.store.captures import Capture
 from loopwright.tuning import values
+from loopwright.tuning.allowance import Allowance
 from loopwright.tuning.hosting import guest_of
 from loopwright.tuning.reading import read_files
 from loopwright.tuning.results import Progress, Runner, Step
 from loopwright.tuning.runners import Runners
 from loopwright.tuning.setup import Settings
 from loopwright.tuning.site import Site
-from loopwright.tuning.trials import Allowance
 from loopwright.tuning.validity import openings
 
 HOLE = "captured"

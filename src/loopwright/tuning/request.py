@@ -7,6 +7,7 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from loopwright.deploy.languages import is_source
@@ -17,13 +18,14 @@ from loopwright.measure.probe import MOST_REGIONS
 from loopwright.measure.program import open_program
 from loopwright.recipes import RecipeError
 from loopwright.search import strategy_named
-from loopwright.store import History
 from loopwright.store.captures import is_capture, read_capture
 from loopwright.tuning import values
+from loopwright.tuning.allowance import Allowance
 from loopwright.tuning.baselines import with_baselines
 from loopwright.tuning.errors import UsageError
 from loopwright.tuning.flags import start_runners
 from loopwright.tuning.interrupt import deferred_interrupt
+from loopwright.tuning.logbook import Logbook
 from loopwright.tuning.procedure import Procedure
 from loopwright.tuning.profiling import hot_nests, may_be_marked
 from loopwright.tuning.reading import UNNAMED, Reading, read_files, require_file
@@ -32,7 +34,6 @@ from loopwright.tuning.results import Basis, Note, Profiled, Progress, RegionRes
 from loopwright.tuning.session import Session
 from loopwright.tuning.setup import MetricLike, RecipeLike, Settings, load_recipe
 from loopwright.tuning.site import Site
-from loopwright.tuning.trials import Allowance
 from loopwright.tuning.validity import openings
 
 DEFAULT_BUDGET = 60.0
@@ -64,6 +65,8 @@ def tune(
     maximize: bool | None = None,
     tags: Mapping[str, object] | None = None,
     store: str | os.PathLike[str] = ".loopwright",
+    history: str | os.PathLike[str] | None = None,
+    afresh: bool = False,
     stdin: int | None = None,
     progress: Progress = lambda event: None,
 ) -> TuneResult:
@@ -75,7 +78,8 @@ def tune(
     `budget` is for all regions together, in seconds or such as "5m", and is a minute unless `trials`, a count for each
     region, is given. `metric` is a regular expression, "file.py:name", or a function of standard output and standard
     error. `arguments` and `cflags` are lists, or strings that are split as a shell would. What is given here overrules
-    the recipe. `stdin` is a file descriptor whose data every run receives.
+    the recipe. `stdin` is a file descriptor whose data every run receives. `history` is a SQLite file or a
+    postgresql:// address. The trials that it holds for the same conditions are not made again, unless `afresh`.
     """
     paths = _paths(files)
     if trials is not None and trials < 1:
@@ -93,12 +97,14 @@ def tune(
         capture, shelves = read_capture(Path(paths[0])), Path(store).absolute()
         if region not in (None, capture.region):
             raise UsageError(f"no region is called {region!r}; the capture is of {capture.region}")
-        History(shelves)
+        log = Logbook(shelves, Path(capture.store), history, afresh, progress)
         with (
             replay(Path(paths[0]), capture, load_recipe(recipe), threads, cc, cflags, reassociate, progress) as runners,
             deferred_interrupt() as interrupt,
         ):
-            session = Session(runners, shelves, Path(capture.store), spelt, {}, strategy, seed, interrupt, progress)
+            session = Session(
+                runners, shelves, Path(capture.store), spelt, {}, strategy, seed, interrupt, progress, log
+            )
             results, _ = session.tune_all(Allowance(seconds, trials or math.inf, _goal(goal, None)), skip_cold=False)
         return TuneResult(runners.sites[0].settings.toolchain, Basis.REGION, False, tuple(results), interrupt.requested)
     flags = None if cflags is None else shlex.join(values.words("--cflags", cflags))
@@ -125,9 +131,9 @@ def tune(
     skip_cold = region is None and (settings.recipe is None or settings.recipe.labels is None)
 
     with ExitStack() as stack:
-        program = None
+        program, opened = None, cache(lambda: Logbook(Path(store), Path(store), history, afresh, progress))
         if commands.build:
-            History(Path(store))  # An unusable store is reported before any time is spent.
+            opened()  # An unusable history is reported before any time is spent.
             _refuse_hopeless_recipe(paths, settings, region, reassociate)
             progress(Step("building the program"))
             program = stack.enter_context(open_program(workload, settings.toolchain))
@@ -144,14 +150,14 @@ def tune(
         sites, hopeless = _sites(readings, settings, progress)
         results, application, interrupted = [*_refused(readings), *hopeless], None, False
         if sites:
-            History(Path(store))
+            log = opened()
             program = program or stack.enter_context(open_program(workload, settings.toolchain))
             runners = stack.enter_context(closing(start_runners(program, sites, progress)))
             for caveat in caveats(program):
                 progress(Note(caveat))
             with deferred_interrupt() as interrupt:
                 session = Session(
-                    runners, Path(store), Path(store), spelt, tuned_with, strategy, seed, interrupt, progress
+                    runners, Path(store), Path(store), spelt, tuned_with, strategy, seed, interrupt, progress, log
                 )
                 searched, application = session.tune_all(allowance, skip_cold)
             results, interrupted = results + searched, interrupt.requested

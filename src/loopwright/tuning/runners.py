@@ -21,10 +21,10 @@ from loopwright.measure.probe import Orders
 from loopwright.measure.process import GiveUp
 from loopwright.measure.program import Limits, Program, Run
 from loopwright.measure.referee import Referee, trial_seconds
+from loopwright.tuning.allowance import Allowance
 from loopwright.tuning.hosting import hosted
 from loopwright.tuning.results import Note, Progress, Runner, Step
 from loopwright.tuning.site import Site, probe_all
-from loopwright.tuning.trials import Allowance
 
 _HOST_BUILDS = 3
 """Outlining and building the host take about as long as this many plain builds."""

@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from loopwright.measure.metric import ratio
-from loopwright.measure.outcome import Cause, Failed, Timed
+from loopwright.measure.outcome import Cause, Timed
 from loopwright.measure.referee import Referee, vacuity
 from loopwright.search import Search
 from loopwright.tuning.interrupt import Interrupt
+from loopwright.tuning.journal import Journal
+from loopwright.tuning.logbook import Logbook
 from loopwright.tuning.results import (
     Application,
     Basis,
@@ -54,6 +56,7 @@ class _Searched:
     referee: Referee
     result: RegionResult
     trials: Trials
+    journal: Journal
     ranking: Sequence[Candidate]
     incumbent: Candidate | None
 
@@ -69,6 +72,7 @@ class Session:
     seed: int | None
     interrupt: Interrupt
     progress: Progress
+    log: Logbook
 
     @property
     def basis(self) -> Basis:
@@ -133,13 +137,14 @@ class Session:
 
         def on_trial(candidate: Candidate) -> None:
             trial = self._trial(candidate)
-            shelf.record(trial.trace, trial.outcome)
             costs = (self._shown(trials.best_cost), self._shown(trials.original_cost))
             figures = (*costs, ratio(trials.original_cost, trials.best_cost), trials.fraction)
-            self.progress(TrialEnded(site.region.name, len(trials.judged), trial, self.basis, *figures))
+            self.progress(TrialEnded(site.region.name, trials.count, trial, self.basis, *figures))
 
         self.progress(Step(f"searching for variants of {site.region.name}"))
-        trials, space = Trials(site, referee, allowance, self.interrupt, on_trial), Watched(site.plan)
+        options = {"runner": runner, "strategy": self.strategy, "seed": self.seed}
+        journal = Journal(self.log, shelf.key, self.runners, site, referee, options)
+        trials, space = Trials(site, referee, allowance, self.interrupt, on_trial, journal), Watched(site.plan)
         ranking = trials.run(Search(space, self.strategy, self.seed), shelf.choices)
         referee.close()
         result = replace(_left_alone(site, ""), original_cost=self._shown(trials.original_cost), seconds=trials.seconds)
@@ -147,7 +152,7 @@ class Session:
         incumbent = next((each for each in ranking if each is trials.replayed and shelf.holds(each)), None)
         ranking = with_incumbent(ranking, incumbent, referee, self.progress)
         result = replace(result, runner=runner, steady=self.runners.baseline.run.images[site.probe].are_steady)
-        return _Searched(site, shelf, referee, result, trials, ranking, incumbent)
+        return _Searched(site, shelf, referee, result, trials, journal, ranking, incumbent)
 
     def _entry(self, searched: _Searched, as_whole: bool) -> Entry | Confirmed | str:
         """With the user's own build, which may be long, winners share their builds and runs wherever they can."""
@@ -165,11 +170,14 @@ class Session:
         return verdict
 
     def _concluded(self, searched: _Searched, verdict: Confirmed | str) -> RegionResult:
-        site, shelf = searched.site, searched.shelf
-        for candidate in searched.ranking:
-            if isinstance(candidate.outcome, Failed):
-                shelf.record(candidate.trace, candidate.outcome)
-        result = replace(searched.result, trials=tuple(map(self._trial, searched.trials.judged)))
+        result = self._stored(searched, verdict)
+        searched.journal.conclude(searched.ranking)
+        return replace(
+            result, trials=tuple(map(self._trial, searched.trials.judged)), recalled=searched.trials.recalled
+        )
+
+    def _stored(self, searched: _Searched, verdict: Confirmed | str) -> RegionResult:
+        site, shelf, result = searched.site, searched.shelf, searched.result
         if isinstance(verdict, str):
             return replace(result, status=Status.KEPT if shelf.in_use else Status.LEFT_ALONE, reason=verdict)
         candidate, winner = verdict.candidate, verdict.winner(self.runners.program.workload.metric)
@@ -190,7 +198,7 @@ class Session:
             self.progress(Note(f"confirming a winner takes at least three runs of the original, {seconds:.0f} s each"))
 
     def _why_none_was_timed(self, trials: Trials) -> str:
-        failures = [each.outcome for each in trials.judged if isinstance(each.outcome, Failed)]
+        failures = trials.failures
         if unrepeatable := [failed for failed in failures if failed.cause is Cause.UNREPEATABLE]:
             return str(unrepeatable[0])
         if any(failed.cause is Cause.CUT_SHORT for failed in failures):

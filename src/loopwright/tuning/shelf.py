@@ -14,7 +14,6 @@ from loopwright.deploy.retired import fault_in
 from loopwright.deploy.variant import path_for, variants_of
 from loopwright.ir.errors import LoopwrightError
 from loopwright.measure.flags import FORCED_INCLUDES, INCLUDE_FOLDERS, MODULE_FOLDERS, values
-from loopwright.measure.outcome import Failed, Outcome
 from loopwright.measure.toolchain import Toolchain
 from loopwright.search import Trace
 from loopwright.store.files import locked
@@ -48,7 +47,6 @@ class Shelf:
         self._anchor = anchor
         self._site = site
         self._tuned_with = tuned_with
-        self._history = store.History(folder)
         self._toolchain = toolchain = runners.program.toolchain.for_file(site.source.path)
         self._include_dirs = values(toolchain.flags, INCLUDE_FOLDERS)
         self._form = None
@@ -96,12 +94,6 @@ class Shelf:
     def save_direct(self, rewrite: Rewrite) -> Path | None:
         """Save the direct program of the stored variant, if it has one."""
         return None if rewrite.direct is None else store.save_direct(self._folder, self.key, rewrite.direct)
-
-    def record(self, trace: Trace, outcome: Outcome) -> None:
-        if isinstance(outcome, Failed):
-            self._history.add(store.Record(self.key, trace, outcome.cause.value, outcome.detail))
-        else:
-            self._history.add(store.Record(self.key, trace, "timed", seconds=(outcome.cost,)))
 
     def put(self, variant: Variant) -> Path | None:
         """Save it in place of `stored`. If the store holds something else by now, nothing is saved."""

@@ -36,6 +36,9 @@ class Entry:
     def leader(self) -> Candidate:
         return self.contenders[0]
 
+    def raced(self, confirmation: Confirmation) -> None:
+        self.referee.confirmations.append((self.site.original(), self.leader.version, confirmation))
+
 
 class Together:
     """The last checks are run on the user's input for confirming, or else on that of the trials."""
@@ -141,6 +144,7 @@ class Together:
         with racing(self._program, self._baseline, builds, {site.probe: Orders() for site in sites}) as race:
             for entry in unseen:
                 confirmation = Confirmation(race.of_region(entry.site.probe), race.new_counts(entry.site.probe))
+                entry.raced(confirmation)
                 if isinstance(verdict := confirmed(entry.leader, confirmation), str):
                     self._drop([entry], verdict)
                 else:
@@ -152,6 +156,8 @@ class Together:
         self._progress(Step("confirming the whole program's gain"))
         with racing(*self._last, [({}, None), (_tuned(entries).bare(), None)], {}) as race:
             comparison = race.of_program()
+            for entry in entries:
+                entry.raced(Confirmation(comparison, None))
             if comparison.faster:
                 return entries, comparison
             if race.is_lost():

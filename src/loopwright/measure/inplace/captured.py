@@ -54,7 +54,9 @@ class CapturedReferee(SampledReferee):
             cost(news)
         except TrialFailed as error:
             return error.failed
-        return Confirmation(comparison, seen[-1].counts)
+        found = Confirmation(comparison, seen[-1].counts)
+        self.confirmations.append((old, new, found))
+        return found
 
     def close(self) -> None:
         """The final checks still need the stage."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import reduce
+from zlib import crc32
 
 from loopwright.analysis.flags import assumes_flags
 from loopwright.analysis.model import Model
@@ -45,7 +46,16 @@ def probes(model: Model, number: int, variant_ran: Expr) -> tuple[Body, Body]:
         for copy in copies
         if isinstance(copy.type, Scalar)
     )
-    arrays = guarded(list(parameter_guards(model)), rewrite(tuple(sorted(model.watch, key=_lists)), as_probe_call))
+    parameters = list(parameter_guards(model))
+    declared = {
+        guard.code.variable.name: guard.code.variable for guard in parameters if isinstance(guard.code, Declare)
+    }
+    sizes = tuple(
+        Evaluate(call("size", Const(size_key(name), INT), declared[size.name]))
+        for name, size in model.sizes.items()
+        if size.value is None and size.name in declared
+    )
+    arrays = guarded(parameters, (*sizes, *rewrite(tuple(sorted(model.watch, key=_lists)), as_probe_call)))
     counting = guarded(
         [*model.early, *(() if model.checks else model.late)], (Assign(flops, convert(_flops(model), DOUBLE)),)
     )
@@ -53,7 +63,7 @@ def probes(model: Model, number: int, variant_ran: Expr) -> tuple[Body, Body]:
     if variant_ran == Const(-1, INT) and assumes_flags(model):
         # The original's calls with a flag on count as those in which the guards failed.
         verdict = Var(names.new("flags_off"), INT)
-        flags = Declare(verdict, NO), *guarded(list(parameter_guards(model)), (Assign(verdict, variant_ran),))
+        flags = Declare(verdict, NO), *guarded(parameters, (Assign(verdict, variant_ran),))
         variant_ran = verdict
     before = (
         Declare(flops),
@@ -67,6 +77,11 @@ def probes(model: Model, number: int, variant_ran: Expr) -> tuple[Body, Body]:
         *(Assign(copy, variable) for copy, variable in copies.items()),
         Evaluate(call("end", variant_ran, flops)),
     )
+
+
+def size_key(name: str) -> int:
+    """What stands for the name of a size parameter in the probe's counts."""
+    return crc32(name.encode(errors="surrogateescape")) >> 1
 
 
 def timers(number: int, variant_ran: Expr) -> tuple[Body, Body]:
