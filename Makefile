@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test lint bench fuzz
+.PHONY: demo test lint bench fuzz kills
 
 demo: $(INSTALLED)
 	$(BIN)/loopwright tune examples/matmul.c
@@ -23,6 +23,9 @@ bench: $(INSTALLED)
 
 fuzz: $(INSTALLED)
 	$(BIN)/python tests/fuzz/run.py --cases 5000
+
+kills: $(INSTALLED)
+	cd tests && ../$(BIN)/python -m support.accidents --kills 200
 
 $(INSTALLED): pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv

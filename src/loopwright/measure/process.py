@@ -1,9 +1,11 @@
 """Running a command so that nothing of it is left behind."""
 
+import errno
 import os
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -17,6 +19,8 @@ from loopwright.measure import sessions
 _LOOK_EVERY = 0.025
 _NOTICE_SECONDS = 5.0
 _TAIL_BYTES = 2000
+# A compiler that fails for lack of room first removes what it had written.
+_LEAST_ROOM = 4 << 20
 # Its input ends only if we die. The first line, if there is one, has one more argument.
 _EXECUTOR = 'read -r word; read -r _; exec "$@" $word'
 
@@ -57,6 +61,7 @@ def run(
 
     All output goes to `log`, unless standard error has a file of its own. A command that `needs_notice` is first
     asked to end, as a launcher of MPI ranks must be if it is to remove its files and shared memory.
+    Raises OSError if the log's disk is full by then, since whatever the command did may be due to that.
     """
     ended: list[float] = []
 
@@ -89,6 +94,7 @@ def run(
         finally:
             sessions.kill(process.pid)
             process.wait()
+    require_room(log.parent)
     return Ending(process.returncode, ended[0] - started)
 
 
@@ -103,7 +109,15 @@ def scratch_folder() -> Iterator[Path]:
         scratch.scratch_folder() as folder,
         _upon_our_death(["/bin/sh", "-c", 'sleep 1; exec rm -rf -- "$0"', str(folder)]),
     ):
+        require_room(folder)
         yield folder
+
+
+def require_room(folder: Path) -> None:
+    disk = os.statvfs(folder)
+    if disk.f_blocks and disk.f_bavail * disk.f_frsize < _LEAST_ROOM:
+        reason = f"{os.strerror(errno.ENOSPC)} (make room, or set TMPDIR; the same command will resume)"
+        raise OSError(errno.ENOSPC, reason, tempfile.gettempdir())
 
 
 @contextmanager
