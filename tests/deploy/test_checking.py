@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support.checking import build, edit_code, run, store_first_guess
+from support.checking import build, edit_code, loopwright, run, store_first_guess
 from support.programs import need
 
 C = r"""#include <stdio.h>
@@ -165,7 +165,7 @@ def project(stored, tmp_path):
 
 
 def written(folder, name, text, **how):
-    (folder / name).write_text(text)
+    (folder / name).write_bytes(text.encode("latin-1"))
     store_first_guess(folder / name, **how)
     return Project(folder, name)
 
@@ -189,3 +189,255 @@ def test_right_variant_passes_and_wrong_one_is_caught(project, name, compiler, f
     )
     walk.build(compiler, *flags)
     assert re.search(r"region walk.*: looks WRONG.*\n.*\n  difference .* the variant has .* where the", walk.report())
+
+
+HAND = r"""#include <math.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+static double x[64], y[64];
+static int marks[64];
+static const char *fault;
+#define FAULT(name) (!strcmp(fault, name))
+
+int main(int count, char **words)
+{
+    int i;
+    double sum = 0;
+    fault = words[1];
+    for (i = 0; i < 64; i++)
+        y[i] = i / 3.0;
+    printf("buffered\n");
+#pragma loopwright loop=fill
+    for (i = 0; i < 60; i++) {
+        x[i] = y[i] * 3;
+        marks[i] = i;
+        sum += y[i];
+    }
+    printf("%d %g %g %g %g\n", i, sum, x[0], x[61], y[3]);
+}
+"""
+BY_HAND = """for (i = 0; i < 60; i++) { x[i] = y[i] * 3; marks[i] = i; sum += y[i]; }
+if (FAULT("nan")) x[4] = NAN;
+if (FAULT("zero")) x[0] = -0.0;
+if (FAULT("last bit")) x[59] += 1e-14;
+if (FAULT("integer")) marks[9]++;
+if (FAULT("counter")) i--;
+if (FAULT("scalar")) sum += 1;
+if (FAULT("stray")) x[61] = y[3] = 7;
+if (FAULT("crash")) raise(SIGSEGV);
+if (FAULT("exit")) exit(3);
+"""
+
+
+@pytest.fixture(scope="module")
+def by_hand(tmp_path_factory):
+    fill = written(tmp_path_factory.mktemp("hand"), "fill.c", HAND, code=BY_HAND)
+    fill.build()
+    return fill
+
+
+@pytest.mark.parametrize(
+    ("fault", "said"),
+    [
+        ("none", "same results(?s:.*)the variant has none"),
+        ("nan", "looks WRONG(?s:.*)the variant has nan where the original has 4"),
+        ("zero", "looks like rounding(?s:.*)the variant has -0 where the original has 0"),
+        ("last bit", r"looks like rounding, as from fused(?s:.*)1.2e-16 of the largest result"),
+        ("integer", "looks WRONG(?s:.*)differ, in 1 of 240 bytes"),
+        ("counter", "looks WRONG(?s:.*)differ, in 1 of 4 bytes"),
+        ("scalar", "looks WRONG(?s:.*)the variant has 591"),
+        ("stray", "same results"),
+        ("crash", r": WRONG(?s:.*)the variant crashed \(Segmentation fault\)"),
+        ("exit", ": WRONG(?s:.*)left the region or ended the program"),
+    ],
+)
+def test_no_fault_of_a_variant_reaches_the_program(by_hand, fault, said):
+    assert re.search(said, by_hand.report(fault))
+
+
+def test_any_difference_is_wrong_without_contraction(by_hand, tmp_path):
+    fill = Project(shutil.copytree(by_hand.folder, tmp_path / "copy"), "fill.c")
+    fill.build("gcc", "-ffp-contract=off")
+    assert "region fill: WRONG" in fill.report("zero")
+    assert "region fill: WRONG" in fill.report("last bit")
+
+
+def test_report_goes_to_a_file_with_the_rank(by_hand, tmp_path):
+    file = tmp_path / "a report"
+    for rank in "01":
+        assert not by_hand.report("none", LOOPWRIGHT_CHECK_REPORT=str(file), PMI_RANK=rank)
+    assert re.findall(r"check, rank (\d): fill.c: region fill: same", file.read_text()) == ["0", "1"]
+    lost = by_hand.report("none", LOOPWRIGHT_CHECK_REPORT=str(tmp_path / "no" / "folder"))
+    assert "cannot write" in lost
+    assert "same results" in lost
+
+
+def test_sampling_is_sparse_but_finds_a_late_call_of_a_new_size(project):
+    walk = project("walk.c")
+    edit_code(walk.variant, "lw_done = 1;", "lw_done = 1; x[0] += n == 9;")
+    walk.build()
+    report = walk.report("3000", LOOPWRIGHT_CHECK_CALLS="")
+    assert "in call 2999:" in report
+    assert 13 <= int(re.search(r"compared    (\d+) of 3000 calls", report)[1]) < 1000
+
+
+def test_an_edit_outside_the_nests_is_named(project):
+    walk = project("walk.f")
+    edit_code(walk.variant, "K = 1, 5", "K = 1, 4")
+    assert "DIFFERS from the original outside the nests" in build(walk.folder, need("gfortran"), "-c", "walk.f")
+
+
+def test_line_endings_and_encoding_do_not_matter(tmp_path):
+    walk = written(tmp_path, "walk.f", FIXED.replace("CONTINUE", "CONTINUE ! caf\xe9").replace("\n", "\r\n"))
+    walk.build("gfortran")
+    assert walk.report().count("same results") == 2
+
+
+def test_unknown_writes_are_named(tmp_path):
+    text = (
+        '#include <stdio.h>\nint main(void) {\n#pragma loopwright loop=k\nfor (int i = 0; i < 2; i++) puts("a");\n}\n'
+    )
+    talk = written(tmp_path, "talk.c", text, code='puts("b");')
+    talk.build()
+    assert "region k: its variant cannot be checked: what the original writes is not known" in talk.notes
+    assert not talk.report()
+
+
+THREADS = r"""#include <stdio.h>
+static double a[200 * 200];
+
+static void columns(int n, double *x, int first, int last)
+{
+#pragma loopwright loop=columns
+    for (int i = first; i < last; i++)
+        for (int j = 0; j < n; j++)
+            x[j * n + i] = x[j * n + i] * 0.5 + j;
+}
+
+int main(void)
+{
+    double sum = 0;
+    columns(200, a, 0, 200);
+#pragma omp parallel for num_threads(4)
+    for (int part = 0; part < 20; part++)
+        columns(200, a, 10 * part, 10 * part + 10);
+    for (int k = 0; k < 200 * 200; k++)
+        sum += a[k];
+    printf("%.17g\n", sum);
+}
+"""
+
+
+def test_threads_that_share_rows_are_checked_and_undisturbed(tmp_path):
+    shared = written(tmp_path, "columns.c", THREADS, cflags="-O2 -fopenmp")
+    shared.build("gcc", "-fopenmp")
+    assert re.search("same results.*\n  compared    21 of 21 calls", shared.report())
+
+
+def test_a_threaded_variant_is_checked_outside_parallel_regions(tmp_path):
+    loops = "for (int j = 0; j < n; j++) for (int i = first; i < last; i++) x[j * n + i] = x[j * n + i] * 0.5 - j;"
+    shared = written(tmp_path, "columns.c", THREADS, code=f"#pragma omp parallel for\n{loops}", cflags="-O2 -fopenmp")
+    shared.build("gcc", "-fopenmp")
+    report = shared.report(OMP_NUM_THREADS="2")
+    assert "looks WRONG" in report
+    assert "compared    1 of 21 calls\n  left out    20 of the sampled calls: other threads" in report
+
+
+SHORT = r"""#include <stdio.h>
+#include <sys/mman.h>
+static char wanted[2048] = {1, 1, 1};
+
+static void fill(int n, double *x)
+{
+#pragma loopwright loop=fill
+    for (int i = 0; i < n; i++)
+        if (wanted[i])
+            x[i] += 1;
+}
+
+int main(int count, char **words)
+{
+    int sharing = count > 1 ? MAP_SHARED : MAP_PRIVATE;
+    double *x = mmap(0, 4 * 4096, PROT_READ | PROT_WRITE, sharing | MAP_ANONYMOUS, -1, 0);
+    mprotect(x + 512, 3 * 4096, PROT_NONE);
+    fill(2048, x);
+    printf("%g\n", x[1]);
+}
+"""
+
+
+def test_memory_that_is_missing_or_shared_is_left_alone(tmp_path):
+    short = written(tmp_path, "short.c", SHORT, code="for (int i = n; i--;) if (wanted[i]) x[i] += 1;")
+    short.build()
+    assert "same results" in short.report()
+    assert re.search("not checked(?s:.*)memory that other processes share", short.report("shared"))
+
+
+def test_several_files_and_a_library_each_report(tmp_path):
+    names = ["one.c", "two.c", 'odd "%s" name.c']
+    for number, name in enumerate(names):
+        loop = "for (int i = 0; i < 8; i++) x[i] += i;"
+        text = f"void f{number}(double *x) {{\n#pragma loopwright loop=k\n{loop}\n}}\n"
+        written(tmp_path, name, text, code=loop)
+        build(tmp_path, need("gcc"), "-fPIC", "-c", name)
+    (tmp_path / "main.c").write_text("void f0(double *), f2(double *); double x[8]; int main() { f0(x); f2(x); }")
+    run(tmp_path, "gcc", "-shared", 'odd "%s" name.o', "-o", "libodd.so")
+    run(tmp_path, "gcc", "main.c", "one.o", "two.o", "./libodd.so")
+    said = re.findall("loopwright check: (.*): region k: (.*)", run(tmp_path, "./a.out").stderr)
+    same = "same results, bit for bit"
+    assert sorted(said) == [(names[2], same), ("one.c", same), ("two.c", "never ran")]
+
+
+SUM = r"""#include <stdio.h>
+static double x[5000];
+
+int main(void)
+{
+    double sum = 0;
+    for (int i = 0; i < 5000; i++)
+        x[i] = 1.0 / (i + 1);
+#pragma loopwright loop=sum
+    for (int i = 0; i < 5000; i++)
+        sum += x[i] * x[i];
+    printf("%.17g\n", sum);
+}
+"""
+
+
+def test_regrouped_sums_are_not_called_wrong(tmp_path):
+    total = written(tmp_path, "sum.c", SUM, reassociate=True)
+    total.build("gcc", "-ffp-contract=off")
+    assert "looks like rounding, from sums that the variant regroups" in total.report()
+
+
+SLOW = r"""#include <stdio.h>
+static double x[1024][1024], y[1024][1024];
+
+static void sweep(int n)
+{
+#pragma loopwright loop=sweep
+    for (int i = 0; i < n; i++)
+        for (int j = 0; j < n; j++)
+            x[j][i] = x[j][i] * 0.5 + y[j][i];
+}
+
+int main(int count, char **words)
+{
+    y[3][4] = 1;
+    for (int call = 0; call < 3; call++)
+        sweep(1023 + count);
+    printf("%g\n", x[3][4]);
+}
+"""
+
+
+def test_what_tune_has_stored_can_be_checked(tmp_path):
+    (tmp_path / "sweep.c").write_text(SLOW)
+    loopwright(tmp_path, "tune", "sweep.c", "--trials", "1", "--cc", need("gcc"), "--cflags", "-O1")
+    edit_code(Project(tmp_path, "sweep.c").variant, "0.5", "0.25")
+    build(tmp_path, need("gcc"), "-O1", "sweep.c")
+    done = run(tmp_path, "./a.out")
+    assert done.stdout == "1.75\n"
+    assert "sweep.c: region sweep: looks WRONG" in done.stderr

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 from dataclasses import replace
 
 from support.stores import platform
@@ -15,10 +16,10 @@ from loopwright.tuning.setup import settle
 from loopwright.tuning.site import edit_of
 
 
-def store_first_guess(path, *, code=None, threads=1, reassociate=False, cflags="-O2"):
+def store_first_guess(path, *, code=None, reassociate=False, cflags="-O2"):
     """Store each region's first guess, or `code` as a variant by hand, beside `path`. Returns the variants' files."""
     store, files = path.parent / ".loopwright", []
-    settings = settle([str(path)], None, threads=threads, cc=None, cflags=cflags)
+    settings = settle([str(path)], None, threads=1, cc=None, cflags=cflags)
     (reading,) = read_files([str(path)], settings, None, reassociate)
     form = reading.source.dialect.fortran
     for plan in reading.plans:
@@ -26,7 +27,7 @@ def store_first_guess(path, *, code=None, threads=1, reassociate=False, cflags="
         assert rewrite.changed or code is not None
         variant = new_variant(
             store,
-            key_for(store, path, plan.region.name, 0, platform(threads=threads), {}),
+            key_for(store, path, plan.region.name, 0, platform(flags=""), {}),
             path,
             reading.source.text,
             edit_of(plan.region, rewrite.code() if code is None else code),
@@ -57,22 +58,12 @@ def run(folder, *command, **variables):
     return done
 
 
-def build(folder, compiler, *arguments):
-    """Compile one file with -c. Returns the notes."""
-    from loopwright.deploy import language_of, splice
-    from loopwright.deploy.applying import choose
-    from loopwright.deploy.checking.build import checked, checking_flags, merge, runtime_object
-    from loopwright.deploy.choosing import Wanted
-    from loopwright.deploy.placing import Placer
-    from loopwright.deploy.variant import variants_of
+def loopwright(folder, *arguments):
+    program = "from loopwright.cli import main; main()"
+    return run(folder, sys.executable, "-c", program, *arguments, XDG_CACHE_HOME=str(folder / "cache"))
 
-    *flags, name = arguments
-    path, store = folder / name, folder / ".loopwright"
-    placer = Placer(path, store)
-    placed, notes = checked(choose(placer, variants_of(store, name)[0], Wanted())[0], path, placer.text)
-    helpers = [helper for each in placed for helper in each.variant.helpers]
-    text = splice(placer.text, [each.edit for each in placed], helpers, language=language_of(path))
-    (folder / f"checked-{name}").write_text(text, "latin-1")
-    run(folder, compiler, *flags, *checking_flags(flags), f"checked-{name}", "-o", f"{path.stem}.o")
-    merge(folder / f"{path.stem}.o", runtime_object(placed, [compiler], flags, folder))
-    return "\n".join(notes)
+
+def build(folder, *command):
+    """With the stored variants, whichever compiler they are for. Returns the other notes."""
+    notes = loopwright(folder, "cc", "--check", "--platform", "gcc", *command).stderr
+    return "\n".join(note for note in notes.splitlines() if "its variant was tuned with" not in note)

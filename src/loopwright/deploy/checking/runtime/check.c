@@ -1,6 +1,6 @@
 /* The course of a checked call. The code around a nest calls
 
-       begin, writes for each range, listed, turn until the original's turn has come, and end.
+       begin, variable and writes for what it may change, listed, turn until the original's turn has come, and end.
 
    The variant runs twice and the original once, each from the same memory. The first run only warms the caches.
    Every checked object file holds this runtime. The entry points are weak and hidden, so that a program, and each
@@ -116,7 +116,7 @@ static enum turn conclude(enum fate fate)
         munmap(call.images, room_for_images());
     if (call.outcome)
         munmap(call.outcome, sizeof *call.outcome);
-    postpone(&call.nest->next_check, call.began);
+    charge(call.nest, call.began);
     return UNCHECKED;
 }
 

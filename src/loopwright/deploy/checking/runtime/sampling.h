@@ -1,9 +1,14 @@
-/* Which calls are checked: those whose number is a power of two, those of a new size, and as many as time allows. */
+/* Which calls are checked: the first ones, those whose number is a power of two, those of a new size, and as many
+   others as time allows. */
 
 /* Checking may take a twentieth of the run, and so may looking at sizes. Up to a second's worth can be saved up. */
 enum { TIME_SHARE = 20, SECOND = 1000000000 };
 
+/* The first calls of a nest are all checked, until the process has spent this long on checking. */
+enum { FIRST_CALLS = 32, FIRST_SECONDS = 5 };
+
 static int checks_every_call, nests_in_use;
+static long time_spent;
 
 static long now(void)
 {
@@ -27,7 +32,14 @@ static void postpone(long *time, long since)
 
 static int is_due(const struct nest *nest, long call, long present)
 {
-    return checks_every_call || !(call & (call - 1)) || has_come(&nest->next_check, present);
+    int is_early = call <= FIRST_CALLS && has_come(&time_spent, (long)FIRST_SECONDS * SECOND);
+    return checks_every_call || is_early || !(call & (call - 1)) || has_come(&nest->next_check, present);
+}
+
+static void charge(struct nest *nest, long since)
+{
+    __atomic_add_fetch(&time_spent, now() - since, __ATOMIC_RELAXED);
+    postpone(&nest->next_check, since);
 }
 
 /* Once there have been many sizes, only another power of two counts as new. */
