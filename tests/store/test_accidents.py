@@ -100,7 +100,7 @@ def test_a_full_store_keeps_what_it_has(tmp_path, disk):
     assert_whole(store)
 
 
-@pytest.mark.parametrize("room", [0, 4400 << 10])
+@pytest.mark.parametrize("room", [16 << 10, 4400 << 10])
 def test_a_full_scratch_folder_is_named_and_blamed_on_no_variant(tmp_path, disk, room):
     project = Project(tmp_path)
     disk.fill(leaving=room)

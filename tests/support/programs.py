@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 
 import pytest
 
@@ -20,3 +21,11 @@ def need(name):
         if path := shutil.which(candidate):
             return path
     return missing(name)
+
+
+def oldest_python():
+    """The command for a Python 3.8 that sees nothing but its standard library."""
+    program = os.environ.get("LOOPWRIGHT_TEST_PYTHON") or need("python3.8")
+    if subprocess.run([program, "-c", ""], capture_output=True).returncode:
+        missing("python3.8")
+    return [program, "-I", "-S"]

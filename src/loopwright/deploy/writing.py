@@ -18,17 +18,16 @@ def is_among(output: Path, inputs: Iterable[str | Path]) -> bool:
     return output.exists() and any(os.path.exists(file) and output.samefile(file) for file in inputs)
 
 
-def write_file(path: Path, data: bytes) -> None:
+def write_file(path: Path, data: bytes | Iterable[bytes]) -> None:
     """A reader sees the old file or the new one. A device or a pipe cannot be replaced, and is written to."""
-    draft = _draft(path)
+    draft, is_special = _draft(path), os.path.exists(path) and not path.is_file()
     try:
-        if path.exists() and not path.is_file():
-            path.write_bytes(data)
-            return
-        draft.write_bytes(data)
-        with suppress(FileNotFoundError):
-            shutil.copymode(path, draft)
-        draft.replace(path.resolve())
+        with (path if is_special else draft).open("wb") as file:
+            file.writelines([data] if isinstance(data, bytes) else data)
+        if not is_special:
+            with suppress(FileNotFoundError):
+                shutil.copymode(path, draft)
+            draft.replace(path.resolve())
     except OSError as error:
         raise DeployError(f"cannot write {path}: {error.strerror}") from error
     finally:

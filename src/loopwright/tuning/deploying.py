@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import partial
 from os import PathLike
 from pathlib import Path
 
 from loopwright.deploy.applying import Applied
 from loopwright.deploy.choosing import Wanted
 from loopwright.deploy.errors import DeployError
-from loopwright.deploy.holdings import held_above, held_in
+from loopwright.deploy.holdings import look_up_in
 from loopwright.deploy.trees import Tree, applied_to
 from loopwright.ir.errors import LoopwrightError
 
@@ -35,7 +34,7 @@ def apply(
 
 def apply_to(target: Path, wanted: Wanted, store: str | PathLike[str] | None, cc: str | None, strict: bool) -> Tree:
     with own_errors():
-        tree = applied_to(target, held_above if store is None else partial(held_in, Path(store)), wanted, cc)
+        tree = applied_to(target, look_up_in(None if store is None else Path(store)), wanted, cc)
     if strict and not tree.is_tuned:
         raise LoopwrightError("\n".join(tree.notes))
     return tree
