@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import re
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Mapping, Sequence
@@ -18,7 +17,7 @@ from loopwright.deploy.layout import relative_to_project as relative_to_project
 from loopwright.deploy.platforms import Platform
 
 FORMAT = 1
-_CONFLICT = re.compile(rb"^<{7} ", re.MULTILINE)
+_CONFLICT = b"<<<<<<< "
 
 
 @dataclass(frozen=True)
@@ -135,7 +134,7 @@ def read_variant(path: Path) -> Variant:
 
 def parse_variant(content: bytes, path: Path) -> Variant:
     try:
-        if _CONFLICT.search(content):
+        if content.startswith(_CONFLICT) or b"\n" + _CONFLICT in content:
             raise DeployError(f"{path} holds a merge conflict (keep one side whole)")
         document = json.loads(content)
         if _checked(document["format"], int) > FORMAT:
@@ -218,7 +217,7 @@ def _texts_by_name(values: Any) -> dict[str, str]:
 
 
 def _source(lines: Any) -> str:
-    text = "\n".join(_texts(lines))
-    if max(text, default="") > "\xff":
+    text = "\n".join(_checked(lines, list))
+    if not text.isascii() and max(text) > "\xff":
         raise ValueError("its code holds a character that stands for no byte")
     return text
