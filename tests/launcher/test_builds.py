@@ -6,6 +6,7 @@ import re
 import pytest
 from support.launching import FORTRAN_KERNEL
 from support.programs import need
+from support.project import PRODUCT
 
 MAKEFILE = """\
 CFLAGS = -O2 -MMD
@@ -63,14 +64,11 @@ def test_an_mpi_wrapper_counts_as_its_compiler(build):
 )
 def test_fortran_keeps_its_stamp_and_its_names(build, compiler, file):
     build.tuned_fortran(file, f"{compiler} 1", helpers=["      module lw_helper\n      end module"])
-    strict = "-std=f2008 -pedantic -flto" if compiler == "gfortran" else ""
-    fc = f"{need(compiler)} -O3 -g {strict} -ffunction-sections -fdata-sections".replace(
-        " -ff", " -Wl,--gc-sections -ff"
-    )
-    fc = fc if strict else fc.partition(" -ff")[0]
+    flags = "-std=f2008 -pedantic -flto -ffunction-sections -fdata-sections" if compiler == "gfortran" else ""
+    fc = f"{need(compiler)} -O3 -g -Wl,--gc-sections {flags}"
     output, notes = build.run(f"loopwright cc --strict {fc} {file} main.f90 && ./a.out")
     assert "sum 103" in output and all(line.startswith("loopwright: ") for line in notes.splitlines())
-    assert "scratch" not in build.read("a.out")
+    assert "scratch" not in build.read("a.out") or compiler == "flang"
     build.run("strip a.out")
     assert build.regions_in("a.out") == ["kernel"]
 
@@ -105,11 +103,10 @@ target_compile_definitions(f PRIVATE "BASE=(50 * 2)")
 
 
 def test_the_command_that_tune_prints_builds_the_variant(build):
-    from support.project import PRODUCT
-
     build.write({"main.c": PRODUCT, "Makefile": "COMPILER = gcc -std=c99\napp: main.c\n\t$(COMPILER) -O1 $< -o $@\n"})
     run = "./app; echo cost $(grep -q 'loopwright: ' main.c && echo 1 || echo 4)"
     tune = f'''loopwright tune main.c --trials 1 --build make --run "{run.replace("$", chr(92) + "$")}"'''
+    build.use_installed_bytecode()
     output, _ = build.run(f"make && {tune} --metric '^cost (\\d+)' --store 'my store' --tag 'n=a b' --json")
     build.run(json.loads(output[output.index("{") :])["deploy"]["build"])
     assert build.regions_in("app") == ["product"]

@@ -60,6 +60,7 @@ def test_the_stamp_survives(build, cc, flags):
 def test_which_names_the_variants_of_a_binary(build):
     stored = build.tuned(name='odd: "name"?')
     build.run(f"loopwright cc gcc {BOTH}")
+    build.use_installed_bytecode()
     (held,) = json.loads(build.run("loopwright store which a.out --json")[0])["variants"]
     assert (held["file"], held["region"]) == ("src/kernel.c", 'odd: "name"?') and stored.stem.endswith(held["id"])
     assert "holds no variant" in build.run("loopwright store which main.c")[0]

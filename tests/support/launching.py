@@ -52,10 +52,16 @@ class Build:
         program.parent.mkdir()
         program.write_text(f"#!{sys.executable}\nfrom loopwright.cli import main\nmain()\n")
         program.chmod(0o755)
-        own = {name: value for name, value in os.environ.items() if name not in ("CC", "CXX", "FC", "MAKEFLAGS")}
+        unwanted = ("CC", "CXX", "FC", "MAKEFLAGS", "PYTHONDONTWRITEBYTECODE")
+        own = {name: value for name, value in os.environ.items() if name not in unwanted}
+        own["PYTHONPYCACHEPREFIX"] = str(root.parent / "bytecode")
         folders = {"TMPDIR": self.scratch, "XDG_CACHE_HOME": root / "cache", "CCACHE_DIR": root / "ccache"}
         self.environment = {**own, **folders, "PATH": f"{program.parent}:{os.environ['PATH']}", "LC_ALL": "C"}
         self.write({"src/kernel.c": KERNEL, "src/step.h": STEP, "main.c": MAIN})
+
+    def use_installed_bytecode(self):
+        """For commands that load large libraries, which would all be compiled again."""
+        self.environment.update(PYTHONPYCACHEPREFIX="", PYTHONDONTWRITEBYTECODE="1")
 
     def write(self, files):
         for name, text in files.items():

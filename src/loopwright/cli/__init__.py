@@ -1,5 +1,6 @@
 """The command line."""
 
+import gc
 import os
 import signal
 import sys
@@ -24,11 +25,19 @@ def main() -> None:
         sys.exit(128 + signal.SIGINT)
 
 
+def _launch(words: list[str]) -> None:
+    """It runs for every compile, so it spends no time on collecting garbage, during its work or at its end."""
+    gc.disable()
+    from loopwright.deploy import launcher
+
+    status = launcher.main(words)
+    gc.freeze()
+    sys.exit(status)
+
+
 def _run(words: list[str]) -> None:
     if words[:1] == ["cc"]:
-        from loopwright.deploy import launcher
-
-        sys.exit(launcher.main(words[1:]))
+        _launch(words[1:])
 
     # Imported here, so that Ctrl-C while they load prints no traceback.
     from loopwright.cli.commands import app

@@ -6,12 +6,13 @@ import os
 import re
 import shlex
 import subprocess
+from hashlib import sha256
 from pathlib import Path
 from typing import Sequence
 
+from loopwright.deploy import memory
 from loopwright.deploy.errors import DeployError
 from loopwright.deploy.languages import Language
-from loopwright.deploy.memory import remembered
 from loopwright.deploy.scratch import scratch_folder
 
 # The macros of each version, for C and C++ and for Fortran. Those that imitate another compiler come before it.
@@ -55,11 +56,20 @@ def title_of(command: Sequence[str], language: Language) -> str:
 
 
 def remembered_title(command: Sequence[str], language: Language) -> str:
-    """The compiler is asked again only when its program, or what steers a wrapper, has changed."""
+    """The compiler is asked only once."""
+    name = sha256(f"{identity_of(command)} {language.value}".encode()).hexdigest()[:32]
+    if not isinstance(title := memory.recall("compilers", name), str):
+        memory.keep("compilers", name, title := title_of(command, language))
+    return title
+
+
+def identity_of(command: Sequence[str]) -> str:
+    """It changes with the compiler's program, and with what steers a wrapper."""
     places = (os.path.join(folder, word) for word in command for folder in ("", *os.get_exec_path()))
     programs = [(os.path.realpath(path), os.stat(path).st_ctime_ns) for path in places if os.path.isfile(path)]
-    steering = sorted(item for item in os.environ.items() if item[0].startswith(_STEERING))
-    return remembered("compilers", [command, language.value, programs, steering], lambda: title_of(command, language))
+    return ascii(
+        [list(command), programs, sorted(item for item in os.environ.items() if item[0].startswith(_STEERING))]
+    )
 
 
 def is_native(flag: str) -> bool:

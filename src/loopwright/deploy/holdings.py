@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import os
-from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Callable, NamedTuple, Sequence
+from typing import TYPE_CHECKING, Callable, Iterator, NamedTuple, Sequence
 
 from loopwright.deploy.layout import USUAL_STORE, folder_for, readable, relative_to_project, stores_for
 
@@ -42,29 +41,50 @@ def held_above(source: Path) -> Holding:
 
 
 def look_up_in(named: Path | None) -> LookUp:
-    """In the `named` store, or else in the first that knows a file. Each store is listed only once."""
+    """In the `named` store, or else in the first that knows a file."""
+    return Stores(named).held
 
-    @lru_cache(None)
-    def stores(folder: str) -> list[tuple[Path, str]]:
-        found = [named] if named else [store for store in stores_for(Path(folder, "_")) if _is_trusted(store, folder)]
-        return [(store, listing(store)) for store in found]
 
-    @lru_cache(None)
-    def listing(store: Path) -> str:
-        return "/".join(os.listdir(store / "variants")) if os.path.isdir(store / "variants") else ""
+class Stores:
+    """The `named` store, or else those above each file. Each is listed only once, for any number of files."""
 
-    def look_up(source: Path) -> Holding:
+    def __init__(self, named: Path | None) -> None:
+        self._named = named
+        self._above: dict[str, list[Path]] = {}
+        self._listings: dict[Path, str] = {}
+
+    def held(self, source: Path) -> Holding:
+        found = (held_in(store, source) for store, _ in self.shelves(str(source)))
+        return next((each for each in found if each.variants or each.notes), Holding(self._named or USUAL_STORE))
+
+    def shelves(self, source: str) -> Iterator[tuple[Path, Path]]:
+        """Each store that has a folder for the file, with that folder."""
         folder, name = os.path.split(source)
-        found = (held_in(store, source) for store, names in stores(folder) if f"{readable(name)}-" in names)
-        return next((holding for holding in found if holding.variants or holding.notes), Holding(named or USUAL_STORE))
+        for store in self._stores(folder):
+            if f"{readable(name)}-" in self._listing(store):
+                shelf = folder_for(store, relative_to_project(store, source))
+                yield from [(store, shelf)] if _is_open(shelf) else []
 
-    return look_up
+    def _stores(self, folder: str) -> list[Path]:
+        if folder not in self._above:
+            trusted = (store for store in stores_for(Path(folder, "_")) if _is_trusted(store, folder))
+            self._above[folder] = [self._named] if self._named else list(trusted)
+        return self._above[folder]
+
+    def _listing(self, store: Path) -> str:
+        if store not in self._listings:
+            self._listings[store] = "/".join(os.listdir(store / "variants") if _is_open(store / "variants") else ())
+        return self._listings[store]
+
+
+def _is_open(folder: Path) -> bool:
+    return os.path.isdir(folder) and os.access(folder, os.R_OK | os.X_OK)
 
 
 def _is_trusted(store: Path, folder: str) -> bool:
     """Variants are code, and anyone can make /tmp/.loopwright."""
     try:
         owners = (0, os.geteuid(), os.stat(folder or ".").st_uid)
-        return os.lstat(store).st_uid in owners and os.access(store, os.R_OK | os.X_OK)
+        return os.lstat(store).st_uid in owners and _is_open(store)
     except OSError:
         return False

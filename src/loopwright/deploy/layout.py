@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
-from hashlib import sha256
 from pathlib import Path
 
 USUAL_STORE = Path(".loopwright")
@@ -36,4 +34,7 @@ def readable(label: str) -> str:
 
 def digest(identity: object) -> str:
     """It tells apart what a readable name, or a file system that ignores case, does not."""
+    import json
+    from hashlib import sha256
+
     return sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:12]

@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Iterable, Sequence, Union
+from typing import TYPE_CHECKING, Iterable, Sequence, Union
 
 from loopwright.deploy import staleness
-from loopwright.deploy.fortran import staleness as fortran
 from loopwright.deploy.fortran.statements import Form
 from loopwright.deploy.languages import Language, is_fixed_form, language_of
 
-Source = Union[staleness.Source, fortran.Source]
+if TYPE_CHECKING:
+    from loopwright.deploy.fortran.staleness import Source as FortranSource
+
+Source = Union[staleness.Source, "FortranSource"]
 
 
 def source_of(path: Path, text: str, include_dirs: Sequence[Path], forced: Sequence[Path], form: Form | None) -> Source:
     """A Fortran file has the form that its suffix implies, unless `form` is given."""
     if language_of(path) is Language.FORTRAN:
+        from loopwright.deploy.fortran import staleness as fortran
+
         return fortran.Source(path, text, form or Form(is_fixed_form(path)), include_dirs)
     return staleness.Source(path, text, include_dirs, forced)
 

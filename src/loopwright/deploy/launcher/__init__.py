@@ -10,10 +10,10 @@ import signal
 from typing import Sequence
 
 from loopwright.deploy.errors import DeployError
-from loopwright.deploy.holdings import LookUp, look_up_in
+from loopwright.deploy.holdings import LookUp, Stores
 from loopwright.deploy.invocation import Role
-from loopwright.deploy.launcher.call import Call
-from loopwright.deploy.launcher.finding import concerns
+from loopwright.deploy.launcher.call import Call, is_program
+from loopwright.deploy.launcher.finding import concerns, sources_of
 from loopwright.deploy.launcher.linking import link_flags
 from loopwright.deploy.launcher.settings import HELP, Settings, UsageError, note, settings_from
 
@@ -25,9 +25,7 @@ def main(words: Sequence[str], look_up: LookUp | None = None) -> int:
         return 0
     try:
         settings, command = settings_from(words, os.environ)
-        return _launch(
-            Call.of(command), settings, look_up if look_up and not settings.store else look_up_in(settings.store)
-        )
+        return _launch(Call.of(command), settings, None if settings.store else look_up)
     except DeployError as error:
         note(str(error))
         return 2 if isinstance(error, UsageError) else 1
@@ -36,18 +34,28 @@ def main(words: Sequence[str], look_up: LookUp | None = None) -> int:
         return 1
 
 
-def _launch(call: Call, settings: Settings, look_up: LookUp) -> int:
+def _launch(call: Call, settings: Settings, look_up: LookUp | None) -> int:
+    if not is_program(call.words[0]):
+        return _become(call.words)
     if call.only_preprocesses and _is_under_ccache():
         # It would keep the object under a key that no variant is part of. After this failure it keeps nothing.
         return 1
-    added = link_flags(call, settings)
-    is_uncheckable = settings.check and call.invocation.having(Role.QUESTION)
-    if is_uncheckable or not (concerned := concerns(call, look_up)):
-        return _become([*call.words, *added])
+    linking, stores, memo = link_flags(call, settings), Stores(settings.store), None
+    call = call._replace(words=(*call.words, *linking))
+    sources = [] if settings.check and call.invocation.having(Role.QUESTION) else sources_of(call)
+    shelves = [] if look_up else [shelf for each in sources for path in each.files for _, shelf in stores.shelves(path)]
+    if shelves and not settings.check:
+        from loopwright.deploy.launcher.repeating import Memo
+
+        memo = Memo(call, settings, sources, shelves)
+        if outcome := memo.repeat():
+            return outcome.shown()
+    if not ((look_up or shelves) and (concerned := concerns(sources, look_up or stores.held))):
+        return _become(call.words)
 
     from loopwright.deploy.launcher.compiling import compile_with_variants
 
-    return compile_with_variants(call._replace(words=(*call.words, *added)), concerned, settings, added)
+    return compile_with_variants(call, concerned, settings, linking, memo)
 
 
 def _become(words: Sequence[str]) -> int:

@@ -25,7 +25,7 @@ class Call(NamedTuple):
 
     @classmethod
     def of(cls, words: Sequence[str]) -> Call:
-        count = next((count for count, word in enumerate(words) if count and not _is_program(word)), len(words))
+        count = next((count for count, word in enumerate(words) if count and not is_program(word)), len(words))
         return cls(tuple(words), tuple(words[:count]), Invocation.of(words[count:], Path()))
 
     @property
@@ -82,7 +82,7 @@ def first_found(name: str, folders: Sequence[str]) -> str | None:
     return next(filter(os.path.isfile, (os.path.join(folder, name) for folder in folders)), None)
 
 
-def _is_program(word: str) -> bool:
+def is_program(word: str) -> bool:
     if word.startswith(("-", "@")) or is_source(word) or re.search(r"\.(o|a|so[.\d]*)$", word):
         return False
     path = first_found(word, [""] if os.sep in word else os.get_exec_path())

@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 import os
-import subprocess
-import sys
 from contextlib import suppress
-from hashlib import sha256
 from pathlib import Path
 from typing import Mapping, NamedTuple, Sequence
 
@@ -15,11 +12,12 @@ from loopwright.deploy.compilers import remembered_title
 from loopwright.deploy.errors import DeployError
 from loopwright.deploy.invocation import Role
 from loopwright.deploy.launcher.call import Call, language_in
-from loopwright.deploy.launcher.cmake import from_the_source, is_launched_by_cmake
+from loopwright.deploy.launcher.cmake import from_the_source, is_launched_by_cmake, manifests
 from loopwright.deploy.launcher.finding import Concern
 from loopwright.deploy.launcher.flags import added_flags
 from loopwright.deploy.launcher.linking import openmp_flag
-from loopwright.deploy.launcher.names import mend_dependencies, restored
+from loopwright.deploy.launcher.repeating import Memo, Plan
+from loopwright.deploy.launcher.running import Outcome, repeatable_name, run
 from loopwright.deploy.launcher.selecting import Pick, Selection, select
 from loopwright.deploy.launcher.settings import Settings, note
 from loopwright.deploy.launcher.staging import Stage
@@ -28,48 +26,33 @@ from loopwright.deploy.scratch import scratch_folder, sweep
 from loopwright.deploy.stamps import stamps_in
 
 
-class _Outcome(NamedTuple):
-    status: int
-    output: bytes
-    messages: bytes
-    notes: Sequence[str] = ()
-
-    @property
-    def complaint(self) -> str:
-        lines = self.messages.decode(errors="replace").splitlines()
-        return next((line for line in lines if "error" in line.lower()), lines[0] if lines else f"exit {self.status}")
-
-    def shown(self) -> int:
-        for text in self.notes:
-            note(text)
-        for stream, text in ((sys.stdout, self.output), (sys.stderr, self.messages)):
-            stream.buffer.write(text)
-            stream.flush()
-        return self.status if self.status >= 0 else 128 - self.status
-
-
-def compile_with_variants(call: Call, concerns: Sequence[Concern], settings: Settings, linking: Sequence[str]) -> int:
-    """`linking` holds the flags that the call's objects need."""
-    given, compiler = call, ""
+def compile_with_variants(
+    given: Call, concerns: Sequence[Concern], settings: Settings, linking: Sequence[str], memo: Memo | None
+) -> int:
+    """`linking` holds the flags that the call's objects need, which its words end in."""
+    call, compiler, sources = given, "", [concern.source for concern in concerns]
     try:
-        for concern in concerns:
-            if concern.path != concern.source.words[0]:
-                call = from_the_source(call, concern.source.words[0], concern.path)
-        compiler = remembered_title(call.compiler, language_in(concerns[0].source))
+        for source in sources:
+            if source.path != source.argument.words[0]:
+                call = from_the_source(call, source.argument.words[0], source.path)
+        compiler = remembered_title(call.compiler, language_in(sources[0].argument))
         wanted = Wanted(None, settings.tags, compiler, settings.threads, settings.processes, settings.platform)
         selection = select(call, concerns, wanted, settings.check)
     except (DeployError, OSError) as error:
-        selection = Selection([], [f"{concerns[0].path}: no variant is used: {error}"], False)
+        selection = Selection([], [f"{sources[0].path}: no variant is used: {error}"], False)
     for text in selection.notes:
         note(text)
     if settings.strict and not selection.complete:
-        raise DeployError(f"{concerns[0].path} is not compiled, because --strict asks for every variant")
+        raise DeployError(f"{sources[0].path} is not compiled, because --strict asks for every variant")
 
-    stage = Stage(call, compiler, [header for concern in concerns for header in concern.headers], settings.check)
+    stage = Stage(call, compiler, [header for source in sources for header in source.headers], settings.check)
     compilation = _Compilation(given, stage, settings, linking, _stored_files(concerns))
-    outcome = compilation.run(selection.picks)
+    outcome, plan = compilation.attempt(selection.picks) if selection.picks else (compilation.run(()), None)
     if outcome.status and selection.picks:
         return _recover(compilation, selection.picks, outcome)
+    if memo and plan and selection.inputs is not None:
+        inputs = [*selection.inputs, *map(str, manifests() if call is not given else ())]
+        memo.keep(plan._replace(notes=[*selection.notes, *outcome.notes]), inputs)
     return outcome.shown()
 
 
@@ -80,9 +63,10 @@ class _Compilation(NamedTuple):
     linking: Sequence[str]
     stored_files: Sequence[str]
 
-    def run(self, picks: Sequence[Pick], *flags: str) -> _Outcome:
-        if not picks:
-            return self._run(self.given.words, {})
+    def run(self, picks: Sequence[Pick], *flags: str) -> Outcome:
+        return self.attempt(picks, *flags)[0] if picks else self._run(self.given.words, {})
+
+    def attempt(self, picks: Sequence[Pick], *flags: str) -> tuple[Outcome, Plan | None]:
         call, variants = self.stage.call, [pick.placed.variant for pick in picks]
         added = added_flags(variants, call.flags, family_in(self.stage.compiler), self.settings.platform is not None)
         notes, openmp = [f"{picks[0].path}: {text}" for text in added.notes], list(self.linking)
@@ -96,7 +80,7 @@ class _Compilation(NamedTuple):
                 notes.append(f"{picks[0].path}: its variant for {threads} threads gets no OpenMP ({way_out})")
         sweep()
         try:
-            with scratch_folder(_repeatable_name(call)) as scratch:
+            with scratch_folder(repeatable_name(call)) as scratch:
                 staged = self.stage.set(scratch, picks, added, call.has_openmp or bool(openmp))
                 words = [*staged.words, *openmp, *flags]
                 if self.settings.check:
@@ -104,17 +88,16 @@ class _Compilation(NamedTuple):
                 else:
                     outcome = self._run(words, staged.stand_ins)
         except (DeployError, OSError) as error:
-            return _Outcome(1, b"", str(error).encode(errors="replace"))
-        return outcome._replace(notes=[*notes, *_unread(call, picks)] if not outcome.status else ())
+            return Outcome(1, b"", str(error).encode(errors="replace")), None
+        plan = staged._replace(words=words, stored_files=self.stored_files)
+        return outcome._replace(notes=() if outcome.status else [*notes, *_unread(call, picks)]), plan
 
-    def _run(self, words: Sequence[str], stand_ins: Mapping[str, str]) -> _Outcome:
-        done = subprocess.run([*words, *self._colours()], capture_output=True, close_fds=False)
-        mend_dependencies(self.given, stand_ins, () if done.returncode else self.stored_files)
-        return _Outcome(done.returncode, restored(done.stdout, stand_ins), restored(done.stderr, stand_ins))
+    def _run(self, words: Sequence[str], stand_ins: Mapping[str, str]) -> Outcome:
+        return run(self.given, words, stand_ins, self.stage.compiler, self.stored_files)
 
     def _run_checking(
         self, words: Sequence[str], stand_ins: Mapping[str, str], picks: Sequence[Pick], scratch: Path
-    ) -> _Outcome:
+    ) -> Outcome:
         """The checks' runtime goes into the object, so that the link needs nothing."""
         from loopwright.deploy.checking.build import checking_flags, merge, runtime_object
 
@@ -129,14 +112,8 @@ class _Compilation(NamedTuple):
                     merge(Path(output), runtime)
         return outcome
 
-    def _colours(self) -> list[str]:
-        """The compiler writes to a pipe here, and cannot see the terminal."""
-        is_known = family_in(self.stage.compiler) in ("gcc", "gfortran", "clang")
-        is_open = is_known and not any("color" in flag for flag in self.given.flags) and "NO_COLOR" not in os.environ
-        return ["-fdiagnostics-color"] if is_open and os.isatty(2) and os.environ.get("TERM", "dumb") != "dumb" else []
 
-
-def _recover(compilation: _Compilation, picks: Sequence[Pick], failure: _Outcome) -> int:
+def _recover(compilation: _Compilation, picks: Sequence[Pick], failure: Outcome) -> int:
     """The user's own errors and warnings are shown once, from the compile of the user's own text."""
     original = compilation.run(())
     if original.status:
@@ -160,11 +137,6 @@ def _recover(compilation: _Compilation, picks: Sequence[Pick], failure: _Outcome
     if outcome.status:  # The failed attempt may have removed the output.
         outcome = compilation.run(kept, *lenient)
     return (outcome if outcome.status else outcome._replace(messages=original.messages)).shown()
-
-
-def _repeatable_name(call: Call) -> str:
-    """ccache hashes the source's path, and some compilers put it into the object."""
-    return "cc-" + sha256(os.fsencode("\0".join([os.getcwd(), *call.outputs]))).hexdigest()[:16]
 
 
 def _stored_files(concerns: Sequence[Concern]) -> list[str]:

@@ -13,37 +13,47 @@ from loopwright.deploy.languages import Language
 from loopwright.deploy.launcher.call import Call, first_found, language_in
 
 _INCLUDE = re.compile(rb"""#[ \t]*include[ \t]*(["<])([^">\r\n\0]+)""")
+_FORTRAN_INCLUDE = re.compile(rb"""include[ \t]*(["'<])([^"'>\r\n\0]+)""", re.IGNORECASE)
 _SCANNED_BY_CMAKE = re.compile(r"CMakeFiles/.*-pp\.\w+$")
 _FIRST_MARKER = re.compile(rb'#(?: 1|line(?: 1)?) "(.+)"')
 
 
-class Concern(NamedTuple):
-    """A `source` of the call, with the `holdings` of it and of its headers, by their paths as the compiler spells them.
+class Source(NamedTuple):
+    """`path` is the `argument` itself, or what CMake has preprocessed into it. It seems to include the `headers`."""
 
-    `path` is the source itself, or what CMake has preprocessed into it. `headers` are all that it seems to include.
-    """
-
-    source: Argument
+    argument: Argument
     path: str
     headers: Sequence[str]
+
+    @property
+    def files(self) -> list[str]:
+        """Those that may have variants. A Fortran file that is included cannot be tuned."""
+        return [self.path] if language_in(self.argument) is Language.FORTRAN else [self.path, *self.headers]
+
+
+class Concern(NamedTuple):
+    """The `holdings` of a source and of its headers, by their paths as the compiler spells them."""
+
+    source: Source
     holdings: dict[str, Holding]
 
 
-def concerns(call: Call, look_up: LookUp) -> list[Concern]:
+def sources_of(call: Call) -> list[Source]:
+    paths = ((argument, _origin(argument.words[0])) for argument in call.sources)
+    return [Source(each, path, _headers(path, call, language_in(each))) for each, path in paths if os.path.isfile(path)]
+
+
+def concerns(sources: Sequence[Source], look_up: LookUp) -> list[Concern]:
     found = []
-    for source in call.sources:
-        path, language = _origin(source.words[0]), language_in(source)
-        if not os.path.isfile(path):
-            continue
-        headers = [] if language is Language.FORTRAN else _headers(path, call, language)
-        holdings = {each: look_up(Path(each)) for each in (path, *headers)}
-        if held := {each: holding for each, holding in holdings.items() if holding.variants or holding.notes}:
-            found.append(Concern(source, path, headers, held))
+    for source in sources:
+        holdings = {path: look_up(Path(path)) for path in source.files}
+        if held := {path: holding for path, holding in holdings.items() if holding.variants or holding.notes}:
+            found.append(Concern(source, held))
     return found
 
 
 def _origin(path: str) -> str:
-    marker = _FIRST_MARKER.match(_content(path)) if _SCANNED_BY_CMAKE.search(path) else None
+    marker = _FIRST_MARKER.match(content_of(path)) if _SCANNED_BY_CMAKE.search(path) else None
     return os.fsdecode(marker[1]) if marker else path
 
 
@@ -53,7 +63,7 @@ def _headers(source: str, call: Call, language: Language) -> list[str]:
     paths, asked = [source, *call.forced_includes(language)], set()
     seen = set(map(os.path.abspath, paths))
     for path in paths:
-        for beside, name in _includes(path):
+        for beside, name in _includes(path, language):
             if (beside, name) not in asked:
                 asked.add((beside, name))
                 header = first_found(name, folders if beside is None else [beside, *folders])
@@ -63,12 +73,12 @@ def _headers(source: str, call: Call, language: Language) -> list[str]:
     return paths[1:]
 
 
-def _includes(path: str) -> Iterator[tuple[str | None, str]]:
-    for bracket, name in _INCLUDE.findall(_content(path)):
-        yield None if bracket == b"<" else os.path.dirname(path), os.fsdecode(name)
+def _includes(path: str, language: Language) -> Iterator[tuple[str | None, str]]:
+    for bracket, name in (_FORTRAN_INCLUDE if language is Language.FORTRAN else _INCLUDE).findall(content_of(path)):
+        yield None if bracket == b"<" and language is not Language.FORTRAN else os.path.dirname(path), os.fsdecode(name)
 
 
-def _content(path: str) -> bytes:
+def content_of(path: str) -> bytes:
     """It is for the compiler to say that a file cannot be read."""
     try:
         with open(path, "rb") as file:

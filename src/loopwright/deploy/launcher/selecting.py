@@ -33,17 +33,21 @@ class Pick(NamedTuple):
 
 
 class Selection(NamedTuple):
-    """It is `complete` if each region has a variant or was turned off, and every variant's file could be read."""
+    """It is `complete` if each region has a variant or was turned off, and every variant's file could be read.
+
+    `inputs` are the files that were read and the folders that were searched for modules, if all are known.
+    """
 
     picks: list[Pick]
     notes: list[str]
     complete: bool
+    inputs: Sequence[str] | None = None
 
 
 def select(call: Call, concerns: Sequence[Concern], wanted: Wanted, check: bool) -> Selection:
-    picks, notes, complete = [], [], True
+    picks, notes, inputs, complete, is_known = [], [], [], True, True
     for concern in concerns:
-        language = language_in(concern.source)
+        language = language_in(concern.source.argument)
         for path, holding in concern.holdings.items():
             form = form_of(path, call) if language is Language.FORTRAN else None
             forced = [each for each in call.forced_includes(language) if each != path]
@@ -55,13 +59,21 @@ def select(call: Call, concerns: Sequence[Concern], wanted: Wanted, check: bool)
 
                 chosen, unchecked = checked(chosen, Path(path), placer.text)
                 remarks += unchecked
-            picks += [Pick(concern.path, path, placer.text, form, placed) for placed in chosen]
+            picks += [Pick(concern.source.path, path, placer.text, form, placed) for placed in chosen]
             notes += [*holding.notes, *remarks]
+            is_known = is_known and not any(variant.callees for variant in holding.variants)
+            if chosen:
+                inputs += [
+                    *placer.source().inputs,
+                    *(map(os.path.realpath, [placer.path.parent, *folders]) if form else ()),
+                ]
+            else:
+                is_known = False
             keys = [variant.key for variant in holding.variants]
             settled = [*(placed.variant.key for placed in chosen), *filter(wanted.turns_off, keys)]
             regions, settled_regions = ({(key.region, key.ordinal) for key in each} for each in (keys, settled))
             complete = complete and regions == settled_regions and not holding.notes
-    return Selection(picks, list(dict.fromkeys(notes)), complete)
+    return Selection(picks, list(dict.fromkeys(notes)), complete, inputs if is_known else None)
 
 
 def _unspoken_folders(holding: Holding, language: Language) -> list[Path]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from pathlib import Path
-from typing import Iterator, Mapping, NamedTuple, Sequence
+from typing import Iterator, NamedTuple, Sequence
 
 from loopwright.deploy.invocation import Argument, Role
 from loopwright.deploy.launcher.call import FORCED_INCLUDES, INCLUDE_FOLDERS, Call
@@ -14,6 +14,7 @@ from loopwright.deploy.launcher.forms import is_preprocessed
 from loopwright.deploy.launcher.lines import numbered
 from loopwright.deploy.launcher.names import prefix_maps
 from loopwright.deploy.launcher.overlay import Overlay
+from loopwright.deploy.launcher.repeating import Plan
 from loopwright.deploy.launcher.selecting import Pick
 from loopwright.deploy.launcher.stamping import c_stamp, c_witness, fortran_stamp
 from loopwright.deploy.splicing import Edit
@@ -21,11 +22,6 @@ from loopwright.deploy.stamps import Stamp
 from loopwright.deploy.unit import read_source
 
 _CLIMB = re.compile(r"""["'<]((?:\.\./)+)""")
-
-
-class Staged(NamedTuple):
-    words: list[str]
-    stand_ins: Mapping[str, str]
 
 
 class Stage(NamedTuple):
@@ -36,12 +32,13 @@ class Stage(NamedTuple):
     headers: Sequence[str]
     check: bool
 
-    def set(self, scratch: Path, picks: Sequence[Pick], added: Added, openmp: bool) -> Staged:
+    def set(self, scratch: Path, picks: Sequence[Pick], added: Added, openmp: bool) -> Plan:
         texts = self._texts(picks, openmp)
         readers = list(dict.fromkeys(pick.reader for pick in picks))
         has_headers = any(pick.path != pick.reader for pick in picks)
         forced = list(filter(os.path.isfile, self.call.invocation.values(*FORCED_INCLUDES))) if has_headers else []
-        overlay = Overlay(scratch, texts, forced, self._reach(readers))
+        reach = self._reach(readers)
+        overlay = Overlay(scratch, texts, forced, reach)
 
         def shown(argument: Argument) -> Sequence[str]:
             first = argument.words[0]
@@ -57,7 +54,8 @@ class Stage(NamedTuple):
 
         own = [word for argument in self.call.invocation.arguments for word in shown(argument)]
         maps = prefix_maps(self.call, overlay.stand_ins, readers, self.compiler)
-        return Staged([*self.call.compiler, *added.before, *own, *added.after, *maps], overlay.stand_ins)
+        words = [*self.call.compiler, *added.before, *own, *added.after, *maps]
+        return Plan(words, self.compiler, str(scratch), texts, forced, reach, overlay.stand_ins)
 
     def _texts(self, picks: Sequence[Pick], openmp: bool) -> dict[str, str]:
         texts = {}

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from loopwright.deploy.compilers import VARIABLES
 from loopwright.deploy.languages import is_header, language_of
+from loopwright.deploy.layout import USUAL_STORE
 from loopwright.measure.toolchain import Toolchain
 from loopwright.report.deploying.builds import launched_build
 from loopwright.tuning.results import Status, TuneResult
@@ -34,7 +35,7 @@ def deployment(result: TuneResult, store: Path | None, tags: Mapping[str, str]) 
     if result.build:
         # A build may change folders, and the store is found only above a file.
         is_found = store is None and all(Path(file).resolve().is_relative_to(Path.cwd()) for file in files)
-        place = [] if is_found else ["--store", os.path.abspath(store or ".loopwright")]
+        place = [] if is_found else [f"--store={os.path.abspath(store or USUAL_STORE)}"]
         build, caveat = launched_build(result.build, [*_program(), "cc", *place, *choice], toolchains)
         return Deployment((), build, caveat)
     options = [*(["--store", str(store)] if store else []), *choice]

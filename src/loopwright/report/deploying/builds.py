@@ -17,13 +17,22 @@ _IN_CMAKE = {Language.C: "C", Language.CPP: "CXX", Language.FORTRAN: "Fortran"}
 
 
 def launched_build(command: str, launcher: Sequence[str], toolchains: Sequence[Toolchain]) -> tuple[str, str | None]:
-    """The command, and a caveat if it is not sure to work. `toolchains` are those of the tuned files."""
+    """The command, and a caveat if it is not sure to work.
+
+    Each option of the `launcher` is one word. `toolchains` are those of the tuned files.
+    """
     steps = _Steps(launcher, toolchains)
     launched = _STEP.sub(lambda step: steps.launched(step[1], step[2]), command)
     if launched != command:
         return launched, None
-    compilers = {VARIABLES[each.language]: shlex.join([*launcher, compiler_of(each)]) for each in toolchains}
-    exports = " ".join(f"{name}={shlex.quote(value)}" for name, value in compilers.items())
+    # A script splits $CC at blanks and knows no quotes, so the options go by variables.
+    program = [word for word in launcher if not word.startswith("--")]
+    compilers = {VARIABLES[each.language]: " ".join([*program, compiler_of(each)]) for each in toolchains}
+    settings: dict[str, list[str]] = {}
+    for name, _, value in (word[2:].partition("=") for word in launcher if word.startswith("--")):
+        settings.setdefault(f"LOOPWRIGHT_{name.upper()}", []).append(value)
+    variables = {**compilers, **{name: ",".join(values) for name, values in settings.items()}}
+    exports = " ".join(f"{name}={shlex.quote(value)}" for name, value in variables.items())
     caveat = (
         f"That works if the build starts clean and takes its compiler from ${' and $'.join(compilers)}. "
         f"If not, put `{shlex.join(launcher)}` before the compiler in it."
