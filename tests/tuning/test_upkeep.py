@@ -107,8 +107,8 @@ def test_a_retired_variant_is_never_kept(tuned, monkeypatch):
 
 def test_the_trace_follows_a_renamed_region_and_other_flags(tuned):
     old = stored()
-    trace = [{**c, "value": c["offered"][0] if "tile" in c["name"] else c["value"]} for c in old.variant.trace]
-    trace = [{**c, "value": min(c["offered"]) if type(c["value"]) is int else c["value"]} for c in trace]
+
+    trace = [{**c, "value": min(c["offered"]) if type(c["value"]) is int else c["value"]} for c in old.variant.trace]
     assert trace != old.variant.trace
     key = replace(old.variant.key, region="product.0000", platform=replace(old.variant.key.platform, flags="-Og"))
     old.path.unlink()
@@ -222,3 +222,11 @@ def test_fortran_by_hand_is_timed_by_probes(fresh):
     finding = adopting.add("walk.f90", "hand.f90", cc=need("gfortran"), cflags="-O1")
     assert (finding.winner.basis, finding.item.variant.tuned_with["cc"]) == ("region", "gfortran")
     assert examining.verify()[0].verdict in ("verified", "not faster")
+
+
+def test_the_key_has_the_team_and_the_ranks_that_ran(fresh, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "3")
+    ranks = f"{need('mpirun')} --allow-run-as-root --oversubscribe --bind-to none -n 2 ./app 40 >/dev/null;"
+    tune(build=HOW["build"] + " -fopenmp", run=HOW["run"].replace("./app;", ranks), arguments="")
+    platform = stored().variant.key.platform
+    assert (platform.threads, platform.processes) == (3, 2)

@@ -64,7 +64,7 @@ def verify(
     progress: Progress = lambda event: None,
     **overrides: Unpack[Overrides],
 ) -> list[Finding]:
-    """Check the stored code against the original, bit for bit, and time both. Nothing is written.
+    """Check the stored code against the original, bit for bit, and time both. No variant is changed.
 
     The program is built and run as each variant records, but for the `overrides`, which are arguments of `tune`.
     """

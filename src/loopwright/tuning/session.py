@@ -9,6 +9,8 @@ from loopwright.measure.metric import ratio
 from loopwright.measure.outcome import Cause, Timed
 from loopwright.measure.referee import Referee, vacuity
 from loopwright.search import Search
+from loopwright.tuning.allowance import Allowance
+from loopwright.tuning.candidate import Candidate
 from loopwright.tuning.interrupt import Interrupt
 from loopwright.tuning.journal import Journal
 from loopwright.tuning.logbook import Logbook
@@ -28,7 +30,7 @@ from loopwright.tuning.shelf import Shelf
 from loopwright.tuning.site import Site
 from loopwright.tuning.succession import Succession, protection
 from loopwright.tuning.together import Entry, Together
-from loopwright.tuning.trials import Allowance, Candidate, Trials
+from loopwright.tuning.trials import Trials
 from loopwright.tuning.validity import Watched
 from loopwright.tuning.verdict import NONE_FASTER, Confirmed, decide, promising, with_incumbent
 

@@ -19,13 +19,13 @@ from loopwright.search import Trace
 from loopwright.store.files import locked
 from loopwright.store.moving import portable
 from loopwright.tuning.baselines import FromBaseline
+from loopwright.tuning.candidate import Candidate
 from loopwright.tuning.given import Given, helpers_of
 from loopwright.tuning.lineage import successor
 from loopwright.tuning.results import Winner
 from loopwright.tuning.rewrite import Rewrite
 from loopwright.tuning.runners import Runners
 from loopwright.tuning.site import Site, edit_of
-from loopwright.tuning.trials import Candidate
 
 
 class Shelf:
@@ -133,7 +133,8 @@ class Shelf:
         def is_akin(variant: Variant) -> bool:
             platform = variant.key.platform
             like = replace(platform, cpu=own.cpu, compiler=own.compiler, flags=own.flags) == own
-            return like and variant.key.tags == self.key.tags and not variant.by_hand
+            is_near = variant.key.region.partition(".")[0] == region.name.partition(".")[0]
+            return like and is_near and variant.key.tags == self.key.tags and not variant.by_hand
 
         def nearness(variant: Variant) -> tuple[object, ...]:
             platform = variant.key.platform

@@ -7,12 +7,12 @@ from loopwright.deploy import Variant
 from loopwright.measure.baseline import Version
 from loopwright.measure.outcome import Cause, Failed
 from loopwright.measure.referee import Confirmation, Referee
+from loopwright.tuning.candidate import Candidate
 from loopwright.tuning.given import Given, helpers_of
 from loopwright.tuning.plan import as_whole
 from loopwright.tuning.results import Note, Progress, Step, Winner
 from loopwright.tuning.shelf import Shelf
 from loopwright.tuning.site import Site
-from loopwright.tuning.trials import Candidate
 
 UNBEATEN = "no variant beat the stored one"
 

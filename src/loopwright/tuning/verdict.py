@@ -9,8 +9,8 @@ from loopwright.measure.confirm import SMALLEST_GAIN
 from loopwright.measure.metric import Metric, ratio
 from loopwright.measure.outcome import Cause, Failed, Timed
 from loopwright.measure.referee import Confirmation, Referee
+from loopwright.tuning.candidate import Candidate
 from loopwright.tuning.results import Basis, Note, Progress, Step, Winner
-from loopwright.tuning.trials import Candidate
 
 NONE_FASTER = "no variant was faster than the original"
 _MOST_ATTEMPTS = 5

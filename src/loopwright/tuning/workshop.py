@@ -14,8 +14,11 @@ from loopwright.measure.outcome import Failed
 from loopwright.measure.program import Program, open_program
 from loopwright.measure.referee import Referee, vacuity
 from loopwright.search import Trace
+from loopwright.tuning.candidate import Candidate
 from loopwright.tuning.flags import start_runners
 from loopwright.tuning.given import Given
+from loopwright.tuning.journal import Journal, Stage
+from loopwright.tuning.logbook import Logbook
 from loopwright.tuning.plan import Plan
 from loopwright.tuning.procedure import Procedure
 from loopwright.tuning.reading import Reading, read_files
@@ -27,7 +30,6 @@ from loopwright.tuning.setup import Settings
 from loopwright.tuning.shelf import Shelf
 from loopwright.tuning.site import Site
 from loopwright.tuning.together import Entry
-from loopwright.tuning.trials import Candidate
 from loopwright.tuning.verdict import Confirmed, first_right
 
 
@@ -57,13 +59,16 @@ class Workshop:
         site = Site(plan.source, plan, 0, self.settings, None, given=given)
         with closing(start(self.program, [site], self.progress)) as runners:
             site, record = replace(runners.sites[0], functions=()), self.procedure.record(self.store, self.settings)
-            referee, _ = runners.referee(0)
+            referee, runner = runners.referee(0)
             watched = runners.is_watched(0)
             blind = None if watched else referee.strict.blindness()
             if reason := vacuity(runners.baseline, 0, watched) or (blind and blind.detail):
                 raise LoopwrightError(f"{reason}, so nothing could be checked")
+            shelf = Shelf(self.store, self.store, site, runners, tags, record)
+            log = Logbook(self.store, self.store, None, False, self.progress)
             with closing(referee):
-                yield Stand(site, Shelf(self.store, self.store, site, runners, tags, record), referee, runners)
+                journal = Journal(log, shelf.key, runners, site, referee, {"runner": runner})
+                yield Stand(site, shelf, referee, runners, journal)
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,6 +79,7 @@ class Stand:
     shelf: Shelf
     referee: Referee
     runners: Runners
+    journal: Journal
 
     def validated(self, rewrite: Rewrite, trace: Trace) -> Candidate:
         """It has passed a trial and the strict check. Raises `LoopwrightError` with the cause if it does not."""
@@ -82,11 +88,14 @@ class Stand:
         candidate, progress = Candidate(rewrite, trace, version), self.runners.progress
         progress(Step(f"trying {candidate.description}"))
         if isinstance(binary := self.referee.build([version])[0], Failed):
-            raise LoopwrightError(str(binary))
-        candidate.outcome = self.referee.judge(version, binary, math.inf)
-        binary.discard()
+            candidate.outcome = binary
+        else:
+            candidate.outcome = self.referee.judge(version, binary, math.inf)
+            self.journal.note(candidate, Stage.TRIAL, candidate.outcome)
+            binary.discard()
         if not version.unproved:  # The trial of unproved code includes the strict check.
             first_right([candidate], self.referee, progress)
+        self.journal.commit(candidate)
         if isinstance(candidate.outcome, Failed):
             raise LoopwrightError(str(candidate.outcome))
         return candidate
@@ -98,6 +107,7 @@ class Stand:
         progress(Step("timing it against the original"))
         if isinstance(result := self.referee.confirm(self.site.original(), candidate.version), Failed):
             raise LoopwrightError(str(result))
+        self.journal.conclude([candidate])
         if result.comparison.faster and not candidate.version.commands:
             together = together_for(self.runners, progress)
             verdicts = together.decide([Entry(self.site, self.referee, [candidate], result)])[0] if together else {}
