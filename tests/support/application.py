@@ -8,11 +8,11 @@ from pathlib import Path
 from support.programs import need
 
 from loopwright.measure.program import Workload, open_program
+from loopwright.tuning.allowance import Allowance
 from loopwright.tuning.reading import read_files
 from loopwright.tuning.runners import Runners
 from loopwright.tuning.setup import settle
 from loopwright.tuning.site import Site
-from loopwright.tuning.trials import Allowance
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "application"
 BUILD = "gcc -O2 -march=native -fopenmp main.c -o app -lpthread"

@@ -135,7 +135,7 @@ def _time(text: str | None) -> datetime | None:
 
 def _deliver(pieces: Iterable[str], output: Path | None) -> None:
     if output:
-        write_file(output, "".join(pieces).encode())
+        write_file(output, (piece.encode() for piece in pieces))
     else:
         for piece in pieces:
             print_text(piece)

@@ -80,8 +80,9 @@ class Candidates:
         return False
 
     def _made(self, rewrite: Rewrite, trace: Trace) -> Candidate | None:
-        version = self._site.version(rewrite)
-        return version and Candidate(rewrite, trace, version, identity=self._journal.identity(rewrite, version))
+        if (version := self._site.version(rewrite)) is None:
+            return None
+        return Candidate(rewrite, trace, version, identity=self._journal.identity(rewrite, version))
 
 
 def _best(memories: Sequence[Memory], count: int) -> list[Memory]:

@@ -4,6 +4,7 @@ import json
 import os
 import platform
 import re
+import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import asdict
@@ -16,6 +17,8 @@ from typing import Any
 
 from loopwright.deploy import Key
 from loopwright.deploy.languages import is_header
+from loopwright.measure.build import Commands
+from loopwright.measure.folder import words_of
 from loopwright.measure.metric import Metric
 from loopwright.measure.probe import Counts
 from loopwright.measure.program import Program, possible_paths
@@ -56,7 +59,7 @@ def described(run: str, project: str, key: Key, program: Program, site: Site, co
         },
         workload={"arguments": workload.arguments, **{name: each for name, each in commands.items() if each}},
         sizes=_sizes(site, counts),
-        metric=workload.metric and _name(workload.metric),
+        metric=_name(workload.metric) if workload.metric else None,
         maximize=bool(workload.metric and workload.metric.maximize),
         original_cost=0.0,
         counters=counters(counts),
@@ -67,7 +70,7 @@ def conditions_of(search: SearchRecord, program: Program, site: Site) -> str:
     """Hosts that are alike count as one machine, since a job seldom lands on the same node twice."""
     toolchain, metric = program.toolchain.for_file(site.source.path), program.workload.metric
     headers = (path for path in program.selection.files if is_header(str(path)) or _BUILD_FILE.fullmatch(path.name))
-    files = [*site.source.inputs, *program.compiled, *headers, *possible_paths(program.workload)]
+    files: list[str | Path] = [*site.source.inputs, *program.compiled, *headers, *possible_paths(program.workload)]
     return digest(
         asdict(search.key),
         {name: value for name, value in search.machine.items() if name not in ("host", "system")},
@@ -81,11 +84,21 @@ def conditions_of(search: SearchRecord, program: Program, site: Site) -> str:
     )
 
 
+def build_of(commands: Commands) -> object:
+    """A variant's own way to be built and run, with its compiler and the files that it names."""
+    words = words_of(" ".join(commands.as_dict().values()))
+    compilers = filter(None, map(shutil.which, words_of(commands.cc or "")))
+    return [commands.as_dict(), contents([*words, *compilers])]
+
+
 def contents(paths: Iterable[str | Path]) -> list[tuple[str, str]]:
-    """Of those that are files, wherever they lie. One that is too long to read counts by its size and time."""
+    """Of those that are files, wherever they lie. One that is too long to read counts by its size and time.
+
+    Those of /proc, which change all the time and may block, have no size.
+    """
     found = set()
     for path in set(map(os.path.abspath, paths)):
-        if os.path.isfile(path):
+        if os.path.isfile(path) and os.path.getsize(path):
             with suppress(OSError), open(path, "rb") as file:
                 status = os.fstat(file.fileno())
                 is_long, stamp = status.st_size > _MOST_HASHED_BYTES, f"{status.st_size} {status.st_mtime_ns}"

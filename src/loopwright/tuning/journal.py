@@ -3,8 +3,6 @@
 import json
 import math
 import re
-import shutil
-import tempfile
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -21,7 +19,7 @@ from loopwright.measure.referee import Referee
 from loopwright.search import Trace
 from loopwright.store.records import TIMED, Timing, TrialRecord
 from loopwright.tuning.candidate import Candidate
-from loopwright.tuning.conditions import COUNTERS, conditions_of, contents, counters, described, digest
+from loopwright.tuning.conditions import COUNTERS, build_of, conditions_of, contents, counters, described, digest
 from loopwright.tuning.logbook import Logbook
 from loopwright.tuning.rewrite import Rewrite
 from loopwright.tuning.runners import Runners
@@ -29,10 +27,9 @@ from loopwright.tuning.site import Site
 
 # A strategy is told this many earlier trials. Any other is looked up when it is drawn.
 _BEST_TOLD, _OTHERS_TOLD = 100, 200
-_LITTLE_ROOM = 16 << 20
 _OUTSIDE_CAUSE = re.compile(
     "no space left|quota exceeded|file too large|file size limit|input/output error|stale file handle|"
-    "cannot allocate memory|out of memory|too many open files|temporarily unavailable|licen[cs]e|"
+    "cannot allocate memory|out of memory|too many open files|temporarily unavailable|licen[cs]e|not found|"
     r"the build took more than|\b(killed|terminated) signal|died of signal (1|2|9|15) |status (129|130|137|143)\b",
     re.IGNORECASE,
 )
@@ -83,9 +80,9 @@ class Journal:
         self.knows_recipe = recipe is None or bool(recipe.inputs)
 
     def identity(self, rewrite: Rewrite, version: Version) -> str:
-        code, commands = rewrite.code(), version.commands and version.commands.as_dict()
+        code, build = rewrite.code(), version.commands and build_of(version.commands)
         helpers = self._site.plan.helpers(code)
-        return digest(self._conditions, code, helpers, commands, version.regrouped, version.unproved)
+        return digest(self._conditions, code, helpers, build, version.regrouped, version.unproved)
 
     def past(self) -> tuple[int, list[Memory]]:
         """How many variants of this space were tried, and the ones that a strategy should know of."""
@@ -173,10 +170,7 @@ class Journal:
 
 
 def _lies_in_the_variant(failed: Failed) -> bool:
-    """A full disk can also look like a crash or a wrong answer, since the probe writes there."""
-    if failed.cause is Cause.UNREPEATABLE or _OUTSIDE_CAUSE.search(failed.detail):
-        return False
-    return shutil.disk_usage(tempfile.gettempdir()).free > _LITTLE_ROOM
+    return failed.cause is not Cause.UNREPEATABLE and not _OUTSIDE_CAUSE.search(failed.detail)
 
 
 def _survives_json(trace: Trace) -> bool:

@@ -16,10 +16,10 @@ from loopwright.measure.race import can_be_probed, racing
 from loopwright.measure.referee import Confirmation, Referee
 from loopwright.measure.sources import Mode
 from loopwright.measure.strict import StrictCheck
+from loopwright.tuning.candidate import Candidate
 from loopwright.tuning.results import Application, Note, Progress, Step
 from loopwright.tuning.runners import Runners
 from loopwright.tuning.site import Site, probe_all, texts_with
-from loopwright.tuning.trials import Candidate
 from loopwright.tuning.verdict import Confirmed, confirmed, first_right
 
 

@@ -71,7 +71,7 @@ class Database:
     def _version(self, connection: sql.Connection) -> int | None:
         if not sql.inspect(connection).has_table(VERSION.name, self._home.namespace):
             return None
-        return connection.scalar(sql.select(sql.func.max(VERSION.c.version)))
+        return max(connection.scalars(sql.select(VERSION.c.version)), default=None)
 
     def _create(self) -> int:
         with self.transaction(writing=True) as connection:
