@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from loopwright.deploy.holdings import USUAL_STORE
+from loopwright.deploy.layout import USUAL_STORE
 from loopwright.ir.errors import LoopwrightError
 from loopwright.store import History, save
 from loopwright.store.files import locked

@@ -105,7 +105,9 @@ class Procedure:
         """
         root, platform = project_root(store), variant.key.platform
         bare = {"folder": PROJECT, "files": [variant.key.file], "cflags": platform.flags, "threads": platform.threads}
-        record = {name: value for name, value in (variant.tuned_with or bare).items() if name not in overrides}
+        record: dict[str, Any] = {
+            name: value for name, value in (variant.tuned_with or bare).items() if name not in overrides
+        }
         if record.get("recipe") == _FUNCTION and not replays:
             del record["recipe"]
         for name, value in record.items():
@@ -119,8 +121,8 @@ class Procedure:
     def overruled(self, overrides: Overrides, file: Path) -> Procedure:
         """Files that are named are found from the working folder. Commands still run in `folder`."""
         changes: dict[str, Any] = dict(overrides)
-        if others := values.paths(changes.pop("others", ())):
-            changes["files"] = tuple(os.path.relpath(path, self.folder) for path in (file, *others))
+        if others := changes.pop("others", ()):
+            changes["files"] = tuple(os.path.relpath(path, self.folder) for path in [str(file), *values.paths(others)])
         if isinstance(recipe := overrides.get("recipe"), str | os.PathLike) and os.path.isfile(recipe):
             changes["recipe"] = os.path.relpath(recipe, self.folder)
         if "arguments" in overrides:
