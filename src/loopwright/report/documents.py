@@ -16,7 +16,7 @@ from loopwright.tuning.rewriting import Transformed
 Document = dict[str, Any]
 
 
-def tuning_document(result: TuneResult, store: Path | None = None, tags: Mapping[str, str] | None = None) -> Document:
+def tuning_document(result: TuneResult, store: Path | None, tags: Mapping[str, str]) -> Document:
     """`store` is None if it is the default one."""
     toolchain = result.toolchain
     return {
@@ -29,7 +29,7 @@ def tuning_document(result: TuneResult, store: Path | None = None, tags: Mapping
         "interrupted": result.interrupted,
         "regions": [_region(region) for region in result.regions],
         "application": result.application and _application(result.application),
-        "deploy": asdict(deployment(result, store, tags or {})),
+        "deploy": asdict(deployment(result, store, tags)),
     }
 
 

@@ -27,8 +27,8 @@ class Outcome(NamedTuple):
     def shown(self) -> int:
         for text in self.notes:
             note(text)
-        for stream, text in ((sys.stdout, self.output), (sys.stderr, self.messages)):
-            stream.buffer.write(text)
+        for stream, content in ((sys.stdout, self.output), (sys.stderr, self.messages)):
+            stream.buffer.write(content)
             stream.flush()
         return self.status if self.status >= 0 else 128 - self.status
 

@@ -62,12 +62,11 @@ class Stage(NamedTuple):
         for path in dict.fromkeys(pick.path for pick in picks):
             own = list({pick.placed.edit: pick for pick in picks if pick.path == path}.values())
             text, form = own[0].text, own[0].form
-            edits, helpers = [], []
+            edits, helpers = [], [helper for pick in own for helper in pick.placed.variant.helpers]
             for pick in own:
                 edit, stamp = pick.placed.edit, self._stamp(pick, openmp)
                 code = (fortran_stamp(stamp, form.fixed) if form else c_witness(stamp)) + edit.code
                 edits.append(Edit(edit.start, edit.end, code))
-                helpers += pick.placed.variant.helpers
             line = "#" if form and not is_preprocessed(path, self.call) else "#line"
             texts[path] = numbered(path, text, edits, helpers, form, line)
         for pick in picks:
