@@ -4,7 +4,7 @@ import json
 import re
 
 import pytest
-from support.launching import FORTRAN_KERNEL
+from support.launching import FORTRAN_KERNEL, THREADED
 from support.programs import need
 from support.project import PRODUCT
 
@@ -14,7 +14,6 @@ a.out: src/kernel.o main.o
 \t$(CC) $^ -o $@
 -include src/kernel.d
 """
-THREADED = "{\n#ifdef _OPENMP\n#pragma omp parallel num_threads(2) reduction(+: sum)\n#endif\n    sum += 50;\n}"
 
 
 def test_make_rebuilds_when_a_variant_comes_or_goes(build):

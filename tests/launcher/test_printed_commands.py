@@ -1,6 +1,7 @@
 """The user's build command, as the summary rewrites it, builds the variant in a tree that is already built."""
 
 import pytest
+from support.launching import THREADED
 from support.programs import need
 
 from loopwright.measure.toolchain import find_toolchain
@@ -31,3 +32,14 @@ def test_the_command_builds_the_variant(build, monkeypatch, command, files, prog
     launched, caveat = launched_build(command, ["loopwright", "cc", "--tag=size=a $b"], [find_toolchain("gcc", ())])
     assert build.sum(f"({launched})", f"./{program}") == 103
     assert bool(caveat) == command.startswith("sh ")
+
+
+def test_a_threaded_variant_is_linked_under_cmake(build, monkeypatch):
+    need("cmake"), need("ninja")
+    build.write({"CMakeLists.txt": CMAKE})
+    build.tuned(code=THREADED, on={"threads": 2})
+    build.run("cmake -G Ninja -B out '-DCMAKE_C_COMPILER_LAUNCHER=loopwright;cc'")
+    assert "gets no OpenMP" in build.run("ninja -C out")[0] and build.sum("true", "out/a.out") == 50
+    monkeypatch.chdir(build.folder)
+    launched, _ = launched_build("ninja -C out", ["loopwright", "cc", "--threads=2"], [find_toolchain("gcc", (), 2)])
+    assert build.sum(launched, "out/a.out") == 100

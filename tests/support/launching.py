@@ -26,6 +26,7 @@ int kernel(int n)
 STEP = "#pragma once\n#define STEP 1\nstatic inline const char *header(void) { return __FILE__; }\n"
 MAIN = '#include <stdio.h>\nint kernel(int n);\nint main(void) { printf("sum %d\\n", kernel(3)); }\n'
 VARIANT = "{\n    sum = 100 + n * STEP;\n}"
+THREADED = "{\n#ifdef _OPENMP\n#pragma omp parallel num_threads(2) reduction(+: sum)\n#endif\n    sum += 50;\n}"
 
 FORTRAN_LOOP = "      do i = 1, n\n        total = total + step\n      end do"
 FORTRAN_KERNEL = f"""\
