@@ -73,7 +73,7 @@ def test_what_a_spreadsheet_would_change_is_marked_as_text():
 
     for text in ["+1", " =1", "\t1", "1.10", "1e5", "1,5", "3/4", "12:30", "SEPT2", "5%", "true", "'a", "9" * 16, "-0"]:
         assert cell(text) == f"'{text}"
-    for text in ["-3", "0.25", "0", "gcc 12.2", "x86_64", "tile(i=4)", "may"]:
+    for text in ["-3", "0.25", "0", "gcc 12.2", "x86_64", "tile(i=4)", "may", "[0.5]"]:
         assert cell(text) == text
 
 

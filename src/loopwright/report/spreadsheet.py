@@ -10,7 +10,9 @@ from io import StringIO
 
 _FORMULA = re.compile(r"\s*[=+\-@#'\uff1d\uff0b\uff0d\uff20]|[\t\r\n]")
 _MONTHS = "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(tember)?|oct(ober)?|(nov|dec)(ember)?"
-_NUMBER_OR_DATE = re.compile(rf"(?=.*\d)([\d\W]|[etz]|[ap]m?|{_MONTHS})+|\s*(true|false)\s*", re.IGNORECASE | re.DOTALL)
+_NUMBER_OR_DATE = re.compile(
+    rf"(?!\[)(?=.*\d)([\d\W]|[etz]|[ap]m?|{_MONTHS})+|\s*(true|false)\s*", re.IGNORECASE | re.DOTALL
+)
 # A spreadsheet keeps fifteen digits.
 _PLAIN_NUMBER = re.compile(r"(?!-0$)-?(?=[\d.]{1,15}$)(0|[1-9]\d*)(\.\d*[1-9])?", re.ASCII)
 

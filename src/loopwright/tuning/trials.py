@@ -20,8 +20,6 @@ from loopwright.tuning.laps import Laps
 from loopwright.tuning.rewrite import Rewrite
 from loopwright.tuning.site import Site
 
-__all__ = ["Allowance", "Candidate", "Trials"]
-
 _LARGEST_BATCH = 4
 _FINALISTS = 4
 _NEAR = 1.25
