@@ -8,7 +8,7 @@ from types import ModuleType
 from rich.table import Table
 from rich.text import Text
 
-from bench import applications, languages, matmul, overhead, products, storing
+from bench import applications, languages, launching, matmul, overhead, products, storing
 from bench.harness import BenchmarkError, Figure, show
 from bench.race import commands
 
@@ -18,6 +18,7 @@ PLAIN: Mapping[str, ModuleType] = {
     "languages": languages,
     "applications": applications,
     "overhead": overhead,
+    "launching": launching,
     "storing": storing,
 }
 DEFAULT = (*PLAIN, "kernels")

@@ -1,11 +1,12 @@
 """What `loopwright cc` adds to a compile."""
 
 import os
+import sys
 import time
 from pathlib import Path
 from statistics import median
 
-from bench.harness import LOOPWRIGHT, Figure, call
+from bench.harness import Figure, call
 from loopwright.deploy import Edit, Form, Language, Platform, language_of, this_machine
 from loopwright.deploy.compilers import title_of
 from loopwright.search import first_guess
@@ -38,7 +39,7 @@ def run(scratch: Path) -> list[Figure]:
         (scratch / name).write_text(text)
         if loop:
             _store(scratch / name, text, loop)
-    return [_added(what, name, scratch) for what, name, *_ in cases]
+    return [figure for what, name, *_ in cases for figure in _added(what, name, scratch)]
 
 
 def _compiler(name: str) -> str:
@@ -67,16 +68,28 @@ def _store(path: Path, text: str, loop: str) -> None:
     save(store, variant)
 
 
-def _added(what: str, name: str, folder: Path) -> Figure:
-    """The median over pairs of compiles, whose order alternates. The first, with an empty cache, is given apart."""
-    environment = {**os.environ, "XDG_CACHE_HOME": str(folder / f"cache-{name}")}
+def _added(what: str, name: str, folder: Path) -> list[Figure]:
+    """Medians over rounds, whose order alternates. An edit leaves the launcher nothing that it could repeat."""
+    environment = {**os.environ, "XDG_CACHE_HOME": str(folder / "cache"), "PYTHONPYCACHEPREFIX": str(folder / "code")}
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)
+    launcher = [str(Path(sys.executable).with_name("loopwright")), "cc", "--strict"]
 
-    def seconds(launched: bool) -> float:
+    def seconds(*prefix: str) -> float:
         started = time.perf_counter()
-        call([*[*LOOPWRIGHT, "cc", "--strict"] * launched, _compiler(name), "-O2", "-c", name], folder, environment)
+        call([*prefix, _compiler(name), "-O2", "-c", name], folder, environment)
         return time.perf_counter() - started
 
-    pairs = [{each: seconds(each) for each in (number % 2 == 1, number % 2 == 0)} for number in range(ROUNDS + 1)]
-    first, *later = (pair[True] - pair[False] for pair in pairs)
-    measured = f"{median(later) * 1000:.0f} ms; {first * 1000:.0f} ms the first time"
-    return Figure(f"time added by the launcher, {what}", measured, f"under {GOAL * 1000:.0f} ms", median(later) < GOAL)
+    added: dict[str, list[float]] = {"after an edit": [], "unchanged": []}
+    for number in range(ROUNDS):
+        with (folder / name).open("a") as source:
+            source.write("\n")
+        before = seconds() if number % 2 else 0
+        edited, unchanged = seconds(*launcher), seconds(*launcher)
+        plain = before or seconds()
+        added["after an edit"].append(edited - plain)
+        added["unchanged"].append(unchanged - plain)
+    goal = f"under {GOAL * 1000:.0f} ms"
+    return [
+        Figure(f"time added, {what}, {when}", f"{median(times) * 1000:.0f} ms", goal, median(times) < GOAL)
+        for when, times in added.items()
+    ]

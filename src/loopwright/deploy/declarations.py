@@ -158,8 +158,8 @@ def _declarator_level(unit: Unit, places: range) -> Iterator[int]:
 
 
 def _tags_and_enumerators(unit: Unit, places: range) -> Iterator[str]:
-    for place in places:
-        if unit.word(place) == "{" and is_name(unit.word(place - 1)):
+    for place in unit.places_of("{", places):
+        if is_name(unit.word(place - 1)):
             yield unit.word(place - 1)
     for members in enumerations(unit, places):
         for member in members:
@@ -169,9 +169,7 @@ def _tags_and_enumerators(unit: Unit, places: range) -> Iterator[str]:
 
 def enumerations(unit: Unit, places: range) -> Iterator[list[range]]:
     """Yield for each `enum` with a body the places of its members, each a name and perhaps `=` and a value."""
-    for place in places:
-        if unit.word(place) != "enum":
-            continue
+    for place in unit.places_of("enum", places):
         rest = unit.outermost(range(place, places.stop))
         opener = next((each for each in rest if unit.word(each) in ("{", ";", ",", "=", ")")), place)
         if unit.word(opener) == "{":

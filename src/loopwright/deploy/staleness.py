@@ -43,7 +43,7 @@ class Source:
             for name in item.names:
                 self._declarations[name].append(item)
         self._directives: dict[str, list[int]] = defaultdict(list)
-        for place, token in enumerate(unit.tokens):
+        for place, token in unit.directives.items():
             if defined := macro_name(token):
                 self._directives[defined].append(place)
 
@@ -82,7 +82,7 @@ class Source:
 
     @cached_property
     def _has_tgmath(self) -> bool:
-        return any("".join(token.words) == "include<tgmath.h>" for token in self.unit.tokens)
+        return any("".join(token.words) == "include<tgmath.h>" for token in self.unit.directives.values())
 
     @cached_property
     def _outer_pragmas(self) -> Words:

@@ -66,7 +66,7 @@ def _scan(text: str) -> list[Token]:
     directive_start = None
     words: list[str] = []
     for match in _TOKEN.finditer(text, len(BOM) if text.startswith(BOM) else 0):
-        kind = str(match.lastgroup)
+        kind = match.lastgroup or ""
         if kind == "comment":
             continue
         start, end = match.span(kind)
@@ -82,6 +82,6 @@ def _scan(text: str) -> list[Token]:
         elif at_line_start and word == "#":
             directive_start, words = start, []
         else:
-            tokens.append(Token(kind, word, start, end))
+            tokens.append(tuple.__new__(Token, (kind, word, start, end, ())))  # Twice as quick as calling the class.
         at_line_start = False
     return tokens

@@ -6,7 +6,7 @@ import os
 from bisect import bisect_left
 from itertools import count
 from pathlib import Path
-from typing import Iterator, Sequence, Tuple
+from typing import Iterator, Mapping, Sequence, Tuple
 
 from loopwright.deploy.errors import DeployError
 from loopwright.deploy.macros import Macros, macro_name, takes_arguments
@@ -15,6 +15,7 @@ from loopwright.deploy.tokens import Token, tokenize
 MAX_INCLUSIONS = 10_000
 MAX_INCLUDE_DEPTH = 200
 
+_BRACKETS = frozenset("()[]{}")
 _REMARKS = ("loopwright", "@locus", "@ice", "scop", "endscop", "once", "message", "gccdiagnostic")
 
 Words = Tuple[str, ...]
@@ -22,9 +23,11 @@ Words = Tuple[str, ...]
 
 def live_tokens(text: str) -> list[Token]:
     """Return the tokens outside `#if 0` branches, which people use as comments."""
-    tokens = []
+    tokens, everything = [], tokenize(text)
+    if not any(token.words == ("if", "0") for token in everything if token.words):
+        return everything
     dead_depth = 0
-    for token in tokenize(text):
+    for token in everything:
         word = token.words[0] if token.words else ""
         if dead_depth and word.startswith("if"):
             dead_depth += 1
@@ -54,7 +57,7 @@ class Unit:
     """Places are indices into `tokens`.
 
     `own` lists the places of the file's own tokens. `conditions` holds for each place the words of the conditional
-    directives around it. `closers` maps each opening bracket that has a partner to that partner. The `forced`
+    `directives` around it. `closers` maps each opening bracket that has a partner to that partner. The `forced`
     headers are read first, as with `-include`.
     """
 
@@ -72,8 +75,9 @@ class Unit:
         self._read(path, live_tokens(text), including)
         self._starts = [self.tokens[place].start for place in self.own]
         self._places = [*self.own, len(self.tokens)]
-        self.macros = Macros(self.tokens)
-        self.conditions = list(_conditions(self.tokens))
+        self.directives = {place: token for place, token in enumerate(self.tokens) if token.words}
+        self.macros = Macros(self.directives.values())
+        self.conditions = _conditions(self.directives, len(self.tokens))
         self.closers = _closers(self.tokens)
 
     @property
@@ -87,6 +91,9 @@ class Unit:
 
     def word(self, place: int) -> str:
         return self.tokens[place].text if 0 <= place < len(self.tokens) else ""
+
+    def places_of(self, word: str, places: range) -> list[int]:
+        return [place for place, token in zip(places, self.tokens[places.start : places.stop]) if token.text == word]
 
     def words(self, places: range) -> Words:
         return tuple(word for place in places for word in spelling(self.tokens[place]))
@@ -113,10 +120,13 @@ class Unit:
         return range(opener + 1, self.closers.get(opener, opener))
 
     def _read(self, path: Path, tokens: Sequence[Token], including: tuple[str, ...]) -> None:
+        is_own = len(including) == 1
         for token in tokens:
-            if len(including) == 1:
+            if is_own:
                 self.own.append(len(self.tokens))
             self.tokens.append(token)
+            if not token.words:
+                continue
             if name := macro_name(token):
                 self._defined.setdefault(name, []).append(token.words[2:])
             elif len(token.words) > 1 and token.words[0] in ("include", "include_next", "import"):
@@ -152,17 +162,19 @@ def _is_guarded(tokens: Sequence[Token]) -> bool:
     return len(tokens) > 2 and macro_name(tokens[1]) in tokens[0].words and tokens[-1].words == ("endif",)
 
 
-def _conditions(tokens: Sequence[Token]) -> Iterator[Words]:
+def _conditions(directives: Mapping[int, Token], length: int) -> list[Words]:
+    conditions: list[Words] = []
     stack: list[Words] = [()]
-    for token in tokens:
-        word = token.words[0] if token.words else ""
+    for place, token in directives.items():
+        conditions += [stack[-1]] * (place - len(conditions))
+        word = token.words[0]
         if word.startswith("if"):
             stack.append(stack[-1] + spelling(token))
         elif word.startswith("el") and len(stack) > 1:
             stack[-1] += spelling(token)
         elif word == "endif" and len(stack) > 1:
             stack.pop()
-        yield stack[-1]
+    return conditions + [stack[-1]] * (length - len(conditions))
 
 
 def _closers(tokens: Sequence[Token]) -> dict[int, int]:
@@ -172,6 +184,8 @@ def _closers(tokens: Sequence[Token]) -> dict[int, int]:
     opened: list[int] = []
     at_if: list[list[int]] = []
     for place, token in enumerate(tokens):
+        if token.text not in _BRACKETS and not token.words:
+            continue
         word = token.words[0] if token.words else ""
         if word.startswith("if"):
             at_if.append(opened.copy())
