@@ -143,3 +143,12 @@ def test_another_history_is_imported():
 def test_wrong_use_is_explained(words, message):
     with pytest.raises(LoopwrightError, match=message):
         store(*words.split())
+
+
+def test_the_nearest_store_is_used_from_a_folder_below(monkeypatch):
+    Path("runs").mkdir()
+    monkeypatch.chdir("runs")
+    Path("profile.0.0.0").write_text(PROFILE)
+    store("import", "profile.0.0.0")
+    assert len(json.loads(store("history", "--json"))["trials"]) == 2
+    assert (len(list(History("../.loopwright").profiles())), Path(".loopwright").exists()) == (1, False)

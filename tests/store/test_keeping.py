@@ -173,3 +173,19 @@ def test_recorded_commands_follow_the_project():
     command = "cc -I/home/me/p/inc -I/home/me/pq x=/home/me/p >/dev/null /opt/home/me/p"
     moved = located(portable(command, Path("/home/me/p")), Path("/srv/ci/p"))
     assert moved == "cc -I/srv/ci/p/inc -I/srv/ci/pq x=/srv/ci/p >/dev/null /opt/home/me/p"
+
+
+def test_a_file_with_no_variant_does_not_stand_for_its_namesake(project, monkeypatch):
+    put("below;", file="sub/a.c")
+    for name in ("a.c", "a.c:kernel"):
+        with pytest.raises(UsageError, match="nothing in"):
+            keeping.remove(name)
+    Path("a.c").unlink()
+    assert [item.variant.code for item in keeping.remove("a.c").removed] == ["below;"]
+
+
+def test_only_the_store_s_own_drafts_are_swept_from_its_folder(project):
+    for name in ("results.tmp", f"{'0f' * 16}.tmp"):
+        project.write("1", f"sub/{name}")
+    put(store=Path("sub"))
+    assert [path.name for path in Path("sub").glob("*.tmp")] == ["results.tmp"]

@@ -1,6 +1,7 @@
 """The `store` commands that run the program. A comment in the code sets its cost, so nothing depends on timing."""
 
 import json
+import os
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -134,6 +135,50 @@ def test_a_tie_does_not_replace_what_another_tuner_stored_meanwhile(tuned):
     assert tune(progress=meanwhile).status == "kept"
     assert "the stored variant has changed in the meantime" in notes
     assert stored().variant == theirs
+
+
+def test_a_race_that_the_machine_spoils_does_not_replace_the_stored_variant(tuned):
+    old = replace(stored().variant, code=stored().variant.code + "\n/* costs 1, unlucky */\n")
+    save(STORE, old)
+    region = tune(run="grep -q unlucky main.c && echo Cannot allocate memory && exit 1; " + HOW["run"])
+    assert (region.status, stored().variant) == ("kept", old)
+    assert "could not be run" in region.reason
+
+
+def test_each_program_gets_the_same_standard_input(tuned):
+    old = stored().variant
+    stored().path.unlink()
+    for size in ("8", "9"):
+        save(
+            STORE,
+            replace(old, key=replace(old.key, tags={"n": size}), tuned_with={**old.tuned_with, "arguments": [size]}),
+        )
+    reader, writer = os.pipe()
+    os.write(writer, b"deck\n")
+    os.close(writer)
+    with open(reader) as pipe:
+        findings = examining.verify(run="grep -q deck || exit 1; " + HOW["run"], stdin=pipe.fileno())
+    assert [finding.verdict for finding in findings] == ["verified"] * 2
+
+
+def test_a_variant_follows_its_region_past_a_new_one_of_the_same_name(tuned):
+    first = "void clear(double *c)\n{\n#pragma loopwright loop=product\nfor (int i = 0; i < 9; i++) c[i] = 0;\n}\n"
+    tuned.write(PRODUCT.replace("void product", first + "void product"))
+    assert (stored().standing, examining.verify()[0].verdict) == ("usable", "verified")
+
+
+def test_add_runs_the_program_as_the_variant_with_its_tags_did(tuned):
+    old = stored().variant
+    small = {**old.tuned_with, "arguments": ["9"]}
+    save(STORE, replace(old, key=replace(old.key, tags={"n": "9"}), tuned_with=small, created="2000"))
+    tuned.write(ROWS, "hand.c")
+    assert adopting.add("main.c", "hand.c", tags={"n": 9}).item.variant.tuned_with["arguments"] == ["9"]
+
+
+def test_tune_says_when_a_pinned_variant_is_stale(tuned):
+    keeping.pin("main.c")
+    tuned.write(PRODUCT.replace("+= a[", "-= a["))
+    assert "no build uses it (`loopwright store refresh`)" in tune().reason
 
 
 def test_add_takes_a_copy_with_helpers_and_tune_leaves_it(tuned):

@@ -10,7 +10,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from loopwright.cli.options import DEFAULT_STORE, HistoryAt, Json, Output, Region, Store
+from loopwright.cli.keeping import NearestStore
+from loopwright.cli.options import HistoryAt, Json, Output, Region
 from loopwright.cli.output import print_json, print_notes, print_text, refuse_input, write_file
 from loopwright.deploy.variant import relative_to_project
 from loopwright.tuning import values
@@ -40,7 +41,7 @@ def history(
         Format | None, Option("--format", help="The default is a table, or what the name of OUT ends in.")
     ] = None,
     output: Output = None,
-    store: Store = DEFAULT_STORE,
+    store: NearestStore = None,
     location: HistoryAt = None,
     json: Json = False,
 ) -> None:
@@ -48,7 +49,9 @@ def history(
     from loopwright.report import history as report
     from loopwright.store.history import FILE, History, is_address
     from loopwright.store.project import project_name
+    from loopwright.tuning.keeping import find_store
 
+    store = find_store(store, must_exist=False)
     form = _format(form, json, output)
     refuse_input(output, filter(None, [file, location, store / FILE]))
     if profiles and any((file, region, outcome, platform, run)):
@@ -84,7 +87,7 @@ def import_(
         Argument(metavar="SOURCE...", help="A folder or file of TAU profiles, or another history: file or address."),
     ],
     tags: Annotated[list[str] | None, Option("--tag", metavar="KEY=VALUE", help="A tag for the profiles.")] = None,
-    store: Store = DEFAULT_STORE,
+    store: NearestStore = None,
     location: HistoryAt = None,
     json: Json = False,
 ) -> None:
@@ -93,7 +96,9 @@ def import_(
     from loopwright.store.history import History
     from loopwright.store.project import project_name
     from loopwright.tuning.exchange import take_in
+    from loopwright.tuning.keeping import find_store
 
+    store = find_store(store, must_exist=False)
     tag_values, target = values.pairs("--tag", tags), History(location or store)
     added = take_in(target, sources, project_name(store), tag_values)
     if json:

@@ -1,9 +1,17 @@
 """How a trial ended."""
 
+import re
 from dataclasses import dataclass
 from enum import StrEnum
 
 from loopwright.measure.probe import Counts
+
+_OUTSIDE_CAUSE = re.compile(
+    "no space left|quota exceeded|file too large|file size limit|input/output error|stale file handle|"
+    "cannot allocate memory|out of memory|too many open files|temporarily unavailable|licen[cs]e|not found|"
+    r"the build took more than|\b(killed|terminated) signal|died of signal (1|2|9|15) |status (129|130|137|143)\b",
+    re.IGNORECASE,
+)
 
 
 class Cause(StrEnum):
@@ -24,6 +32,11 @@ class Failed:
     cause: Cause
     detail: str = ""
     at_least: float | None = None
+
+    @property
+    def lies_in_the_variant(self) -> bool:
+        """And not in the original or the machine, as with a full disk or a kill from outside."""
+        return self.cause is not Cause.UNREPEATABLE and not _OUTSIDE_CAUSE.search(self.detail)
 
     def __str__(self) -> str:
         return f"{self.cause}: {self.detail}" if self.detail else self.cause

@@ -17,7 +17,7 @@ class Input:
     """Records what the first run is offered from the descriptor `source`, and replays that to later runs.
 
     A pipe is passed on as it arrives, so a program that reads nothing never waits for it. After `IDLE_SECONDS` of
-    silence the pipe counts as ended, and `went_idle` is set. A terminal counts as empty.
+    silence the pipe counts as ended, and `went_idle` is set. A terminal counts as empty. A file is left unread.
     """
 
     def __init__(self, source: int | None, recording: Path) -> None:
@@ -29,7 +29,9 @@ class Input:
             return
         if stat.S_ISREG(os.fstat(source).st_mode):
             with open(source, "rb", closefd=False) as file, recording.open("wb") as copy:
+                start = file.tell()
                 shutil.copyfileobj(file, copy)
+            os.lseek(source, start, os.SEEK_SET)
         else:
             self._pipe = source
 

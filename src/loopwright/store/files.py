@@ -17,15 +17,16 @@ class _Held(threading.local):
 
 
 _HELD = _Held()
+_DRAFTS = "[0-9a-f]" * 32 + ".tmp"
 
 
 def create_store(store: Path) -> None:
-    """It also removes what a killed writer had begun."""
+    """It also removes what a killed writer had begun. The folder may hold the user's own files too."""
     if not os.path.exists(store / ".gitignore"):
         write_into(store, store / ".gitignore", "history.db*\n*.tmp\nlock\n")
-    if any(store.glob("*.tmp")):
+    if any(store.glob(_DRAFTS)):
         with locked(store):
-            for path in store.glob("*.tmp"):
+            for path in store.glob(_DRAFTS):
                 path.unlink(missing_ok=True)
 
 

@@ -144,14 +144,18 @@ class Judge:
 
 
 def meanings(name: str, items: Sequence[Item], store: Path) -> list[list[Item]]:
-    """What `name` may stand for: a variant by its id or path, a file, or one file's region."""
+    """What `name` may stand for: a variant by its id or path, a file, or one file's region.
+
+    A file that is there stands for itself alone, and never for its namesake in another folder.
+    """
     groups: dict[object, list[Item]] = {}
     file, _, region = name.partition(":")
     paths = {text: relative_to_project(store, text) for text in (name, file) if text and "\0" not in text}
     exact = {item.variant.key.file for item in items if item.variant}
+    present = set(filter(os.path.isfile, paths))
 
     def is_file(text: str, stored: str) -> bool:
-        if paths.get(text) in exact:
+        if text in present or paths.get(text) in exact:
             return paths[text] == stored
         return text == stored if text in exact else text == PurePosixPath(stored).name
 

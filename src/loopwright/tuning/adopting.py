@@ -43,10 +43,11 @@ def add(
     """Store a hand-tuned variant of a region of `file`. It is an error if that is wrong, or not the fastest.
 
     `tuned` holds the region's replacement, or a copy of `file` with that in place. The program is built and run as for
-    the file's latest variant, but for the `overrides`, which are arguments of `tune`.
+    the file's latest variant, by preference one with these `tags`, but for the `overrides`, which are arguments of
+    `tune`.
     """
     spelt = {name: str(value) for name, value in (tags or {}).items()}
-    with _opened(file, tuned, region, False, store, overrides, stdin, progress) as (workshop, plan, work):
+    with _opened(file, tuned, region, spelt, False, store, overrides, stdin, progress) as (workshop, plan, work):
         given = _given(plan, work, "tuned by hand")
         with workshop.stand(plan, spelt, given) as stand:
             if reason := protection(stand.shelf.stored, by_hand=True):
@@ -77,7 +78,7 @@ def keep_baseline(
 
     The arguments are as for `add`.
     """
-    with _opened(file, clean, region, True, store, overrides, stdin, progress) as (workshop, plan, work):
+    with _opened(file, clean, region, {}, True, store, overrides, stdin, progress) as (workshop, plan, work):
         if work.helpers:
             raise LoopwrightError(f"a baseline can use only what {plan.source.path} defines and includes")
         given = _given(plan, work, "a baseline")
@@ -94,6 +95,7 @@ def _opened(
     file: PathLike,
     other: PathLike,
     region: str | None,
+    tags: Mapping[str, str],
     is_baseline: bool,
     store: StoreLike,
     overrides: Overrides,
@@ -106,7 +108,7 @@ def _opened(
     known, _ = variants_of(folder, relative_to_project(folder, source))
     here = this_machine().instruction_set
     known = [each for each in known if each.tuned_with and each.key.platform.instruction_set == here]
-    model = max(known, key=lambda each: (each.key.region == region, each.created), default=None)
+    model = max(known, key=lambda each: (each.key.tags == tags, each.key.region == region, each.created), default=None)
     if model:
         procedure = Procedure.of(model, folder, overrides)
     else:

@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, fields, replace
 from enum import StrEnum
 from pathlib import Path
@@ -132,12 +132,15 @@ def _findings(
         else:
             team = None if overrides.get("threads") else platform.threads
             groups.setdefault((procedure, team), []).append((item, variant))
-    for (procedure, team), group in groups.items():
-        try:
-            with open_workshop(procedure, team, store, stdin, progress) as workshop:
-                found |= {each.item.path: each for each in _examined(workshop, group, examine, overrides)}
-        except LoopwrightError as error:
-            found |= {item.path: Finding(item, Verdict.FAILED, str(error)) for item, _ in group}
+    with ExitStack() as recordings:
+        for (procedure, team), group in groups.items():
+            try:
+                with open_workshop(procedure, team, store, stdin, progress) as workshop:
+                    found |= {each.item.path: each for each in _examined(workshop, group, examine, overrides)}
+                    if (recording := workshop.program.input.recording).stat().st_size:  # A pipe is read only once.
+                        stdin = recordings.enter_context(recording.open("rb")).fileno()
+            except LoopwrightError as error:
+                found |= {item.path: Finding(item, Verdict.FAILED, str(error)) for item, _ in group}
     return [found[item.path] for item in items]
 
 

@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -27,12 +26,6 @@ from loopwright.tuning.site import Site
 
 # A strategy is told this many earlier trials. Any other is looked up when it is drawn.
 _BEST_TOLD, _OTHERS_TOLD = 100, 200
-_OUTSIDE_CAUSE = re.compile(
-    "no space left|quota exceeded|file too large|file size limit|input/output error|stale file handle|"
-    "cannot allocate memory|out of memory|too many open files|temporarily unavailable|licen[cs]e|not found|"
-    r"the build took more than|\b(killed|terminated) signal|died of signal (1|2|9|15) |status (129|130|137|143)\b",
-    re.IGNORECASE,
-)
 
 
 class Stage(StrEnum):
@@ -144,7 +137,7 @@ class Journal:
             record = replace(record, difference=outcome.difference, counters=counters(outcome.counts))
         else:
             cost, record = outcome.at_least, replace(record, outcome=outcome.cause.value, cause=outcome.detail)
-        is_known = candidate.identity and (isinstance(outcome, Timed) or _lies_in_the_variant(outcome))
+        is_known = candidate.identity and (isinstance(outcome, Timed) or outcome.lies_in_the_variant)
         return replace(
             record,
             cost=None if cost is None else self._turned(cost),
@@ -167,10 +160,6 @@ class Journal:
 
     def _turned(self, number: float) -> float:
         return self._metric.turned(number) if self._metric else number
-
-
-def _lies_in_the_variant(failed: Failed) -> bool:
-    return failed.cause is not Cause.UNREPEATABLE and not _OUTSIDE_CAUSE.search(failed.detail)
 
 
 def _survives_json(trace: Trace) -> bool:

@@ -132,7 +132,9 @@ class Session:
     def _search(self, site: Site, allowance: Allowance) -> _Searched | RegionResult:
         shelf = Shelf(self.store, self.anchor, site, self.runners, self.tags, self.tuned_with)
         if reason := protection(shelf.stored):
-            return replace(_left_alone(site, reason), status=Status.KEPT if shelf.in_use else Status.LEFT_ALONE)
+            if shelf.in_use:
+                return replace(_left_alone(site, reason), status=Status.KEPT)
+            return _left_alone(site, f"{reason}; it is out of date, so no build uses it (`loopwright store refresh`)")
         referee, runner = self.runners.referee(site.probe)
         if not self.runners.is_watched(site.probe) and (blind := referee.strict.blindness()):
             return _left_alone(site, f"{blind.detail}, so no variant could be checked")

@@ -55,7 +55,8 @@ class Succession:
 
     def _defence(self, stored: Variant, candidate: Candidate) -> str | None:
         incumbent = self.incumbent if self.incumbent and self.shelf.holds(self.incumbent) else None
-        if incumbent and (candidate is self.beaten_by or isinstance(incumbent.outcome, Failed)):
+        outcome = incumbent.outcome if incumbent else None
+        if incumbent and (candidate is self.beaten_by or (isinstance(outcome, Failed) and outcome.lies_in_the_variant)):
             return None
         if stored.reassociated and not self.site.plan.reassociate:
             self.progress(Note("the stored variant regroups sums, which is not allowed now, so it is replaced"))
@@ -71,6 +72,8 @@ class Succession:
             return None if result.comparison.faster else UNBEATEN
         if result.cause is Cause.UNCHECKED:
             return UNBEATEN
+        if not result.lies_in_the_variant:
+            return f"the stored variant stays, since the race against it could not be run: {result}"
         self.progress(Note(f"the stored variant is replaced, since it failed here: {result}"))
         return None
 
