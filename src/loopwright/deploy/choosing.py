@@ -55,8 +55,12 @@ class Wanted:
         return None
 
     def turns_off(self, key: Key) -> bool:
-        files = (key.file, PurePosixPath(key.file).name)
-        names = ("all", key.id, key.region, *files, *(f"{file}:{key.region}" for file in files))
+        """A file may be spelt as a note spells it, by a path from the build's folder."""
+        places = [key.file, f"{key.file}:{key.region}", f"{key.file}:{key.label}"]
+        short = (place[len(key.file) - len(PurePosixPath(key.file).name) :] for place in places)
+        names = ("all", key.id, key.region, key.label, *places, *short)
+        if any(pattern.endswith(f"/{place}") for place in places for pattern in self.off):
+            return True
         return any(name == pattern or fnmatchcase(name, pattern) for name in names for pattern in self.off)
 
     def remarks(self, variant: Variant) -> Iterator[str]:

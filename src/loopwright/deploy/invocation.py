@@ -79,8 +79,10 @@ class Invocation(NamedTuple):
     def values(self, *options: str) -> list[str]:
         found = []
         for first, *rest in (each.words for each in self.arguments):
-            if option := next((option for option in options if first.startswith(option)), None):
-                found.append(rest[0] if rest else first[len(option) :])
+            if rest:
+                found += rest[:1] if first in options else []
+            elif option := next(filter(first.startswith, options), None):
+                found.append(first[len(option) :])
         return found
 
     @property
@@ -120,7 +122,8 @@ def _expanded(words: Iterable[str], folder: Path, depth: int) -> Iterator[str]:
     """A response file that cannot be read stays a word, as it does for the compiler."""
     for word in words:
         try:
-            inner = shlex.split((folder / word[1:]).read_text()) if word.startswith("@") and depth else None
+            is_file = word.startswith("@") and depth
+            inner = shlex.split(os.fsdecode((folder / word[1:]).read_bytes())) if is_file else None
         except (OSError, ValueError):
             inner = None
         yield from [word] if inner is None else _expanded(inner, folder, depth - 1)

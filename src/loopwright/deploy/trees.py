@@ -45,16 +45,18 @@ class Tree:
 
     def patch(self) -> str:
         """Paths are from the working folder if the target lies in that, and else from the target's."""
-        own = self.target if self.target.is_dir() else self.target.parent
+        own = self.target if self.target.is_dir() else self.target.resolve().parent
         start = Path.cwd() if Path.cwd() in (own.resolve(), *own.resolve().parents) else own.resolve()
-        names = {path: os.path.relpath(path.parent.resolve() / path.name, start) for path in self.changed}
-        return "".join(patch(name, read_source(path), self.files[path].text) for path, name in names.items())
+        # Neither patch nor git writes through a link.
+        paths = {os.path.relpath(path.resolve(), start): path for path in self.changed}
+        return "".join(patch(name, read_source(path), self.files[path].text) for name, path in paths.items())
 
     def inputs(self) -> Iterator[str | Path]:
         """What a single output file may not replace."""
         yield from _files_below(self.target) if self.target.is_dir() else [self.target]
         for path, holding in self.holdings.items():
-            yield from (*holding.files, *headers(path, holding))
+            yield from holding.files
+            yield from headers(path, holding)
 
     def _nothing(self) -> list[str]:
         return [] if self.files else [f"{self.target}: no file in it has a variant"]

@@ -13,7 +13,7 @@ from loopwright.deploy.errors import DeployError
 from loopwright.deploy.holdings import LookUp, Stores
 from loopwright.deploy.invocation import Role
 from loopwright.deploy.launcher.call import Call, is_program
-from loopwright.deploy.launcher.finding import concerns, sources_of
+from loopwright.deploy.launcher.finding import concerns, names_of, sources_of
 from loopwright.deploy.launcher.linking import link_flags
 from loopwright.deploy.launcher.settings import HELP, Settings, UsageError, note, settings_from
 
@@ -43,7 +43,8 @@ def _launch(call: Call, settings: Settings, look_up: LookUp | None) -> int:
     linking, stores, memo = link_flags(call, settings), Stores(settings.store), None
     call = call._replace(words=(*call.words, *linking))
     sources = [] if settings.check and call.invocation.having(Role.QUESTION) else sources_of(call)
-    shelves = [] if look_up else [shelf for each in sources for path in each.files for _, shelf in stores.shelves(path)]
+    names = (name for source in sources for path in source.files for name in names_of(path))
+    shelves = [] if look_up else [shelf for name in names for _, shelf in stores.shelves(name)]
     if shelves and not settings.check:
         from loopwright.deploy.launcher.repeating import Memo
 

@@ -58,17 +58,27 @@ class Call(NamedTuple):
         return [PurePath(source.words[0]).stem + suffix for source in self.sources]
 
     def include_folders(self, language: Language) -> list[str]:
-        """In the order in which the tuner lists them."""
-        named = [folder for option in INCLUDE_FOLDERS for folder in self.invocation.values(option)]
+        """In the order in which the compiler searches them. A system folder keeps its place if -I names it too."""
+        quoted, plain, system, last = map(self.invocation.values, INCLUDE_FOLDERS)
         if language is Language.FORTRAN:
-            return [*named, *self.invocation.values(*_MODULE_FOLDERS), "."]
-        variables = ("CPATH", "C_INCLUDE_PATH" if language is Language.C else "CPLUS_INCLUDE_PATH")
-        return [*named, *(folder for name in variables for folder in os.environ.get(name, "").split(":") if folder)]
+            return [*quoted, *plain, *system, *last, *self.invocation.values(*_MODULE_FOLDERS), "."]
+        system += [*_folders_in("C_INCLUDE_PATH" if language is Language.C else "CPLUS_INCLUDE_PATH"), *last]
+        taken = set(map(os.path.abspath, system))
+        return [
+            *quoted,
+            *(each for each in (*plain, *_folders_in("CPATH")) if os.path.abspath(each) not in taken),
+            *system,
+        ]
 
     def forced_includes(self, language: Language) -> list[str]:
         folders = ["", *self.include_folders(language)]
         names = (name for option in FORCED_INCLUDES for name in self.invocation.values(option))
         return [path for path in (first_found(name, folders) for name in names) if path]
+
+
+def _folders_in(variable: str) -> list[str]:
+    """An empty entry means the working folder."""
+    return [folder or "." for folder in os.environ[variable].split(":")] if os.environ.get(variable) else []
 
 
 def language_in(source: Argument) -> Language:

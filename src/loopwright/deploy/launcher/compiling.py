@@ -16,6 +16,7 @@ from loopwright.deploy.launcher.cmake import from_the_source, is_launched_by_cma
 from loopwright.deploy.launcher.finding import Concern
 from loopwright.deploy.launcher.flags import added_flags
 from loopwright.deploy.launcher.linking import openmp_flag
+from loopwright.deploy.launcher.names import dependency_files
 from loopwright.deploy.launcher.repeating import Memo, Plan
 from loopwright.deploy.launcher.running import Outcome, repeatable_name, run
 from loopwright.deploy.launcher.selecting import Pick, Selection, select
@@ -46,7 +47,7 @@ def compile_with_variants(
         raise DeployError(f"{sources[0].path} is not compiled, because --strict asks for every variant")
 
     stage = Stage(call, compiler, [header for source in sources for header in source.headers], settings.check)
-    compilation = _Compilation(given, stage, settings, linking, _stored_files(concerns))
+    compilation = _Compilation(given, stage, settings, linking, _prerequisites(concerns, selection.picks))
     outcome, plan = compilation.attempt(selection.picks) if selection.picks else (compilation.run(()), None)
     if outcome.status and selection.picks:
         return _recover(compilation, selection.picks, outcome)
@@ -61,7 +62,7 @@ class _Compilation(NamedTuple):
     stage: Stage
     settings: Settings
     linking: Sequence[str]
-    stored_files: Sequence[str]
+    prerequisites: Sequence[str]
 
     def run(self, picks: Sequence[Pick], *flags: str) -> Outcome:
         return self.attempt(picks, *flags)[0] if picks else self._run(self.given.words, {})
@@ -89,11 +90,13 @@ class _Compilation(NamedTuple):
                     outcome = self._run(words, staged.stand_ins)
         except (DeployError, OSError) as error:
             return Outcome(1, b"", str(error).encode(errors="replace")), None
-        plan = staged._replace(words=words, stored_files=self.stored_files)
-        return outcome._replace(notes=() if outcome.status else [*notes, *_unread(call, picks)]), plan
+        plan = staged._replace(words=words, prerequisites=self.prerequisites)
+        return outcome._replace(
+            notes=() if outcome.status else [*notes, *_unread(call, picks), *_untracked(call, picks)]
+        ), plan
 
     def _run(self, words: Sequence[str], stand_ins: Mapping[str, str]) -> Outcome:
-        return run(self.given, words, stand_ins, self.stage.compiler, self.stored_files)
+        return run(self.given, words, stand_ins, self.stage.compiler, self.prerequisites)
 
     def _run_checking(
         self, words: Sequence[str], stand_ins: Mapping[str, str], picks: Sequence[Pick], scratch: Path
@@ -119,7 +122,9 @@ def _recover(compilation: _Compilation, picks: Sequence[Pick], failure: Outcome)
     if original.status:
         return original.shown()
     # The original has passed, so what -Werror objects to is not the user's to mend.
-    lenient = ["-w"] if any(flag.startswith("-Werror") for flag in compilation.given.flags) else []
+    lenient = (
+        ["-w"] if any(flag.startswith(("-Werror", "-pedantic-errors")) for flag in compilation.given.flags) else []
+    )
     kept: list[Pick] = []
     for pick in picks:
         outcome = compilation.run([*kept, pick], *lenient) if lenient or picks[1:] else failure
@@ -139,10 +144,24 @@ def _recover(compilation: _Compilation, picks: Sequence[Pick], failure: Outcome)
     return (outcome if outcome.status else outcome._replace(messages=original.messages)).shown()
 
 
-def _stored_files(concerns: Sequence[Concern]) -> list[str]:
-    """The folder of a file's variants changes when one is added."""
+def _prerequisites(concerns: Sequence[Concern], picks: Sequence[Pick]) -> list[str]:
+    """Those that the compiler does not know of. The folder of a file's variants changes when one is added."""
     files = [os.path.abspath(file) for each in concerns for holding in each.holdings.values() for file in holding.files]
-    return list(dict.fromkeys([*files, *(os.path.dirname(file) for file in files if file.endswith(".json"))]))
+    borrowed = (os.path.abspath(file) for pick in picks for each in pick.borrowed for file in (each.file, *each.more))
+    return list(
+        dict.fromkeys([*files, *(os.path.dirname(file) for file in files if file.endswith(".json")), *borrowed])
+    )
+
+
+def _untracked(call: Call, picks: Sequence[Pick]) -> list[str]:
+    if call.links or dependency_files(call):
+        return []
+    return [
+        f"{pick.label}: its variant holds a copy of `{each.function}`, so {pick.reader} must be compiled again "
+        f"whenever {os.path.relpath(each.file)} changes (with -MD, its dependency file says so)"
+        for pick in picks
+        for each in pick.borrowed
+    ]
 
 
 def _unread(call: Call, picks: Sequence[Pick]) -> list[str]:

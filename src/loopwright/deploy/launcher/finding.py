@@ -46,10 +46,15 @@ def sources_of(call: Call) -> list[Source]:
 def concerns(sources: Sequence[Source], look_up: LookUp) -> list[Concern]:
     found = []
     for source in sources:
-        holdings = {path: look_up(Path(path)) for path in source.files}
-        if held := {path: holding for path, holding in holdings.items() if holding.variants or holding.notes}:
+        holdings = ((path, look_up(Path(name))) for path in source.files for name in reversed(names_of(path)))
+        if held := {path: holding for path, holding in holdings if holding.variants or holding.notes}:
             found.append(Concern(source, held))
     return found
+
+
+def names_of(path: str) -> list[str]:
+    """A link has the variants of the file that it leads to, unless it has its own."""
+    return [path, os.path.realpath(path)] if os.path.islink(path) else [path]
 
 
 def _origin(path: str) -> str:

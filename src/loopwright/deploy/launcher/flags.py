@@ -62,7 +62,10 @@ def added_flags(variants: Sequence[Variant], own: Sequence[str], family: str, el
     optimising = [flag for flag in tuned if _OPTIMISING.fullmatch(flag) and is_akin]
     level = [] if _level(own) == ["-Ofast"] else [flag.replace("fast", "3") for flag in _level(tuned)]
     after = [] if level == _level(own) or _is_for_debugging(level) else level
-    return Added([flag for flag in (*machine, *optimising) if flag not in own], after, dropped, notes)
+    before = [flag for flag in (*machine, *optimising) if flag not in own]
+    if "-include-pch" in own and (wanted := " ".join([*before, *after])):
+        return Added(notes=[*notes, f"a precompiled header fixes the flags; give the whole build {wanted}"])
+    return Added(before, after, dropped, notes)
 
 
 def _tuned_flags(variant: Variant) -> list[str]:

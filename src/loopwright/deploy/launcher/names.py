@@ -47,7 +47,7 @@ def mend_dependencies(call: Call, stand_ins: Mapping[str, str], more: Sequence[s
     escaped = {_for_make(spelt): _for_make(stand_in) for spelt, stand_in in stand_ins.items()}
     # In a link, a Makefile's $^ would hand them to the compiler.
     added = [] if call.links else [os.fsencode(_for_make(path)) for path in more if not re.search(r"[:;=%|\n]", path)]
-    for path in filter(Path.is_file, map(Path, _dependency_files(call))):
+    for path in filter(Path.is_file, map(Path, dependency_files(call))):
         written = path.read_bytes()
         rules = restored(written, escaped)
         if added and (end := re.search(rb"(?<!\\)\n", rules)):
@@ -57,7 +57,7 @@ def mend_dependencies(call: Call, stand_ins: Mapping[str, str], more: Sequence[s
             path.write_bytes(rules)
 
 
-def _dependency_files(call: Call) -> set[str]:
+def dependency_files(call: Call) -> set[str]:
     options = call.invocation.words(Role.DEPENDENCIES)
     named = [match[1] for match in (re.match(r"-Wp,-M(?:M?D|F),([^,]+)", each) for each in options) if match]
     if named := named or call.invocation.values("-MF")[-1:]:

@@ -59,9 +59,9 @@ class Overlay:
         mirrored.mkdir(parents=True, exist_ok=True)
         own = {path.name for path in (*self._leading, *self._changed) if path.parent == folder}
         with suppress(PermissionError):
-            for name in os.listdir(folder):
-                if name not in own and not name.endswith((".o", ".d")):
-                    os.symlink(os.path.join(folder, name), os.path.join(mirrored, name))
+            for entry in list(os.scandir(folder)):
+                if entry.name not in own and (not entry.name.endswith((".o", ".d")) or entry.is_dir()):
+                    os.symlink(entry.path, os.path.join(mirrored, entry.name))
 
     def _mirrored(self, path: Path) -> Path:
         return Path(f"{self._scratch}/tree{path}")

@@ -36,7 +36,7 @@ class Plan(NamedTuple):
     entrances: Sequence[str]
     reach: int
     stand_ins: Mapping[str, str]
-    stored_files: Sequence[str] = ()
+    prerequisites: Sequence[str] = ()
     notes: Sequence[str] = ()
 
 
@@ -87,7 +87,7 @@ class Memo:
             overlay = Overlay(scratch, plan.texts, plan.entrances, plan.reach)
             for folder in plan.stand_ins:
                 overlay.folder(folder)
-            outcome = run(self._call, plan.words, plan.stand_ins, plan.compiler, plan.stored_files)
+            outcome = run(self._call, plan.words, plan.stand_ins, plan.compiler, plan.prerequisites)
         return None if outcome.status else outcome._replace(notes=plan.notes)
 
 

@@ -34,11 +34,11 @@ class Outcome(NamedTuple):
 
 
 def run(
-    given: Call, words: Sequence[str], stand_ins: Mapping[str, str], compiler: str, stored_files: Sequence[str]
+    given: Call, words: Sequence[str], stand_ins: Mapping[str, str], compiler: str, prerequisites: Sequence[str]
 ) -> Outcome:
     """Run `words` in the place of the `given` call. `compiler` is a family and a version."""
     done = subprocess.run([*words, *_colours(given, compiler)], capture_output=True, close_fds=False)
-    mend_dependencies(given, stand_ins, () if done.returncode else stored_files)
+    mend_dependencies(given, stand_ins, () if done.returncode else prerequisites)
     return Outcome(done.returncode, restored(done.stdout, stand_ins), restored(done.stderr, stand_ins))
 
 

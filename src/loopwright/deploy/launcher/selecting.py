@@ -11,6 +11,7 @@ from loopwright.deploy.choosing import Wanted
 from loopwright.deploy.fortran.statements import Form
 from loopwright.deploy.holdings import Holding
 from loopwright.deploy.languages import Language
+from loopwright.deploy.launcher.borrowing import Borrowed, borrowed_by
 from loopwright.deploy.launcher.call import Call, language_in
 from loopwright.deploy.launcher.finding import Concern
 from loopwright.deploy.launcher.forms import form_of
@@ -26,6 +27,7 @@ class Pick(NamedTuple):
     text: str
     form: Form | None
     placed: Placed
+    borrowed: Sequence[Borrowed]
 
     @property
     def label(self) -> str:
@@ -59,14 +61,13 @@ def select(call: Call, concerns: Sequence[Concern], wanted: Wanted, check: bool)
 
                 chosen, unchecked = checked(chosen, Path(path), placer.text)
                 remarks += unchecked
-            picks += [Pick(concern.source.path, path, placer.text, form, placed) for placed in chosen]
+            for placed in chosen:
+                borrowed = borrowed_by(placed.variant, placer)
+                picks.append(Pick(concern.source.path, path, placer.text, form, placed, borrowed))
             notes += [*holding.notes, *remarks]
             is_known = is_known and not any(variant.callees for variant in holding.variants)
             if chosen:
-                inputs += [
-                    *placer.source().inputs,
-                    *(map(os.path.realpath, [placer.path.parent, *folders]) if form else ()),
-                ]
+                inputs += [*placer.source().inputs, *(map(str, [placer.path.parent, *folders]) if form else ())]
             else:
                 is_known = False
             keys = [variant.key for variant in holding.variants]

@@ -21,7 +21,7 @@ from loopwright.deploy.splicing import Edit
 from loopwright.deploy.stamps import Stamp
 from loopwright.deploy.unit import read_source
 
-_CLIMB = re.compile(r"""["'<]((?:\.\./)+)""")
+_CLIMB = re.compile(r"""\.\./[^"'>\n]*""")
 
 
 class Stage(NamedTuple):
@@ -89,4 +89,4 @@ class Stage(NamedTuple):
 
 
 def _climbs(text: str) -> Iterator[int]:
-    return (run.count("/") for run in _CLIMB.findall(text)) if "../" in text else iter(())
+    return (path.count("../") for path in _CLIMB.findall(text)) if "../" in text else iter(())
