@@ -13,6 +13,16 @@ from loopwright.store import save
 
 BOTH = "src/kernel.c main.c"
 OTHER_STEP = STEP.replace("STEP 1", "STEP 2")
+ONE = "#define ONE 1\n"
+
+
+def inline_step(build, *folders):
+    kernel = KERNEL.replace("int kernel", "int step(void);\nint kernel").replace("STEP", "step()")
+    build.write({"src/kernel.c": kernel, "src/step.c": '#include "one.h"\nint step(void) { return 1 * ONE; }\n'})
+    variant = read_variant(build.tuned(code="3 + 100", original="step()"))
+    callee = Callee("step", "src/step.c", folders, ())
+    callee = replace(callee, fingerprint=callee_fingerprint(build.folder, callee))
+    save(build.store, replace(variant, callees=(callee,)))
 
 
 def makefile(compile_step, link, *objects):
@@ -22,21 +32,20 @@ def makefile(compile_step, link, *objects):
 
 @pytest.mark.parametrize("edited", ["src/step.c", "src/one.h"])
 def test_an_edit_to_an_inlined_function_rebuilds_its_caller(build, edited):
-    files = {
-        "src/kernel.c": KERNEL.replace("int kernel", "int step(void);\nint kernel").replace("STEP", "step()"),
-        "src/step.c": '#include "one.h"\nint step(void) { return 1 * ONE; }\n',
-        "src/one.h": "#define ONE 1\n",
-        "Makefile": makefile("loopwright cc gcc -MMD", "gcc main.c", ("step", "c"), ("kernel", "c")),
-    }
-    build.write(files)
-    variant, callee = read_variant(build.tuned(code="3 + 100", original="step()")), Callee("step", "src/step.c", (), ())
-    save(
-        build.store, replace(variant, callees=(replace(callee, fingerprint=callee_fingerprint(build.folder, callee)),))
-    )
+    rules = makefile("loopwright cc gcc -MMD", "gcc main.c", ("step", "c"), ("kernel", "c"))
+    build.write({"src/one.h": ONE, "Makefile": rules})
+    inline_step(build)
     assert "compiled again whenever src/step.c changes" in build.run("loopwright cc gcc -c src/kernel.c && rm *.o")[1]
     assert build.sum("make") == 309
-    build.write({edited: files[edited].replace("1", "2")})
+    build.write({edited: build.read(edited).replace("1", "2")})
     assert build.sum("make") == 6
+
+
+def test_an_inlined_function_is_judged_on_the_headers_of_this_build(build):
+    build.write({"tuning/one.h": ONE, "same/one.h": ONE, "other/one.h": ONE.replace("1", "2")})
+    inline_step(build, "tuning")
+    assert build.sum(f"loopwright cc gcc -Iother src/step.c {BOTH}") == 6
+    assert build.sum(f"rm -r tuning && loopwright cc gcc -Isame src/step.c {BOTH}") == 309
 
 
 def test_an_edit_to_a_function_of_a_module_rebuilds_its_caller(build):

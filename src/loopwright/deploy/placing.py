@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import os
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Sequence
+from typing import Iterator, Sequence
 
-from loopwright.deploy.callees import callee_changes
+from loopwright.deploy.callees import Callee, callee_changes
 from loopwright.deploy.errors import DeployError
 from loopwright.deploy.facts import changes
 from loopwright.deploy.fortran.statements import Form
@@ -62,9 +63,20 @@ class Placer:
         fresh = [place for place, changed in differences.items() if not changed]
         if not fresh:
             raise _stale(min(differences.values(), key=len, default=["the region changed or is gone"]))
-        if causes := stale_callees(variant, self.store):
-            raise _stale(causes)
+        if causes := dict.fromkeys(callee_changes(project_root(self.store), variant.key.file, self.callees(variant))):
+            raise _stale(list(causes))
         return Edit(*fresh[min(variant.twin, len(fresh) - 1)], variant.code)
+
+    def callees(self, variant: Variant) -> Iterator[Callee]:
+        """A build does not tell how it reads their files: with the caller's folders, or the tuning's if they remain."""
+        root = project_root(self.store)
+        folders = self._reading.include_dirs if self._reading and variant.callees else ()
+        own = tuple(os.path.relpath(folder.resolve(), root) for folder in folders)
+        for callee in variant.callees:
+            in_this_build = replace(callee, include_dirs=tuple(dict.fromkeys((*own, *callee.include_dirs))))
+            yield in_this_build
+            if callee != in_this_build and all((root / name).is_dir() for name in callee.include_dirs):
+                yield callee
 
     def _as_tuned(self, variant: Variant) -> Reading:
         root = project_root(self.store)

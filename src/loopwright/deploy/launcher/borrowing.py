@@ -27,11 +27,12 @@ class Borrowed(NamedTuple):
 
 def borrowed_by(variant: Variant, placer: Placer) -> list[Borrowed]:
     """`placer` has found the variant fresh."""
-    return list(_from_modules(variant, placer) if variant.form else _from_c_files(variant, project_root(placer.store)))
+    return list(_from_modules(variant, placer) if variant.form else _from_c_files(variant, placer))
 
 
-def _from_c_files(variant: Variant, root: Path) -> Iterator[Borrowed]:
-    for callee in variant.callees:
+def _from_c_files(variant: Variant, placer: Placer) -> Iterator[Borrowed]:
+    root = project_root(placer.store)
+    for callee in placer.callees(variant):
         path = root / callee.file
         folders, forced = ([root / name for name in names] for names in (callee.include_dirs, callee.forced_includes))
         yield Borrowed(callee.name, str(path), source_of(path, read_source(path), folders, forced, None).inputs)

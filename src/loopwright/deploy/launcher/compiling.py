@@ -157,10 +157,10 @@ def _untracked(call: Call, picks: Sequence[Pick]) -> list[str]:
     if call.links or dependency_files(call):
         return []
     return [
-        f"{pick.label}: its variant holds a copy of `{each.function}`, so {pick.reader} must be compiled again "
-        f"whenever {os.path.relpath(each.file)} changes (with -MD, its dependency file says so)"
+        f"{pick.label}: its variant holds a copy of `{function}`, so {pick.reader} must be compiled again "
+        f"whenever {os.path.relpath(file)} changes (with -MD, its dependency file says so)"
         for pick in picks
-        for each in pick.borrowed
+        for function, file in dict.fromkeys((each.function, each.file) for each in pick.borrowed)
     ]
 
 
