@@ -16,7 +16,10 @@ MAX_INCLUSIONS = 10_000
 MAX_INCLUDE_DEPTH = 200
 
 _BRACKETS = frozenset("()[]{}")
-_REMARKS = ("loopwright", "@locus", "@ice", "scop", "endscop", "once", "message", "gccdiagnostic")
+_REMARKS = (
+    *("loopwright", "@locus", "@ice", "scop", "endscop", "once", "message"),
+    *("gccdiagnostic", "clangdiagnostic", "gccsystem_header", "clangsystem_header"),
+)
 
 Words = Tuple[str, ...]
 
