@@ -189,3 +189,12 @@ def test_only_the_store_s_own_drafts_are_swept_from_its_folder(project):
         project.write("1", f"sub/{name}")
     put(store=Path("sub"))
     assert [path.name for path in Path("sub").glob("*.tmp")] == ["results.tmp"]
+
+
+def test_a_copy_that_a_merge_tool_left_is_named_and_not_used(project):
+    _, path = put("old;", marks=["pinned"])
+    copy = path.rename(path.with_stem(f"{path.stem}_BACKUP_77"))
+    put("new;")
+    assert "new;" in deploy.apply("a.c", STORE).text
+    assert f"{copy} is a stray copy" in keeping.listing()[1].cause
+    assert [item.path for item in keeping.remove(str(copy)).removed] == [copy]

@@ -102,7 +102,11 @@ def build_text(build: Mapping[str, str]) -> str:
 
 
 def path_for(store: Path, key: Key) -> Path:
-    return folder_for(store, key.file) / f"{readable(key.region)}-{key.id}.json"
+    return folder_for(store, key.file) / _file_name(key)
+
+
+def _file_name(key: Key) -> str:
+    return f"{readable(key.region)}-{key.id}.json"
 
 
 def variants_of(store: Path, file: str | None = None) -> tuple[list[Variant], list[str]]:
@@ -127,9 +131,12 @@ def to_json(variant: Variant) -> str:
 
 def read_variant(path: Path) -> Variant:
     try:
-        return parse_variant(path.read_bytes(), path)
+        variant = parse_variant(path.read_bytes(), path)
     except OSError as error:
         raise DeployError(f"cannot read {path}: {error.strerror}") from error
+    if path.name != (name := _file_name(variant.key)):
+        raise DeployError(f"{path} is a stray copy, or its key was edited (remove it, or rename it to {name})")
+    return variant
 
 
 def parse_variant(content: bytes, path: Path) -> Variant:
