@@ -207,9 +207,10 @@ def test_add_takes_a_copy_with_helpers_and_tune_leaves_it(tuned):
         (ROWS.replace("costs 2", "costs 3"), "no variant beat the stored one"),
         (PRODUCT.replace(LOOPS, ROWS).replace("7.0", "8.0"), "differs from main.c outside region product"),
         ('#include "own.h"\n' + ROWS, "would not make the variant stale"),
+        (PRODUCT.replace("void product", "void product_fast"), "keep its name and parameters"),
         ("/* nothing */\n", "holds no code"),
     ],
-    ids=["wrong", "slow", "beaten", "elsewhere", "header", "empty"],
+    ids=["wrong", "slow", "beaten", "elsewhere", "header", "renamed", "empty"],
 )
 def test_add_refuses(tuned, code, reason):
     before = stored()

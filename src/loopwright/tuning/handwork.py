@@ -18,6 +18,7 @@ _MARKER = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*(<[^>\n]*>|"[^"\n]*").*\n?', re.MULTILINE)
+_DEFINITION = re.compile(r"(?!else |do |if )(\w+ )(\w+ |\* |:: )*(?!for |while |if |switch )\w+ \( [^;{]*\) \{")
 _LINE = re.compile(r"[^\r\n]+")
 
 
@@ -69,6 +70,9 @@ def _from_copy(path: str, text: str, plan: Plan, may_drop: bool) -> Handwork | N
     before, after = _spelt([w for w in home if w.end <= span.start]), _spelt([w for w in home if w.start >= span.end])
     header = before[: before.index(("{",)) + 1] if ("{",) in before else before[:1]
     if not (copy := next((part for part in theirs if header and _spelt(part[: len(header)]) == header), None)):
+        if any(_DEFINITION.match(" ".join(word.text[0] for word in part)) for part in theirs):
+            reason = f"{path} defines functions, but none that starts as the one around region {plan.region.name}"
+            raise Mismatch(reason, way_out="keep its name and parameters, or give only the region's statements")
         return None
 
     def mismatch(word: _Word) -> Mismatch:
