@@ -4,9 +4,12 @@ from dataclasses import replace
 import pytest
 from support.stores import TRACE, platform, store_variant
 
+from loopwright.deploy import apply
+from loopwright.deploy.variant import path_for, variants_of
 from loopwright.ir.errors import LoopwrightError
 from loopwright.search import Trace
-from loopwright.store import load, save
+from loopwright.store import load, save, save_direct
+from loopwright.store.renumbering import renumber
 
 LOOP = "for (;;)\r\n    x++; /* \xe9\x85 */"
 
@@ -66,3 +69,35 @@ def test_a_damaged_file_is_replaced_but_not_a_newer_one(tmp_path, source):
 def test_a_store_that_cannot_be_written(source):
     with pytest.raises(LoopwrightError, match=r"cannot write to .*--store"):
         store_variant(source, source, LOOP, ";")
+
+
+def test_a_system_folder_is_found_after_the_project_has_moved_to_another_depth(tmp_path):
+    (project := tmp_path / "project").mkdir()
+    (project / "a.c").write_text("#include <stdint.h>\nvoid f(uint8_t x) { x++; }\n")
+    variant, _ = store_variant(project / "store", project / "a.c", "x++;", "++x;", dirs=["/usr/include"])
+    (tmp_path / "deeper").mkdir()
+    project = project.rename(tmp_path / "deeper/project")
+    assert apply(project / "a.c", project / "store").used == (variant,)
+
+
+@pytest.mark.parametrize(
+    ("fits", "expected"),
+    [
+        ({"a;": [1], "b;": [2]}, {1: "a;", 2: "b;"}),
+        ({"a;": [1], "b;": [0]}, {0: "b;", 1: "a;"}),
+        ({"a;": [], "b;": [0]}, {0: "b;"}),
+        ({"a;": [0, 1], "b;": [0]}, {0: "a;", 1: "b;"}),
+        ({"a;": [2], "b;": [2]}, {1: "b;", 2: "a;"}),
+    ],
+)
+def test_variants_follow_regions_of_one_name(tmp_path, source, fits, expected):
+    store = tmp_path / "store"
+    for ordinal, code in enumerate(fits):
+        variant, _ = store_variant(store, source, LOOP, code, ordinal=ordinal)
+        save_direct(store, variant.key, code)
+    renumber(store, variant.key, lambda variant: fits[variant.code])
+    variants = variants_of(store)[0]
+    assert sorted(each.code for each in variants) == sorted(expected.values())
+    if fits["a;"] != fits["b;"]:
+        assert {each.key.ordinal: each.code for each in variants} == expected
+    assert all(path_for(store, each.key).with_suffix(".locus").read_text() == each.code for each in variants)

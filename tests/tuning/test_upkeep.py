@@ -276,3 +276,13 @@ def test_the_key_has_the_team_and_the_ranks_that_ran(fresh, monkeypatch):
     tune(build=HOW["build"] + " -fopenmp", run=HOW["run"].replace("./app;", ranks), arguments="")
     platform = stored().variant.key.platform
     assert (platform.threads, platform.processes) == (3, 2)
+
+
+def test_a_variant_stays_with_its_region_when_a_namesake_is_put_before_it(tuned):
+    old = stored().variant
+    namesake = "void twice(int n, double *c)\n{\n#pragma loopwright loop=product\n    for (int i = 0; i < n; i++)\n"
+    namesake += "        for (int j = 0; j < n; j++)\n            c[j * n + i] *= 2;\n}\n\n"
+    text = PRODUCT.replace("void product", namesake + "void product")
+    Path("main.c").write_text(text.replace("    product(n, a, b, c);", "    twice(n, a);\n    product(n, a, b, c);"))
+    tune()
+    assert [item.variant.key.ordinal for item in keeping.listing() if item.variant.created == old.created] == [1]

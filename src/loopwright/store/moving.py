@@ -16,6 +16,13 @@ _AFTER_A_PATH = r"""(?=$|[/\s'",:;)])"""
 _PLACE = re.compile(re.escape(PROJECT) + r"(?:/\.\.(?![^/\s'\",:;)]))*")
 
 
+def stored_path(store: Path, path: str | Path) -> str:
+    """Relative to the project, unless it is the system's, as /usr/include is: the project may move to another depth."""
+    root, name = project_root(store), relative_to_project(store, path)
+    absolute = os.path.normpath(root / name)
+    return absolute if root.parents and os.path.commonpath([root, absolute]) == os.sep else name
+
+
 def portable(text: str, root: Path) -> str:
     """Paths that share no folder with the project, such as /dev/null, are the system's and stay."""
     for height, folder in enumerate([root, *root.parents][:-1]):
@@ -33,7 +40,7 @@ def moved(variant: Variant, old: Path, new: Path) -> Variant:
     root = project_root(old)
 
     def path(name: str) -> str:
-        return relative_to_project(new, root / name)
+        return stored_path(new, root / name)
 
     def paths(names: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(map(path, names))
@@ -45,7 +52,7 @@ def moved(variant: Variant, old: Path, new: Path) -> Variant:
 
     return replace(
         variant,
-        key=replace(variant.key, file=path(variant.key.file)),
+        key=replace(variant.key, file=relative_to_project(new, root / variant.key.file)),
         include_dirs=paths(variant.include_dirs),
         forced_includes=paths(variant.forced_includes),
         callees=tuple(

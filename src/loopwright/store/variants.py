@@ -22,6 +22,7 @@ from loopwright.deploy.variant import path_for, read_variant, to_json
 from loopwright.ir.errors import LoopwrightError
 from loopwright.search import Trace
 from loopwright.store.files import create_store, locked, write_into
+from loopwright.store.moving import stored_path
 
 DIRECT = ".locus"
 BASELINES = "baselines"
@@ -32,11 +33,11 @@ _ABSOLUTE_PATH = re.compile(r"(-[A-Za-z]+|-[^/]*[=,]|)(/.*)", re.DOTALL)
 def key_for(
     store: Path, path: str | Path, region: str, ordinal: int, platform: Platform, tags: Mapping[str, str]
 ) -> Key:
-    """Return the key of a region of the file at `path`, with every path in it relative to the project."""
+    """Return the key of a region of the file at `path`, with the project's paths in it made relative."""
 
     def portable(word: str) -> str:
         match = _ABSOLUTE_PATH.fullmatch(word)
-        return match[1] + relative_to_project(store, match[2]) if match else word
+        return match[1] + stored_path(store, match[2]) if match else word
 
     platform = replace(platform, flags=shlex.join(map(portable, shlex.split(platform.flags))))
     return Key(relative_to_project(store, path), region, ordinal, platform, dict(sorted(tags.items())))
@@ -80,8 +81,8 @@ def new_variant(
         twin=0,
         code=edit.code,
         helpers=tuple(helpers),
-        include_dirs=tuple(relative_to_project(store, folder) for folder in include_dirs),
-        forced_includes=tuple(relative_to_project(store, header) for header in forced_includes),
+        include_dirs=tuple(stored_path(store, folder) for folder in include_dirs),
+        forced_includes=tuple(stored_path(store, header) for header in forced_includes),
         symbols=tuple(sorted(symbols)),
         fingerprint={},
         trace=trace.to_json(),
@@ -95,7 +96,7 @@ def new_variant(
     earlier = [place for place in source.occurrences(variant.original) if place[0] < edit.start]
     twins = [place for place in earlier if source.fingerprint(*place, variant.symbols, variant.generated) == own]
     contents = {key.file: text.encode("latin-1")}
-    contents |= {relative_to_project(store, header): Path(header).read_bytes() for header in source.inputs}
+    contents |= {stored_path(store, header): Path(header).read_bytes() for header in source.inputs}
     sources = {name: digest_of(content) for name, content in contents.items()}
     return replace(variant, fingerprint=own, twin=len(twins), sources=sources)
 
@@ -103,7 +104,7 @@ def new_variant(
 def _portable(store: Path, callee: Callee) -> Callee:
     """A callee whose paths are from the working folder, as it is stored."""
     (file,), folders, forced = (
-        tuple(relative_to_project(store, path) for path in paths)
+        tuple(stored_path(store, path) for path in paths)
         for paths in ([callee.file], callee.include_dirs, callee.forced_includes)
     )
     callee = Callee(callee.name, file, folders, forced)

@@ -131,6 +131,7 @@ class Session:
 
     def _search(self, site: Site, allowance: Allowance) -> _Searched | RegionResult:
         shelf = Shelf(self.store, self.anchor, site, self.runners, self.tags, self.tuned_with)
+        shelf.follow_edits()
         if reason := protection(shelf.stored):
             if shelf.in_use:
                 return replace(_left_alone(site, reason), status=Status.KEPT)

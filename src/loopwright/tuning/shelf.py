@@ -13,11 +13,13 @@ from loopwright.deploy.layout import project_root
 from loopwright.deploy.retired import fault_in
 from loopwright.deploy.variant import path_for, variants_of
 from loopwright.ir.errors import LoopwrightError
+from loopwright.ir.region import Region
 from loopwright.measure.flags import FORCED_INCLUDES, INCLUDE_FOLDERS, MODULE_FOLDERS, values
 from loopwright.measure.toolchain import Toolchain
 from loopwright.search import Trace
 from loopwright.store.files import locked
 from loopwright.store.moving import portable
+from loopwright.store.renumbering import renumber
 from loopwright.tuning.baselines import FromBaseline
 from loopwright.tuning.candidate import Candidate
 from loopwright.tuning.given import Given, helpers_of
@@ -65,14 +67,24 @@ class Shelf:
     def path(self) -> Path:
         return path_for(self._folder, self.key)
 
+    def follow_edits(self) -> None:
+        """Before a search, give the variants of this name the ordinals that their regions have now."""
+        namesakes = [region for region in self._site.source.regions if region.name == self.key.region]
+
+        def ordinals(variant: Variant) -> list[int]:
+            return [ordinal for ordinal, region in enumerate(namesakes) if self.fits(variant, region)]
+
+        renumber(self._folder, self.key, ordinals)
+        self.look()
+
     def look(self) -> None:
         """Another tuner may have written in the meantime."""
         self.stored = store.load(self._folder, self.key)
         self.in_use = self.stored if self.stored and self.fits(self.stored) else None
 
-    def fits(self, variant: Variant) -> bool:
-        """Whether it may replace the region as that was read."""
-        source, span = self._site.source, self._site.region.span
+    def fits(self, variant: Variant, region: Region | None = None) -> bool:
+        """Whether it may replace the region as that was read, or another of the file."""
+        source, span = self._site.source, (region or self._site.region).span
         context = (self._include_dirs, variant.symbols, variant.generated, self._forced)
         try:
             now = fingerprint(source.path, source.text, span.start, span.end, *context, form=self._form)

@@ -8,7 +8,7 @@ from typing import NamedTuple, Sequence
 
 from loopwright.deploy.applying import Placed, choose
 from loopwright.deploy.choosing import Wanted
-from loopwright.deploy.fortran.statements import Form
+from loopwright.deploy.fortran.form import Form
 from loopwright.deploy.holdings import Holding
 from loopwright.deploy.languages import Language
 from loopwright.deploy.launcher.borrowing import Borrowed, borrowed_by
@@ -81,4 +81,4 @@ def _unspoken_folders(holding: Holding, language: Language) -> list[Path]:
     """Those of the tuning that a build may have with no flag: an MPI wrapper's, and those of modules' sources."""
     root = project_root(holding.store)
     names = dict.fromkeys(name for variant in holding.variants for name in variant.include_dirs)
-    return [root / name for name in names if language is Language.FORTRAN or name.startswith(os.pardir)]
+    return [root / name for name in names if language is Language.FORTRAN or name.startswith((os.pardir, os.sep))]
