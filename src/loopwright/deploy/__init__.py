@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from loopwright.deploy.applying import Applied, apply
     from loopwright.deploy.callees import Callee
     from loopwright.deploy.errors import DeployError
-    from loopwright.deploy.fortran.statements import Form
+    from loopwright.deploy.fortran.form import Form
     from loopwright.deploy.languages import Language, language_of
     from loopwright.deploy.machine import Machine, this_machine
     from loopwright.deploy.placing import stale_callees
@@ -39,7 +39,7 @@ _HOMES = {
     "applying": ("Applied", "apply"),
     "callees": ("Callee",),
     "errors": ("DeployError",),
-    "fortran.statements": ("Form",),
+    "fortran.form": ("Form",),
     "languages": ("Language", "language_of"),
     "machine": ("Machine", "this_machine"),
     "placing": ("stale_callees",),

@@ -7,7 +7,7 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Iterable, Iterator, Sequence
+from typing import Iterable, Iterator, NamedTuple, Sequence
 
 from loopwright.deploy.errors import DeployError
 from loopwright.deploy.facts import hashed
@@ -29,8 +29,7 @@ class Callee:
     fingerprint: str = ""
 
 
-@dataclass(frozen=True)
-class Definition:
+class Definition(NamedTuple):
     """`start` and `end` are the offsets of what lies between a function's braces."""
 
     start: int

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Iterator
+from typing import Iterator, NamedTuple
 
 from loopwright.deploy.macros import can_be_pasted, is_name
 from loopwright.deploy.unit import Unit
@@ -24,8 +23,7 @@ _KEYWORDS = _SPECIFIERS | _CONTROL | {"sizeof", "_Static_assert", "static_assert
 _AFTER_DECLARATOR = {"(", "[", "=", ",", ";", ")", *_ATTRIBUTES}
 
 
-@dataclass(frozen=True)
-class Declaration:
+class Declaration(NamedTuple):
     """`pieces`: a macro in it uses `##`, so it may also declare any name that these words make.
 
     `around` holds the words that open the namespaces around it.

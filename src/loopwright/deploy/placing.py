@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Iterator, Sequence
+from typing import Iterator, NamedTuple, Sequence
 
 from loopwright.deploy.callees import Callee, callee_changes
 from loopwright.deploy.errors import DeployError
 from loopwright.deploy.facts import changes
-from loopwright.deploy.fortran.statements import Form
+from loopwright.deploy.fortran.form import Form
 from loopwright.deploy.layout import project_root
 from loopwright.deploy.retired import fault_in
 from loopwright.deploy.sources import Source, source_of
@@ -25,8 +25,7 @@ class Outdated(DeployError):
     """The message says why a variant may no longer be used."""
 
 
-@dataclass(frozen=True)
-class Reading:
+class Reading(NamedTuple):
     """How a compiler is told to read a file. `form` is that of a Fortran file."""
 
     include_dirs: tuple[Path, ...] = ()

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from loopwright.deploy.variant import Variant
 
 
-@dataclass(frozen=True)
-class Fault:
+class Fault(NamedTuple):
     """It may be in any variant from before the release `corrected_in` in whose recipe the pattern `sign` is found."""
 
     corrected_in: str

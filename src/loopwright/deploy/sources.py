@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Iterable, Sequence, Union
 
 from loopwright.deploy import staleness
-from loopwright.deploy.fortran.statements import Form
+from loopwright.deploy.fortran.form import Form
 from loopwright.deploy.languages import Language, is_fixed_form, language_of
 
 if TYPE_CHECKING:

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Iterable, Iterator, Mapping, Sequence
+from typing import Iterable, Iterator, Mapping, NamedTuple, Sequence
 
 from loopwright.deploy.classes import UNNAMED, is_cpp, namespace_scope
 from loopwright.deploy.declarations import Declaration, file_scope, in_scope
@@ -19,8 +18,7 @@ from loopwright.deploy.unit import Unit, Words, is_remark, live_tokens, spelling
 _PRESENT = ("present",)
 
 
-@dataclass(frozen=True)
-class _Setting:
+class _Setting(NamedTuple):
     """The function around a region."""
 
     function: Declaration

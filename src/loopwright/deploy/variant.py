@@ -10,7 +10,7 @@ from typing import Any, Mapping, Sequence
 from loopwright.deploy.callees import Callee
 from loopwright.deploy.checking.watch import Watch
 from loopwright.deploy.errors import DeployError, NewerFormat
-from loopwright.deploy.fortran.statements import Form
+from loopwright.deploy.fortran.form import Form
 from loopwright.deploy.layout import digest, folder_for, readable
 from loopwright.deploy.layout import project_root as project_root
 from loopwright.deploy.layout import relative_to_project as relative_to_project

@@ -9,7 +9,8 @@ from typing import Iterator
 from loopwright.deploy.checking.labels import Labels
 from loopwright.deploy.checking.pieces import Word
 from loopwright.deploy.checking.watch import WatchedNest
-from loopwright.deploy.fortran.statements import Form, statements
+from loopwright.deploy.fortran.form import Form
+from loopwright.deploy.fortran.statements import statements
 
 _FALLBACK = re.compile(r"^ +if \((lw\d*_done) == 0\) then\s*?$", re.MULTILINE)
 _RETURN = re.compile(r"(?:if\(.*\))?return")

@@ -7,7 +7,8 @@ from itertools import count, product
 from string import ascii_lowercase
 from typing import Iterable, Mapping
 
-from loopwright.deploy.fortran.statements import Form, Statement, statements
+from loopwright.deploy.fortran.form import Form
+from loopwright.deploy.fortran.statements import Statement, statements
 
 _LETTERS = ascii_lowercase[::-1]
 _CONSTRUCT_NAME = re.compile(r"([a-z]\w*):(?!:)")

@@ -7,8 +7,8 @@ import re
 from pathlib import Path
 from typing import Iterator, Mapping, Sequence
 
+from loopwright.deploy.fortran.form import Form
 from loopwright.deploy.fortran.scopes import Outline, Scope
-from loopwright.deploy.fortran.statements import Form
 from loopwright.deploy.fortran.unit import Unit
 from loopwright.deploy.languages import Language, is_fixed_form, language_of
 from loopwright.deploy.unit import read_source

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Iterable, Iterator, Sequence
 
 from loopwright.deploy.facts import hashed
+from loopwright.deploy.fortran.form import Form
 from loopwright.deploy.fortran.modules import Modules
 from loopwright.deploy.fortran.reliance import Reliance
 from loopwright.deploy.fortran.scopes import UNITS, Outline, Scope
-from loopwright.deploy.fortran.statements import Form, Statement, statements
+from loopwright.deploy.fortran.statements import Statement, statements
 from loopwright.deploy.fortran.syntax import executable_names
 from loopwright.deploy.fortran.unit import Unit
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
 from typing import Iterator, NamedTuple
 
+from loopwright.deploy.fortran.form import Form
 from loopwright.deploy.tokens import BOM, tokenize
 
 _LINE = re.compile(r"(?:[ \t]*#(?:\\[ \t]*(?:\r\n?|\n)|[^\r\n])*|[^\r\n]+)")
@@ -18,14 +18,6 @@ _TAB_FORM = re.compile(r"([ 0-9]{0,5})\t([1-9]?)")
 _PIECE = re.compile(r"""'[^']*'?|"[^"]*"?|[!;]|[^'"!;]+""")
 _LABEL = re.compile(r"0*([0-9]*)(.*)", re.DOTALL)
 _WORD = re.compile(r"[A-Za-z_][\w$]*")
-
-
-@dataclass(frozen=True)
-class Form:
-    """`line_length` is the last column that counts in fixed form."""
-
-    fixed: bool
-    line_length: int = 72
 
 
 class Statement(NamedTuple):

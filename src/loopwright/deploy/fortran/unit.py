@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Sequence
 
 from loopwright.deploy.errors import DeployError
-from loopwright.deploy.fortran.statements import Form, Statement, statements
+from loopwright.deploy.fortran.form import Form
+from loopwright.deploy.fortran.statements import Statement, statements
 from loopwright.deploy.macros import Macros
 from loopwright.deploy.tokens import tokenize
 from loopwright.deploy.unit import MAX_INCLUDE_DEPTH, MAX_INCLUSIONS, read_source

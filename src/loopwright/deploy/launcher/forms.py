@@ -6,7 +6,7 @@ import re
 import sys
 from pathlib import PurePath
 
-from loopwright.deploy.fortran.statements import Form
+from loopwright.deploy.fortran.form import Form
 from loopwright.deploy.invocation import Role
 from loopwright.deploy.languages import is_fixed_form
 from loopwright.deploy.launcher.call import Call

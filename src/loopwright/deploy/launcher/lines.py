@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import os
 import re
-from typing import Iterator, Sequence
+from typing import TYPE_CHECKING, Iterable, Iterator, Sequence
 
-from loopwright.deploy.fortran.statements import Form, statements
+from loopwright.deploy.fortran.form import Form
 from loopwright.deploy.languages import Language
 from loopwright.deploy.splicing import NEWLINE, Edit, LineNumbers, edited, ends_of_branches
 from loopwright.deploy.tokens import BOM, tokenize
+
+if TYPE_CHECKING:
+    from loopwright.deploy.fortran.statements import Statement
 
 _HELPERS = "<loopwright>"
 
@@ -48,7 +51,7 @@ def _without_mark(text: str) -> str:
 def _lead(original: str, form: Form | None) -> int:
     """How many lines of markers and comments come before the first statement."""
     if form:
-        starts = (each.start for each in statements(original, form) if each.text[:1] not in "#!")
+        starts = (each.start for each in _statements(original, form) if each.text[:1] not in "#!")
     else:
         starts = (token.start for token in tokenize(original) if token.kind != "directive")
     return len(NEWLINE.findall(original, 0, next(starts, 0)))
@@ -78,7 +81,7 @@ def _free_lines(code: str, form: Form | None) -> Iterator[int]:
 
 def _fortran_starts(code: str, form: Form) -> list[int]:
     starts, end = [], 0
-    for statement in statements(code, form):
+    for statement in _statements(code, form):
         starts += [statement.start] if statement.start >= end and statement.text[:1] != "!" else []
         end = max(end, statement.end)
     return starts
@@ -91,3 +94,9 @@ def _c_starts(code: str) -> Iterator[int]:
         if not depth and start > end and not code[start : token.start].strip() and code[start - 2 : start] != "\\\n":
             yield start
         depth, end = depth + (token.text == "(") - (token.text == ")"), token.end
+
+
+def _statements(text: str, form: Form) -> Iterable[Statement]:
+    from loopwright.deploy.fortran.statements import statements  # Its patterns would slow a compile of C.
+
+    return statements(text, form)
