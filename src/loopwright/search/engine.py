@@ -1,5 +1,6 @@
 """The ask-and-tell interface that every strategy sits behind."""
 
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from itertools import chain
 from math import inf, isfinite
@@ -22,12 +23,22 @@ class Point(Generic[T]):
 
 
 class Search(Generic[T]):
-    """Hands out the valid points of a space, the first guess first and none twice."""
+    """Hands out the valid points of a space, none twice.
 
-    def __init__(self, space: Space[T], strategy: str | None = None, seed: int | None = None) -> None:
+    It begins at `start`, or as near as the offers allow. A choice that `start` does not name takes its guess.
+    """
+
+    def __init__(
+        self,
+        space: Space[T],
+        strategy: str | None = None,
+        seed: int | None = None,
+        start: Trace | Mapping[str, Hashable] | None = None,
+    ) -> None:
         self._space = space
         self._ledger = Ledger()
-        self._picks = chain([following({})], strategy_named(strategy)(self._ledger, Random(seed)))
+        opening = following(start.as_dict() if isinstance(start, Trace) else start or {})
+        self._picks = chain([opening], strategy_named(strategy)(self._ledger, Random(seed)))
         self._last_run_seconds = 0.0
         self._given_up = False
 

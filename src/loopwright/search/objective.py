@@ -1,6 +1,6 @@
 """Searching a space for the least value of a Python function."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from math import isfinite
 from time import monotonic
@@ -38,13 +38,14 @@ def minimize(
     strategy: str | None = None,
     budget: float | None = None,
     goal: float | None = None,
+    start: Trace | Mapping[str, Hashable] | None = None,
 ) -> Result[T]:
     """Find the point of `space` where `objective` is least. None, NaN and infinity count as failures.
 
     Stops after `trials` calls of the objective, after `budget` seconds, at a cost of `goal` or less, or when the
-    space is exhausted, whichever comes first.
+    space is exhausted, whichever comes first. `start` names the choices of the first point.
     """
-    search = Search(space, strategy, seed)
+    search = Search(space, strategy, seed, start)
     deadline = None if budget is None else monotonic() + budget
     done: list[Trial[T]] = []
     while (trials is None or len(done) < trials) and (points := search.ask(1, deadline)):
