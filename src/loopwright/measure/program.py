@@ -11,7 +11,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Self
@@ -31,6 +31,7 @@ from loopwright.measure.probe import Board, Counts, Orders
 from loopwright.measure.process import Ending, GiveUp, never
 from loopwright.measure.sources import Mode, Texts
 from loopwright.measure.stdin import Input
+from loopwright.measure.timing import TimingOptions
 from loopwright.measure.toolchain import Toolchain, find_toolchain
 from loopwright.measure.watch.builder import CommandBuilder, prepared
 from loopwright.measure.watch.extent import project
@@ -51,6 +52,7 @@ class Workload:
     prebuild: str | None = None
     confirm_run: str | None = None
     check: str | None = None
+    timing: TimingOptions = field(default_factory=TimingOptions)
 
 
 @dataclass(frozen=True, slots=True)
