@@ -30,7 +30,7 @@ def test_a_winner_is_stored_and_stays_until_it_is_beaten_or_stale(project):
     summary, _ = project.run(*tune)
     for line in ["main.c:6  product", "4x lower", "same operations in the same order", "passed in 1 of 1 call"]:
         assert line in summary
-    assert "Use it with: loopwright cc '--tag=size=small one' gcc -O1 -march=native main.c -o app -lm\n" in summary
+    assert summary.endswith("loopwright cc '--tag=size=small one' gcc -O1 -march=native main.c -o app -lm\n")
     (variant,) = project.variants()
     stored = variant.read_bytes()
     assert project.run("apply", "main.c", "--strict")[0] != PRODUCT
