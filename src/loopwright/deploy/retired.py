@@ -22,7 +22,8 @@ FAULTS: tuple[Fault, ...] = ()
 def fault_in(variant: Variant) -> Fault | None:
     """Code that was tuned by hand has none of ours."""
     suspects = (fault for fault in FAULTS if _release(variant.generator) < _release(fault.corrected_in))
-    return None if variant.by_hand else next((each for each in suspects if re.search(each.sign, variant.recipe)), None)
+    recipes = [] if variant.by_hand else [variant.recipe, *(each.recipe for each in variant.runners_up)]
+    return next((fault for fault in suspects if any(re.search(fault.sign, recipe) for recipe in recipes)), None)
 
 
 def _release(version: str) -> list[int]:

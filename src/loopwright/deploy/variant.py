@@ -41,6 +41,15 @@ class Key:
 
 
 @dataclass(frozen=True)
+class RunnerUp:
+    """Another rewrite, whose code the variant holds too."""
+
+    recipe: str
+    figures: Mapping[str, Any]
+    trace: Sequence[Mapping[str, Any]]
+
+
+@dataclass(frozen=True)
 class Variant:
     """`code` replaces `original`, and needs the `helpers` at file scope. All three are source decoded as Latin-1.
 
@@ -51,7 +60,8 @@ class Variant:
     `callees` are the functions of other files that the code has inlined. `native` holds the flags that -march=native
     and its like stood for. One that is `pinned` goes before the other variants of its region.
     `tuned_with` says how the program was built and run. `sources` has a hash of the file and of each of its headers.
-    `watch` is what a checking build needs.
+    `watch` is what a checking build needs. With `runners_up`, the code picks among those, the winner and the original
+    as it runs, and `alone` is a hash of what the code and helpers would be with the winner only.
     """
 
     key: Key
@@ -79,6 +89,8 @@ class Variant:
     tuned_with: Mapping[str, Any] = field(default_factory=dict)
     sources: Mapping[str, str] = field(default_factory=dict)
     watch: Watch | None = None
+    runners_up: tuple[RunnerUp, ...] = ()
+    alone: str = ""
 
     @property
     def generated(self) -> str:
@@ -126,6 +138,8 @@ def to_json(variant: Variant) -> str:
     document["code"] = variant.code.split("\n")
     document["helpers"] = [helper.split("\n") for helper in variant.helpers]
     document["watch"] = variant.watch and variant.watch.to_json()
+    if not variant.runners_up:
+        del document["runners_up"], document["alone"]
     return json.dumps(document, indent=1) + "\n"
 
 
@@ -195,7 +209,13 @@ def _from_json(document: Any) -> Variant:
         tuned_with=_checked(document.get("tuned_with", {}), dict),
         sources=_texts_by_name(document.get("sources", {})),
         watch=None if document.get("watch") is None else Watch.from_json(document["watch"]),
+        runners_up=tuple(map(_runner_up, _checked(document.get("runners_up", []), list))),
+        alone=_checked(document.get("alone", ""), str),
     )
+
+
+def _runner_up(entry: Any) -> RunnerUp:
+    return RunnerUp(_checked(entry["recipe"], str), _checked(entry["figures"], dict), _checked(entry["trace"], list))
 
 
 def _callee(entry: Any) -> Callee:

@@ -40,6 +40,7 @@ class Region:
     `is_block`: its marker says `block=`. The marker's hints are `short`, the counters of loops that run few times, and
     `distinct`, sets of arrays that share no memory with each other.
     `callees` pairs each function of another file that is inlined here with that file.
+    `pure`: it is in a procedure that may keep no state.
     """
 
     name: str
@@ -55,6 +56,7 @@ class Region:
     distinct: Distinct = ()
     addressless: tuple[str, ...] = ()
     callees: tuple[tuple[str, str], ...] = ()
+    pure: bool = False
 
 
 @dataclass(frozen=True, slots=True)

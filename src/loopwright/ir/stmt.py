@@ -20,10 +20,14 @@ class Assign:
 
 @dataclass(frozen=True, slots=True)
 class Declare:
-    """A variable that lives to the end of the enclosing body. Readers give its first value by an `Assign`."""
+    """A variable that lives to the end of the enclosing body. Readers give its first value by an `Assign`.
+
+    A `lasting` one is a record of a helper's. It starts empty, and keeps its value from call to call.
+    """
 
     variable: Var
     value: Expr | None = None
+    lasting: bool = False
 
 
 @dataclass(frozen=True, slots=True)

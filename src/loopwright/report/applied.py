@@ -16,6 +16,7 @@ def apply_document(tree: Tree) -> dict[str, Any]:
             "figures": variant.figures,
             "unproved": variant.unproved,
             "build": variant.build or None,
+            "runners_up": [each.recipe for each in variant.runners_up],
         }
         for path, applied in tree.files.items()
         for variant in applied.used

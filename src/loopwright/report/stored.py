@@ -28,7 +28,7 @@ def item_document(item: Item) -> dict[str, Any]:
     platform = None if item.is_baseline else {"name": key.platform.name, **vars(key.platform)}
     place = {"file": key.file, "region": key.region, "ordinal": key.ordinal, "platform": platform, "tags": key.tags}
     marks = {"pinned": variant.pinned, "by_hand": variant.by_hand, "baseline": item.is_baseline}
-    return {**document, **place, "speedup": _speedup(variant), **marks}
+    return {**document, **place, "speedup": _speedup(variant), **marks, "runners_up": len(variant.runners_up)}
 
 
 def table(items: Sequence[Item]) -> str:
@@ -107,7 +107,8 @@ def _row(item: Item, variant: Variant) -> tuple[str, ...]:
 def _standing(item: Item) -> str:
     assert item.variant
     origin = "baseline" if item.is_baseline else "by hand" * item.variant.by_hand
-    return ", ".join(filter(None, (item.standing, "pinned" * item.variant.pinned, origin)))
+    picks = f"picks among {len(item.variant.runners_up) + 2}" * bool(item.variant.runners_up)
+    return ", ".join(filter(None, (item.standing, "pinned" * item.variant.pinned, origin, picks)))
 
 
 def _speedup(variant: Variant) -> float | None:
@@ -125,6 +126,8 @@ def _particulars(item: Item, variant: Variant) -> Iterator[tuple[str, str]]:
         yield "figures", _figures(variant.figures)
     yield "recipe", variant.recipe
     yield "choices", ", ".join(f"{c.get('name')}={c.get('value')}" for c in variant.trace if isinstance(c, dict))
+    for number, each in enumerate(variant.runners_up, start=2):
+        yield f"version {number}", f"{each.recipe}; {_figures(each.figures)}"
     yield "result", unproved_text(variant.unproved) if variant.unproved else "proved to keep every dependence"
     yield "sums", "regrouped" * variant.reassociated
     yield "build", build_text(variant.build)

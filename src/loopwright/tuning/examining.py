@@ -21,17 +21,20 @@ from loopwright.store.inventory import Item, Standing
 from loopwright.store.moving import located
 from loopwright.store.variants import discard
 from loopwright.tuning.baselines import UNPROVED, FromBaseline, with_baseline
+from loopwright.tuning.candidate import Candidate
 from loopwright.tuning.errors import UsageError
 from loopwright.tuning.given import Given
 from loopwright.tuning.keeping import Names, StoreLike, find_store, listing
 from loopwright.tuning.lineage import successor
+from loopwright.tuning.picking import fixed_at
 from loopwright.tuning.plan import Plan, as_whole
 from loopwright.tuning.procedure import Overrides, Procedure
 from loopwright.tuning.results import Note, Progress, Winner
 from loopwright.tuning.rewrite import Rewrite
+from loopwright.tuning.runners_up import RunnersUp
 from loopwright.tuning.shelf import choices_of
 from loopwright.tuning.succession import Succession
-from loopwright.tuning.workshop import Workshop, open_workshop
+from loopwright.tuning.workshop import Stand, Workshop, open_workshop
 
 
 class Verdict(StrEnum):
@@ -180,7 +183,9 @@ def _verified(workshop: Workshop, item: Item, variant: Variant) -> Finding:
     with workshop.stand(plan, dict(variant.key.tags), given) as stand:
         if not stand.shelf.fits(variant):
             raise LoopwrightError("with these flags, the region is not the one that it was made for")
-        candidate = stand.validated(rewrite, Trace())
+        for version in range(len(variant.runners_up) + 1, 0, -1):
+            with fixed_at(version):
+                candidate = stand.validated(rewrite, Trace())
         if item.is_baseline:
             return Finding(item, Verdict.VERIFIED, "it agrees with the source's code")
         winner = stand.raced(candidate).winner(workshop.program.workload.metric)
@@ -226,7 +231,20 @@ def _refreshed(workshop: Workshop, item: Item, variant: Variant) -> Finding:
         if isinstance(path := succession.install(candidate, winner, renewing=variant), str):
             return Finding(item, Verdict.LEFT, f"another variant has its place now: {path}", winner)
         stand.shelf.save_direct(rewrite)
+        if others := list(_runners_up_again(stand, variant, workshop.progress)):
+            keeper = RunnersUp(
+                stand.site, stand.shelf, stand.referee, workshop.program.workload.metric, workshop.progress
+            )
+            keeper.keep(len(others), candidate, winner, others)
     with locked(workshop.store):
         if stand.shelf.key != variant.key and load(workshop.store, variant.key) == variant:
             discard(workshop.store, workshop.store.joinpath(*item.path.parts[-3:]))
     return Finding(item, Verdict.STORED, winner=winner, stored=Item(path, load(workshop.store, stand.shelf.key)))
+
+
+def _runners_up_again(stand: Stand, variant: Variant, progress: Progress) -> Iterator[Candidate]:
+    for each in variant.runners_up:
+        try:
+            yield stand.validated(*replay(stand.site.plan.space, choices_of(each)))
+        except (Invalid, LoopwrightError) as error:
+            progress(Note(f"the runner-up {each.recipe} is dropped: {error}"))

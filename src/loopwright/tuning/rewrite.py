@@ -30,12 +30,13 @@ _NOT_REWRITTEN = Const(-1, INT)
 
 @dataclass(frozen=True)
 class Piece:
-    """What becomes of one nest. `original` is its model as it was read."""
+    """What becomes of one nest. `original` is its model as it was read. `closing` runs after all versions."""
 
     original: Model
     text: NestText
     nest: Nest
     variant: Body
+    closing: Body = ()
 
     @staticmethod
     def of(original: Model, text: NestText, nest: Nest) -> Piece:
@@ -73,7 +74,8 @@ class Piece:
             start, end = timers(probe, ran)
             return printer.between(start, text, end, alone=not self.text.declares)
         before, after = ((), ()) if probe is None else probes(self.original, probe, ran)
-        return printer.wrap(text, margin, (*before, *variant), after, region, comment) if before or variant else text
+        before, after = (*before, *variant), (*self.closing, *after)
+        return printer.wrap(text, margin, before, after, region, comment) if before else text
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ from typing import Any
 from loopwright import store
 from loopwright.deploy import Callee, DeployError, Form, Platform, Variant, fingerprint, stale_callees, this_machine
 from loopwright.deploy.compilers import native_flags
-from loopwright.deploy.layout import project_root
+from loopwright.deploy.layout import digest, project_root
 from loopwright.deploy.retired import fault_in
-from loopwright.deploy.variant import path_for, variants_of
+from loopwright.deploy.variant import RunnerUp, path_for, variants_of
 from loopwright.ir.errors import LoopwrightError
 from loopwright.ir.region import Region
 from loopwright.measure.flags import FORCED_INCLUDES, INCLUDE_FOLDERS, MODULE_FOLDERS, values
@@ -98,10 +98,12 @@ class Shelf:
         return choices_of(variant) if (variant := self.stored or self._forerunner()) else None
 
     def holds(self, candidate: Candidate) -> bool:
+        """As its winner, whatever runners-up it has."""
         commands, stored = candidate.version.commands, self.in_use
         build = self._portable(commands.as_dict() if commands else {})
-        own = (candidate.rewrite.code(), _helpers(candidate.rewrite), build)
-        return stored is not None and (stored.code, stored.helpers, stored.build) == own
+        if stored is None or stored.build != build:
+            return False
+        return (stored.alone or digest([stored.code, stored.helpers])) == _digest_of(candidate.rewrite)
 
     def save_direct(self, rewrite: Rewrite) -> Path | None:
         """Save the direct program of the stored variant, if it has one."""
@@ -138,6 +140,17 @@ class Shelf:
         )
         return replace(variant, by_hand=by_hand, tuned_with=self._tuned_with, native=self._native(variant.build))
 
+    def with_runners_up(
+        self, rewrite: Rewrite, winner: Winner, picking: Rewrite | None, others: Sequence[Winner]
+    ) -> Variant:
+        """The stored variant, whose winner is `rewrite`, with the code that is `picking` among that and the others."""
+        return replace(
+            self.variant(picking or rewrite, winner),
+            pinned=bool(self.stored and self.stored.pinned),
+            runners_up=tuple(RunnerUp(each.recipe, _figures(each), each.trace.to_json()) for each in others),
+            alone=_digest_of(rewrite) if picking else "",
+        )
+
     def _forerunner(self) -> Variant | None:
         """From before an update of the compiler, a change of flags, or an edit that renamed the region."""
         own, region = self.key.platform, self._site.region
@@ -169,7 +182,7 @@ class Shelf:
         return Callee(name, file, tuple(folders), tuple(map(str, _forced_includes(toolchain, folders))))
 
 
-def choices_of(variant: Variant) -> dict[str, Hashable]:
+def choices_of(variant: Variant | RunnerUp) -> dict[str, Hashable]:
     """A damaged trace gives none, which leads to the first guess."""
     try:
         return Trace.from_json(variant.trace).as_dict()
@@ -179,6 +192,10 @@ def choices_of(variant: Variant) -> dict[str, Hashable]:
 
 def _helpers(rewrite: Rewrite) -> tuple[str, ...]:
     return helpers_of(rewrite, rewrite.code())
+
+
+def _digest_of(rewrite: Rewrite) -> str:
+    return digest([rewrite.code(), _helpers(rewrite)])
 
 
 def _figures(winner: Winner) -> dict[str, object]:

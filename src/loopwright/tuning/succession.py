@@ -9,6 +9,7 @@ from loopwright.measure.outcome import Cause, Failed
 from loopwright.measure.referee import Confirmation, Referee
 from loopwright.tuning.candidate import Candidate
 from loopwright.tuning.given import Given, helpers_of
+from loopwright.tuning.picking import fixed_at
 from loopwright.tuning.plan import as_whole
 from loopwright.tuning.results import Note, Progress, Step, Winner
 from loopwright.tuning.shelf import Shelf
@@ -88,5 +89,6 @@ class Succession:
 
         old = version(stored.code, stored.helpers)
         new = replace(version(code, helpers_of(candidate.rewrite, code)), commands=candidate.version.commands)
-        result = self.referee.confirm(old, new)
-        return result if isinstance(result, Confirmation) else self.referee.confirm(old, new, whole=True)
+        with fixed_at(1):  # Trying its runners-up would slow the stored variant.
+            result = self.referee.confirm(old, new)
+            return result if isinstance(result, Confirmation) else self.referee.confirm(old, new, whole=True)

@@ -15,6 +15,7 @@ from loopwright.measure.program import Program, open_program
 from loopwright.measure.referee import Referee, vacuity
 from loopwright.search import Trace
 from loopwright.tuning.candidate import Candidate
+from loopwright.tuning.environment import variable
 from loopwright.tuning.flags import start_runners
 from loopwright.tuning.given import Given
 from loopwright.tuning.journal import Journal, Stage
@@ -125,21 +126,10 @@ def open_workshop(
     if not os.path.isdir(folder):
         raise LoopwrightError(f"it was tuned in {folder}, which is gone")
     progress(Note(f"building and running in {folder} as for: loopwright tune {procedure}"))
-    with chdir(folder), _variable("OMP_NUM_THREADS", team):
+    with chdir(folder), variable("OMP_NUM_THREADS", team):
         procedure = replace(procedure, folder=".")
         settings, workload = procedure.settled(stdin)
         with open_program(workload, settings.toolchain) as program:
             if workload.build:
                 settings = replace(settings, toolchain=program.toolchain, compiled=tuple(program.compiled))
             yield Workshop(procedure, settings, program, store, progress)
-
-
-@contextmanager
-def _variable(name: str, value: int | None) -> Iterator[None]:
-    old = os.environ.get(name)
-    os.environ.update({name: str(value)} if value else {})
-    try:
-        yield
-    finally:
-        os.environ.pop(name, None)
-        os.environ.update({} if old is None else {name: old})

@@ -6,15 +6,16 @@ from importlib.resources import files
 
 from loopwright.emit.c.cpp import quietly
 
-_DEFINES = re.compile(r"^(?:#define|LW_HELPER [\w *]*?|\}|struct|inline \w+ \(?&?) ?\*?(LW_\w+)", re.MULTILINE)
+_DEFINES = re.compile(
+    r"^(?:#define|LW_(?:HELPER|ASIDE) [\w *]*?|\}|struct|inline \w+ \(?&?) ?\*?(LW_\w+)", re.MULTILINE
+)
 
 
 @cache
 def _paragraphs(cpp: bool) -> dict[str, str]:
     """Those for C++ replace the ones of the same name, in their places."""
-    texts = (
-        files(__package__).joinpath(name).read_text() for name in ("helpers.h", "vectors.h", "helpers.hpp")[: 2 + cpp]
-    )
+    names = ("helpers.h", "vectors.h", "picking.h", *["helpers.hpp"] * cpp)
+    texts = (files(__package__).joinpath(name).read_text() for name in names)
     paragraphs = (paragraph.strip() for text in texts for paragraph in text.split("\n\n"))
     return {found[1]: paragraph for paragraph in paragraphs if (found := _DEFINES.search(paragraph))}
 

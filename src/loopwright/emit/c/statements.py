@@ -80,6 +80,8 @@ class Statements:
                 yield f"{show(target)} {op}= {show(right)};"
             case Assign():
                 yield f"{show(statement.target)} = {show(statement.value)};"
+            case Declare(lasting=True):
+                yield f"static {show.type(statement.variable.type, show(statement.variable))};"
             case Declare():
                 yield self._declaration(statement.variable, statement.value)
             case Evaluate():

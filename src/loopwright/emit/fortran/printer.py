@@ -24,6 +24,8 @@ from loopwright.ir.walk import Node, find, rewrite, walk
 
 _DEFAULT_LITERALS = ("0", "0.0", "0d0")
 _WITH_OPENMP = "defined _OPENMP"
+_MODULES = {"_logical": ("logical_address",), "_picking": ("race", "picked", "shape", "now", "next_up", "clocked")}
+"""The helpers that are not in the main module, by the suffix of theirs."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,8 +131,9 @@ class FortranPrinter:
         return [f"#if {conditions}", *lines, "#endif"] if conditions else lines
 
     def _imports(self, printer: Statements, code: Body) -> Iterator[str]:
-        logical = printer.show.helpers & {f"{self.prefix}_logical_address"}
-        for suffix, names in (("", printer.show.helpers - logical), ("_logical", logical)):
+        helpers = printer.show.helpers
+        apart = {suffix: helpers & {f"{self.prefix}_{name}" for name in own} for suffix, own in _MODULES.items()}
+        for suffix, names in {"": helpers.difference(*apart.values()), **apart}.items():
             if names:
                 yield f"use {self.form.module}{suffix}, only: {', '.join(sorted(names))}"
         if any(call.function.startswith("loopwright_") for call in find(code, Call)):
@@ -153,4 +156,4 @@ class FortranPrinter:
 
 @cache
 def _helpers() -> str:
-    return files(__package__).joinpath("helpers.f90").read_text()
+    return "\n".join(files(__package__).joinpath(name).read_text() for name in ("helpers.f90", "picking.f90"))

@@ -26,7 +26,7 @@ from loopwright.ir.stmt import (
     Threads,
     While,
 )
-from loopwright.ir.types import LOGICAL, Array, Kind, Pointer, Scalar, innermost, is_integer
+from loopwright.ir.types import LOGICAL, Array, Kind, Pointer, Record, Scalar, innermost, is_integer
 from loopwright.ir.walk import find
 
 LINE_BYTES = 64
@@ -62,7 +62,11 @@ class Statements:
     def _entities(self, declaration: Declare) -> Iterator[tuple[str, str]]:
         variable = declaration.variable
         name, of = self._prefix + variable.name, variable.type
-        if isinstance(of, Pointer):
+        if declaration.lasting:
+            assert isinstance(of, Record)
+            self.show.helpers.add(record := f"{self._prefix}_{of.name[1:]}")
+            yield f"type({record}), save", name
+        elif isinstance(of, Pointer):
             yield "integer(8)", name
             if not isinstance(declaration.value, Binary):
                 yield f"{type_name(of.to)}, allocatable", f"{name}__cells(:)"

@@ -21,7 +21,7 @@ from loopwright.source.fortran.lookup import Lookup
 from loopwright.source.fortran.options import options_for
 from loopwright.source.fortran.passages import Passages
 from loopwright.source.fortran.sites import Site, items_of, site_of, survey
-from loopwright.source.fortran.surroundings import offloaded_by
+from loopwright.source.fortran.surroundings import is_pure, offloaded_by
 from loopwright.source.hints import with_hints
 from loopwright.source.markers import no_loop_after
 from loopwright.source.openmp import Constructs, Takeovers
@@ -82,10 +82,10 @@ def _region(site: Site, lookup: Lookup, prefix: str, openmp: Constructs | None) 
     if not site.is_block and not any(node.is_loop for node in site.nodes):
         _require_array_assignment(site, tuple(statement for passage in code for statement in passage.code))
     tests = (*(f"!defined {macro}" for macro in sorted(offloaded)), *conditions(site, lookup))
-    function = site.nodes[0].scope.unit.name
+    unit, text = site.nodes[0].scope.unit, passages.layout.text
     symbols = frozenset(lookup.symbolic - lookup.folded)
     return Region(
-        site.name, site.span, function, passages.layout.text, code, tests, (), symbols, is_block=site.is_block
+        site.name, site.span, unit.name, text, code, tests, (), symbols, is_block=site.is_block, pure=is_pure(unit)
     )
 
 

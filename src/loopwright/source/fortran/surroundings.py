@@ -35,8 +35,11 @@ def offloaded_by(directives: Sequence[Directive]) -> frozenset[str]:
 def top_run(unit: Scope) -> list[Placed]:
     directives = [Directive(node.head) for scope in unit.outwards() for node in scope.body if node.sort == "directive"]
     routines = [directive for directive in directives if not {"routine", "declare"}.isdisjoint(directive.words)]
-    is_pure = any(scope.prefixes and "impure" not in scope.prefixes for scope in unit.outwards())
-    return _placed(unit.body, Context(threaded=is_pure, offloaded=offloaded_by(routines)))
+    return _placed(unit.body, Context(threaded=is_pure(unit), offloaded=offloaded_by(routines)))
+
+
+def is_pure(unit: Scope) -> bool:
+    return any(scope.prefixes and "impure" not in scope.prefixes for scope in unit.outwards())
 
 
 def inner_runs(node: Node, context: Context) -> list[list[Placed]]:

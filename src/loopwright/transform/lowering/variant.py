@@ -96,8 +96,12 @@ def guards(nest: Nest) -> Iterator[Guard]:
 
 def instances(statement: Statement) -> Expr:
     """The size of the box around a statement's domain."""
+    return volume(lengths(statement))
+
+
+def lengths(statement: Statement) -> tuple[Expr, ...]:
     ranges = (range_of([(Affine.of(counter), statement.domain)], statement.counters) for counter in statement.counters)
-    return volume(greatest([values.length, ZERO]) for values in ranges)
+    return tuple(greatest([values.length, ZERO]) for values in ranges)
 
 
 def _works_in_place(nest: Nest, overlap: Overlap) -> bool:
