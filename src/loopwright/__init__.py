@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from loopwright.ir.errors import LoopwrightError, Refusal
+    from loopwright.measure.timing import TimingOptions
     from loopwright.recipes.recipe import Setup
     from loopwright.search import Chooser, Invalid, minimize
     from loopwright.store.history import History
@@ -20,6 +21,7 @@ __all__ = [
     "Nest",
     "Refusal",
     "Setup",
+    "TimingOptions",
     "TuneResult",
     "minimize",
     "tune",
@@ -33,6 +35,7 @@ _HOMES = {
     "Nest": "transform.nest",
     "Refusal": "ir.errors",
     "Setup": "recipes.recipe",
+    "TimingOptions": "measure.timing",
     "TuneResult": "tuning.results",
     "minimize": "search",
     "tune": "tuning.request",

@@ -13,13 +13,17 @@ from loopwright.cli.capture import capture
 from loopwright.cli.launcher import cc as launch
 from loopwright.cli.options import (
     DEFAULT_STORE,
+    CacheState,
     Compiler,
+    Copies,
     File,
     Flags,
     HistoryAt,
     Json,
+    Metrics,
     Others,
     Output,
+    Pin,
     Reassociate,
     Recipe,
     Region,
@@ -86,14 +90,11 @@ def tune(
         str | None, Option(metavar="CMD", help="Shell command that judges a run's results, in place of comparing them.")
     ] = None,
     tau: Annotated[str | None, Option(metavar="DIR", help="Take the hot nests from this TAU profile.")] = None,
-    metric: Annotated[
-        str | None,
-        Option(
-            metavar="REGEX",
-            help="Judge by the number that its first group finds in the output, or that FILE.py:NAME computes.",
-        ),
-    ] = None,
+    metric: Metrics = None,
     maximize: Annotated[bool | None, Option("--maximize/--minimize", help="Which way the metric is better.")] = None,
+    pin: Pin = True,
+    cache: CacheState = "warm",
+    copies: Copies = 1,
     tags: Tags = None,
     store: Store = DEFAULT_STORE,
     history: HistoryAt = None,
@@ -101,6 +102,7 @@ def tune(
     json: Json = False,
 ) -> None:
     """Search for faster variants, confirm the best, and store it. Words after -- go to the program."""
+    from loopwright.measure.timing import TimingOptions
     from loopwright.report.documents import tuning_document
     from loopwright.report.progress import progress_display
     from loopwright.report.summary import summary
@@ -128,6 +130,7 @@ def tune(
             tau=tau,
             metric=metric,
             maximize=maximize,
+            timing=TimingOptions(pin, cache, copies),
             tags=tag_values,
             store=store,
             history=history,

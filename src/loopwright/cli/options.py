@@ -27,6 +27,17 @@ Flags = Annotated[
 Recipe = Annotated[
     str | None, Option(metavar="FILE", help="A Locus or Python recipe, or the name of a library recipe.")
 ]
+Metrics = Annotated[
+    list[str] | None,
+    Option(
+        metavar="REGEX",
+        help="Judge by the number that its first group finds in the output, by FILE.py:NAME, or by a counter such as "
+        "cycles. Repeat it to list the trade-offs; the first one steers, and `time` names the time.",
+    ),
+]
+Pin = Annotated[bool, Option("--pin/--no-pin", show_default=False, help="Keep timed runs on their cores (default).")]
+CacheState = Annotated[str, Option(metavar="warm|cold", help="With cold, the caches are emptied before timed calls.")]
+Copies = Annotated[int, Option(metavar="N", help="Time a variant while N copies run at once, as on a full node.")]
 Tags = Annotated[list[str] | None, Option("--tag", metavar="KEY=VALUE", help="Tell apart variants of one region.")]
 Store = Annotated[Path, Option(metavar="DIR", help="The folder of stored variants.")]
 HistoryAt = Annotated[

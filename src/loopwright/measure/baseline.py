@@ -11,6 +11,7 @@ from loopwright.measure.outcome import Failed
 from loopwright.measure.probe import Orders
 from loopwright.measure.program import Limits, Program, Run
 from loopwright.measure.sources import Mode, Texts
+from loopwright.measure.timing import busy_text
 
 SAMPLE_BYTES = 256 << 20
 
@@ -67,7 +68,7 @@ def first_run(program: Program, binary: Binary, regions: Sequence[int], build_se
 
 
 def caveats(program: Program) -> list[str]:
-    """The ways in which the program's input may have differed from a run by hand."""
+    """The ways in which the program's input or speed may have differed from a run by hand."""
     found = list(program.notes)
     if path := program.selection.left_out:
         found.append(
@@ -76,4 +77,9 @@ def caveats(program: Program) -> list[str]:
         )
     if program.input.went_idle:
         found.append(f"standard input was silent for {stdin.IDLE_SECONDS:.0f} s, and was taken to have ended")
+    timing, cores = program.workload.timing, program.placement.cores
+    if timing.copies > 1 and timing.copies * program.toolchain.team > len(cores.allowed):
+        found.append(f"the {timing.copies} copies have more threads than there are cores, so they take turns")
+    if cores.load:
+        found.append(busy_text(cores.load))
     return found

@@ -46,6 +46,7 @@ class Binary:
     """`executable` is None when the user's own command did the build, inside `folder`. `run` is a shell command.
 
     `modules` are the folders with the Fortran modules that this build made. It runs with the environment `variables`.
+    `commands` are those that made it, unless they were the workload's own.
     """
 
     directory: Path
@@ -54,6 +55,7 @@ class Binary:
     run: str | None
     modules: tuple[Path, ...] = ()
     variables: tuple[tuple[str, str], ...] = ()
+    commands: Commands | None = None
 
     def discard(self) -> None:
         shutil.rmtree(self.directory, ignore_errors=True)

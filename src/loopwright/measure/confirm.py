@@ -1,4 +1,4 @@
-"""Deciding from interleaved runs whether one program is really faster than another."""
+"""Deciding from interleaved runs whether one program is really faster than another, and by how much."""
 
 import math
 import statistics
@@ -10,21 +10,36 @@ from loopwright.measure.metric import ratio
 
 SMALLEST_GAIN = 1.02
 """Two builds of equal code differ by about this much through layout alone, which no repetition averages out."""
+CONFIDENCE = 0.98
 
-# The data is looked at only after these numbers of pairs. Each entry is Student's one-sided critical value, at 0.4%
-# for the first look and 0.1% for the others, so all looks together claim a false gain in at most 1% of cases.
-_CRITICAL = {2: 79.6, 3: 22.33, 5: 7.173, 8: 4.785, 13: 3.930, 21: 3.552, 34: 3.356}
+# The data is looked at only after these numbers of pairs. Each look has its share of the 1% by which either end of
+# the interval may be wrong, so the interval holds wherever the test stops.
+_CRITICAL = {2: 79.6, 3: 22.33, 5: 7.173, 8: 4.785, 13: 4.318}
+"""Student's one-sided values, at 0.4%, three times 0.1%, and 0.05%."""
+_OUTLIERS = {21: 3, 34: 7, 55: 15, 89: 29}
+"""How many pairs may lie beyond an end, by the sign test: 0.074%, 0.041%, 0.051% and 0.067%."""
+_LOOKS = (*_CRITICAL, *_OUTLIERS)
+
+_REPEATS = {1.2: 7, 1.08: 5, 1.03: 3}
+"""The runs that make one side of a pair, once the upper quartile of the runs is this many times the fastest."""
+_ALWAYS_AFFORDED = 8
+_PAIRS_TO_AFFORD = 21
+_CLEAR_GAIN = 1.08
 _PATIENCE_SECONDS = 15.0
 _EXACT_PAIRS = 5
 
 
 @dataclass(frozen=True, slots=True)
 class Comparison:
-    """The costs of both sides, pair by pair. `faster`: the new side is better beyond doubt."""
+    """The costs of both sides, pair by pair. `faster`: the new side is better beyond doubt.
+
+    The true gain lies in `interval` with the probability `CONFIDENCE`. Costs that reach or cross zero have none.
+    """
 
     old: tuple[float, ...]
     new: tuple[float, ...]
     faster: bool
+    interval: tuple[float, float] | None = None
 
     @property
     def old_cost(self) -> float:
@@ -40,39 +55,102 @@ class Comparison:
 
 
 def confirm(
-    old: Callable[[], float], new: Callable[[], float], *, may_be_exact: bool = False, most_pairs: float = math.inf
+    old: Callable[[], float],
+    new: Callable[[], float],
+    *,
+    may_be_exact: bool = False,
+    most_pairs: float = math.inf,
+    run_seconds: float = math.inf,
 ) -> Comparison:
-    """A paired t-test on the logarithms of the ratios. A huge gain is settled by two pairs.
+    """A sequential test on the logarithms of the ratios. Each side of a pair is the best of a few runs.
 
-    `may_be_exact`: the cost need not be a time, so any gain counts if neither side ever varies.
+    `may_be_exact`: the cost need not be a time, so any gain counts if neither side ever varies. `most_pairs` is how
+    often each side can be run, and `run_seconds` how long that takes. If it is long, two pairs settle a huge gain.
     """
-    olds: list[float] = []
-    news: list[float] = []
-    started = time.monotonic()
-    for pairs, critical in _CRITICAL.items():
-        if pairs > most_pairs:
+    sides = _Side(old), _Side(new)
+    olds, news, started = sides[0].costs, sides[1].costs, time.monotonic()
+    repeats = least_repeats = 3 if run_seconds < 0.1 else 1
+    # Slow spells can make two or three pairs agree by chance.
+    fewest_pairs = 5 if run_seconds < 0.3 else 3 if run_seconds < 1 else 2
+    faster = False
+    for pairs in _LOOKS:
+        if pairs > _ALWAYS_AFFORDED and len(sides[0].runs) + repeats * (pairs - len(olds)) > most_pairs:
             break
         while len(olds) < pairs:
-            for costs, measure in [(olds, old), (news, new)][:: -1 if len(olds) % 2 else 1]:
-                costs.append(measure())
-        logs = _gains(olds, news)
-        mean, error = statistics.fmean(logs), statistics.stdev(logs) / math.sqrt(pairs)
-        if mean > critical * error and statistics.median(logs) >= math.log(SMALLEST_GAIN):
-            return Comparison(tuple(olds), tuple(news), True)
-        if may_be_exact and len({*olds}) == len({*news}) == 1 and news[0] < olds[0]:
-            if pairs >= _EXACT_PAIRS:
-                return Comparison(tuple(olds), tuple(news), True)
-            continue
-        hopeless = pairs >= 3 and mean + error < math.log(SMALLEST_GAIN)
-        unlikely = pairs >= 5 and mean < 2 * error and time.monotonic() - started > _PATIENCE_SECONDS
-        if hopeless or unlikely:
+            _run_pair(sides, repeats)
+        gains = _gains(olds, news)
+        faster = _bounds(gains)[0] > 0 and statistics.median(gains) >= math.log(SMALLEST_GAIN)
+        if not faster and may_be_exact and len({*olds}) == len({*news}) == 1 and news[0] < olds[0]:
+            faster = pairs >= _EXACT_PAIRS
+        elif _is_hopeless(gains, time.monotonic() - started > _PATIENCE_SECONDS):
             break
-    return Comparison(tuple(olds), tuple(news), False)
+        if faster and pairs >= fewest_pairs:
+            break
+        spread = max(side.spread for side in sides)
+        wanted = (count for limit, count in _REPEATS.items() if spread > limit)
+        repeats = next((count for count in wanted if count * _PAIRS_TO_AFFORD <= most_pairs), least_repeats)
+    return Comparison(tuple(olds), tuple(news), faster, _interval(olds, news))
+
+
+class _Side:
+    def __init__(self, measure: Callable[[], float]) -> None:
+        self.measure = measure
+        self.runs: list[float] = []
+        self.costs: list[float] = []
+
+    @property
+    def spread(self) -> float:
+        ordered = sorted(self.runs)
+        return ratio(ordered[3 * len(ordered) // 4], ordered[0])
+
+
+def _run_pair(sides: Sequence[_Side], repeats: int) -> None:
+    """Disturbances only add time, so the best run counts. The sides take turns in going first."""
+    for _ in range(repeats):
+        for side in sides[:: -1 if len(sides[0].runs) % 2 else 1]:
+            side.runs.append(side.measure())
+    for side in sides:
+        side.costs.append(min(side.runs[-repeats:]))
+
+
+def _bounds(gains: Sequence[float]) -> tuple[float, float]:
+    """Few pairs need Student's t. If those did not settle it, there may be outliers, which the sign test ignores."""
+    if len(gains) in _OUTLIERS:
+        ordered, beyond = sorted(gains), _OUTLIERS[len(gains)]
+        return ordered[beyond], ordered[-1 - beyond]
+    mean, margin = statistics.fmean(gains), _CRITICAL[len(gains)] * _error(gains)
+    return mean - margin, mean + margin
+
+
+def _error(gains: Sequence[float]) -> float:
+    count = len(gains)
+    return math.dist(gains, [statistics.fmean(gains)] * count) / math.sqrt(count * (count - 1))
+
+
+def _is_hopeless(gains: Sequence[float], impatient: bool) -> bool:
+    """No gain shows so far, and noise is unlikely to hide a clear one."""
+    if len(gains) < 3 or statistics.median(gains) >= math.log(SMALLEST_GAIN):
+        return False
+    is_precise = statistics.fmean(gains) + (4 if len(gains) < 5 else 2.5) * _error(gains) < math.log(_CLEAR_GAIN)
+    return is_precise or len(gains) in _OUTLIERS or (impatient and len(gains) >= _ALWAYS_AFFORDED)
+
+
+def _interval(olds: Sequence[float], news: Sequence[float]) -> tuple[float, float] | None:
+    """Widened, if need be, to hold the ratio of the medians."""
+    if not _have_ratios([*olds, *news]):
+        return None
+    low, high = (math.exp(min(bound, 700)) for bound in _bounds(_gains(olds, news)))
+    gain = ratio(statistics.median(olds), statistics.median(news))
+    return min(low, gain), max(high, gain)
+
+
+def _have_ratios(costs: Sequence[float]) -> bool:
+    return min(costs) > 0 or max(costs) < 0
 
 
 def _gains(olds: Sequence[float], news: Sequence[float]) -> list[float]:
     """Costs that reach or cross zero have no ratios, so their differences are taken, relative to the largest."""
     pairs, costs = list(zip(olds, news, strict=True)), [*olds, *news]
-    if min(costs) > 0 or max(costs) < 0:
+    if _have_ratios(costs):
         return [math.log(ratio(old, new)) for old, new in pairs]
     return [(old - new) / (max(map(abs, costs)) or 1) for old, new in pairs]

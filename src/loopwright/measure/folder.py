@@ -161,6 +161,13 @@ class Folder:
                 self._copy(path)
         self.seal()
 
+    def evict(self) -> None:
+        """Have its files read from the disk again, as far as the file system keeps them on one."""
+        for path in (path for path, stamp in self._sealed.items() if stamp):
+            with suppress(OSError), open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+                os.fdatasync(file)
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
     def written(self) -> dict[str, Path]:
         """The plain files that were made or changed since the last seal, by their path from `home`."""
         changed = (Path(path) for path, stamp in _stamps(str(self.root)) if stamp != self._sealed.get(path))

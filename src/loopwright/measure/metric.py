@@ -14,13 +14,34 @@ from loopwright.ir.errors import LoopwrightError
 
 @dataclass(frozen=True, slots=True)
 class Metric:
-    """`source` is a pattern whose first group finds the number, or a function of standard output and standard error."""
+    """`source` is a pattern whose first group finds the number, or a function of standard output and standard error.
 
-    source: re.Pattern[str] | Callable[[str, str], float]
+    A number that the program does not print has only a name: "time", or that of one of the kernel's counters.
+    """
+
+    source: re.Pattern[str] | Callable[[str, str], float] | str
     maximize: bool = False
+
+    @property
+    def name(self) -> str:
+        if isinstance(self.source, str):
+            return self.source
+        if isinstance(self.source, re.Pattern):
+            return self.source.pattern
+        return getattr(self.source, "__name__", type(self.source).__name__)
+
+    @property
+    def is_printed(self) -> bool:
+        return not isinstance(self.source, str)
+
+    @property
+    def is_counter(self) -> bool:
+        return not self.is_printed and self != TIME
 
     def cost(self, stdout: str, stderr: str) -> float | str:
         """The cost, or why there is none."""
+        if isinstance(self.source, str):
+            return f"the program does not print the metric {self.source}"
         if isinstance(self.source, re.Pattern):
             match = self.source.search(stdout) or self.source.search(stderr)
             with suppress(ValueError):
@@ -36,6 +57,9 @@ class Metric:
     def turned(self, number: float) -> float:
         """From a value of the metric to a cost, and back."""
         return 0.0 - number if self.maximize else number
+
+
+TIME = Metric("time")
 
 
 def ratio(cost: float, other: float) -> float:

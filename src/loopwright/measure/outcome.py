@@ -1,7 +1,8 @@
 """How a trial ended."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from loopwright.measure.probe import Counts
@@ -47,13 +48,14 @@ class Timed:
     """`cost` is the region's time in seconds over the whole program, or that by the user's metric.
 
     `difference` is the largest one from the original under the user's flags, relative to the size of the data.
-    `seconds` is how long the whole run took.
+    `seconds` is how long the whole run took. `figures` are its counters and all its metrics, by name.
     """
 
     cost: float
     counts: Counts
     seconds: float
     difference: float = 0.0
+    figures: Mapping[str, float] = field(default_factory=dict, compare=False)
 
 
 Outcome = Timed | Failed

@@ -3,7 +3,7 @@
 import hashlib
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from itertools import islice
@@ -62,15 +62,25 @@ def noise(first: Output, second: Output) -> Noise:
     return frozenset(found)
 
 
-def mismatch(reference: Output, other: Output, ignored: Noise, metric: Metric | None, tolerance: float) -> str | None:
-    """The first difference that is neither noise, nor the metric, nor a real number within the relative tolerance."""
+def mismatch(
+    reference: Output,
+    other: Output,
+    ignored: Noise,
+    metric: Metric | None,
+    tolerance: float,
+    further: Sequence[Metric] = (),
+) -> str | None:
+    """The first difference that is neither noise, nor a metric, nor a real number within the relative tolerance."""
+    metrics = [each for each in (metric, *further) if each and each.is_printed]
     if (odd := reference.streams.keys() ^ other.streams.keys()) and _FILE_NAMES not in ignored:
         return f"only one of the two programs writes {min(odd)}"
     tested = 0
     for name in sorted(reference.streams.keys() & other.streams.keys()):
         if Place(name) in ignored:
             continue
-        ours, theirs = (_without_metric(output.streams[name], name, metric) for output in (reference, other))
+        ours, theirs = reference.streams[name], other.streams[name]
+        for each in metrics:
+            ours, theirs = _without_metric(ours, name, each), _without_metric(theirs, name, each)
         for place, old, new in _differences(name, ours, theirs):
             if place in ignored or Place(name, place.line) in ignored:
                 continue
@@ -79,7 +89,7 @@ def mismatch(reference: Output, other: Output, ignored: Noise, metric: Metric | 
             if place.word is not None and _alike(old, new, tolerance):
                 continue
             tested += 1
-            if not (tested <= _MOST_METRIC_WORDS and _feeds(metric, reference, place, new)):
+            if not (tested <= _MOST_METRIC_WORDS and any(_feeds(each, reference, place, new) for each in metrics)):
                 return f"line {place.line + 1} of {name} has {new[:_SHOWN]!r} for {old[:_SHOWN]!r}"
     return None
 
@@ -101,9 +111,9 @@ def _differences(name: str, ours: str | bytes, theirs: str | bytes) -> Iterator[
             yield from ((Place(name, line, word), a, b) for word, (a, b) in pairs if a != b)
 
 
-def _without_metric(text: str | bytes, name: str, metric: Metric | None) -> str | bytes:
+def _without_metric(text: str | bytes, name: str, metric: Metric) -> str | bytes:
     """Every word that a pattern's group finds becomes a zero, so that the other words keep their places."""
-    if isinstance(text, bytes) or name != STDOUT or not (metric and isinstance(metric.source, re.Pattern)):
+    if isinstance(text, bytes) or name != STDOUT or not isinstance(metric.source, re.Pattern):
         return text
 
     def blank(match: re.Match[str]) -> str:
@@ -115,10 +125,10 @@ def _without_metric(text: str | bytes, name: str, metric: Metric | None) -> str 
     return metric.source.sub(blank, text)
 
 
-def _feeds(metric: Metric | None, reference: Output, place: Place, word: str) -> bool:
+def _feeds(metric: Metric, reference: Output, place: Place, word: str) -> bool:
     """Whether a metric's function reads the word at `place`: with `word` there, it gives another number."""
     stdout = reference.streams[STDOUT]
-    if not metric or isinstance(metric.source, re.Pattern) or place.stream != STDOUT or isinstance(stdout, bytes):
+    if isinstance(metric.source, re.Pattern) or place.stream != STDOUT or isinstance(stdout, bytes):
         return False
     if place.line is None or place.word is None:
         return False

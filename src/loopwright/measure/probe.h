@@ -43,6 +43,10 @@ extern int loopwright_ftruncate(int, long) __asm__("ftruncate");
 extern void *loopwright_mmap(void *, unsigned long, int, int, int, long) __asm__("mmap");
 extern long loopwright_pread(int, void *, unsigned long, long) __asm__("pread");
 extern long loopwright_pwrite(int, const void *, unsigned long, long) __asm__("pwrite");
+extern long loopwright_readv(int, const void *, int) __asm__("readv");
+extern int loopwright_fcntl(int, int, ...) __asm__("fcntl");
+extern long loopwright_syscall(long, ...) __asm__("syscall");
+extern int loopwright_yield(void) __asm__("sched_yield");
 extern int loopwright_snprintf(char *, unsigned long, const char *, ...) __asm__("snprintf");
 extern int *loopwright_errno(void) __asm__("__errno_location");
 extern void loopwright_exit(int) __asm__("_exit");
@@ -55,10 +59,18 @@ enum {
     loopwright_monotonic = 1, loopwright_cwd = -100, loopwright_read_write = 2, loopwright_create = 0100,
     loopwright_protection = 3, loopwright_shared = 1, loopwright_page = 4096,
     loopwright_regions = 4096, loopwright_ranges = 1 << 20, loopwright_ranges_of_a_call = 1 << 14,
-    loopwright_longest_range = 1 << 30, loopwright_marks = 128, loopwright_sizes = 128
+    loopwright_longest_range = 1 << 30, loopwright_marks = 128, loopwright_sizes = 128,
+    loopwright_private_memory = 0x22, loopwright_duplicate = 1030, loopwright_high_descriptor = 900,
+    loopwright_events = 12, loopwright_copies = 1024, loopwright_ranks = 256, loopwright_line = 64
 };
 
 struct loopwright_orders { long sample_bytes, watched_call, last_call, delay; };
+
+/* What all regions of a run share. The first `vital_events` are counted however much that slows the program. */
+struct loopwright_setting {
+    long filler_bytes, copies, copy, system_call, event_count, vital_events;
+    long event[loopwright_events][8];
+};
 
 /* The call that was under way when the region's time passed a multiple of its `quantum`. */
 struct loopwright_mark { long call, nanoseconds, flops; };
@@ -74,6 +86,7 @@ struct loopwright_region {
     struct loopwright_mark mark[loopwright_marks];
     long size_count;
     struct loopwright_seen size[loopwright_sizes];
+    long weight, lost_events, counted[loopwright_events][3], counted_before[loopwright_events][3];
 };
 
 /* The image from before the call lies at `offset` in the file of images, and the one from after it right behind. */
@@ -81,6 +94,7 @@ struct loopwright_range { long region, call, start, bytes, kind, offset, ended, 
 
 static volatile struct loopwright_board {
     struct loopwright_orders orders[loopwright_regions];
+    struct loopwright_setting setting;
     char on_main_thread[loopwright_regions];
     long range_count, image_bytes;
     struct loopwright_region region[loopwright_regions];
@@ -119,7 +133,7 @@ static void loopwright_attach_to(const char *folder)
     mapped = loopwright_mmap(0, sizeof *loopwright_board, loopwright_protection, loopwright_shared, board, 0);
     if ((long)mapped != -1) {
         loopwright_board = (struct loopwright_board *)mapped;
-        loopwright_pread(first, mapped, sizeof loopwright_board->orders, 0);
+        loopwright_pread(first, mapped, sizeof loopwright_board->orders + sizeof loopwright_board->setting, 0);
         loopwright_snprintf(loopwright_folder, sizeof loopwright_folder, "%s", folder);
         loopwright_snprintf(loopwright_own_rank, sizeof loopwright_own_rank, "%s", loopwright_rank());
         loopwright_counting = 1;
@@ -134,11 +148,29 @@ static void loopwright_step_aside(void)
     loopwright_counting = 0;
 }
 
+/* Probed files share them, like the entry points. */
+__attribute__((weak)) int loopwright_counters[loopwright_events];
+
+/* They open before any thread starts, so that all are counted. High numbers leave the program's own as they were. */
+__attribute__((cold)) static void loopwright_open_counters(void)
+{
+    struct loopwright_setting *setting = (struct loopwright_setting *)&loopwright_board->setting;
+    int saved = *loopwright_errno(), i;
+    for (i = 0; i < setting->event_count && !loopwright_counters[i]; i++) {
+        int low = loopwright_syscall(setting->system_call, setting->event[i], 0L, -1L, -1L, 0L);
+        loopwright_counters[i] = loopwright_fcntl(low, loopwright_duplicate, loopwright_high_descriptor);
+        loopwright_close(low);
+    }
+    *loopwright_errno() = saved;
+}
+
 /* Open MPI passes on to other nodes only the variables with this prefix. */
 __attribute__((constructor)) static void loopwright_attach(void)
 {
     if (loopwright_getenv("OMPI_LOOPWRIGHT_RUN"))
         loopwright_attach_to(loopwright_getenv("OMPI_LOOPWRIGHT_RUN"));
+    if (loopwright_board)
+        loopwright_open_counters();
     if (loopwright_at_fork)
         loopwright_at_fork(0, 0, loopwright_step_aside, &loopwright_module);
 }
@@ -226,6 +258,92 @@ __attribute__((weak)) void loopwright_size(int id, int key, long value)
     }
 }
 
+/* Returns how many calls this one stands for, or 0 if it is not timed. Emptying the caches takes milliseconds, so
+   each doubling of the calls gets only 16 cold ones. They fall unevenly, lest they all be of one nest. */
+__attribute__((cold)) static long loopwright_chill(long earlier_calls)
+{
+    static volatile char *filler;
+    long bytes = loopwright_board->setting.filler_bytes, i;
+    long stride = earlier_calls < 32 ? 1 : 1L << (59 - __builtin_clzl(earlier_calls));
+    if ((earlier_calls ^ (earlier_calls / stride * stride * 0x9e3779b97f4a7c15UL >> 32)) & (stride - 1))
+        return 0;
+    if (!filler) {
+        filler = (char *)loopwright_mmap(0, bytes, loopwright_protection, loopwright_private_memory, -1, 0);
+        for (i = 0; i < bytes; i += loopwright_page)
+            filler[i] = 1;
+    }
+    for (i = 0; i < bytes; i += loopwright_line)
+        i += filler[i] >> 1;
+    return stride;
+}
+
+/* A copy that is ahead waits for the same rank of the others, unless it has only just done so. The one that is last
+   never waits. If copies take different ways and one waits in vain, it goes on alone. */
+__attribute__((cold)) static void loopwright_meet(void)
+{
+    static volatile struct meeting {
+        long started, padding[7], gone[loopwright_copies];
+        struct { long calls, padding[7]; } seat[loopwright_ranks][loopwright_copies];
+    } *meeting;
+    static long rank, next;
+    long now = loopwright_now(), calls, copy;
+    if (!meeting) {
+        int file = loopwright_open(loopwright_folder, "meeting", "0");
+        const char *digit;
+        meeting = (struct meeting *)loopwright_mmap(0, sizeof *meeting, loopwright_protection, loopwright_shared, file, 0);
+        loopwright_close(file);
+        for (digit = loopwright_own_rank; *digit; digit++)
+            rank = (10 * rank + (*digit & 15)) % loopwright_ranks;
+    }
+    calls = __sync_add_and_fetch(&meeting->seat[rank][loopwright_board->setting.copy].calls, 1);
+    if (now < next)
+        return;
+    for (copy = 0; copy < loopwright_board->setting.copies; copy++)
+        while (meeting->seat[rank][copy].calls < calls && !meeting->gone[copy]) {
+            if (loopwright_now() - now > 4000000000 + now - meeting->started) {
+                next = ~0UL >> 1;
+                return;
+            }
+            loopwright_yield();
+        }
+    next = loopwright_now() + 200000;
+}
+
+/* Adds what has been counted since the last time, `weight` times over. */
+__attribute__((cold, noinline)) static void loopwright_count(volatile struct loopwright_region *region, long weight)
+{
+    long now[3], i, part;
+    int saved = *loopwright_errno();
+    struct { long *start, bytes; } into;
+    into.start = now;
+    into.bytes = sizeof now;
+    for (i = 0; i < loopwright_board->setting.event_count; i++) {
+        if (region->lost_events >> i & 1 || loopwright_readv(loopwright_counters[i], &into, 1) != sizeof now)
+            region->lost_events |= 1L << i;
+        else
+            for (part = 0; part < 3; part++) {
+                region->counted[i][part] += weight * (now[part] - region->counted_before[i][part]);
+                region->counted_before[i][part] = now[part];
+            }
+    }
+    *loopwright_errno() = saved;
+}
+
+/* Reading counters takes microseconds, so they are given up once the calls prove to be many and short. */
+__attribute__((cold)) static void loopwright_prepare(volatile struct loopwright_region *region)
+{
+    volatile struct loopwright_setting *setting = &loopwright_board->setting;
+    int saved = *loopwright_errno();
+    region->weight = setting->filler_bytes ? loopwright_chill(region->begun - 1) : 1;
+    if (setting->copies)
+        loopwright_meet();
+    if (region->ended >= 64 && region->nanoseconds < 250000 * region->ended)
+        region->lost_events |= -(1L << setting->vital_events);
+    if (~region->lost_events)
+        loopwright_count(region, 0);
+    *loopwright_errno() = saved;
+}
+
 __attribute__((weak)) void loopwright_begin(int id)
 {
     volatile struct loopwright_region *region;
@@ -238,6 +356,7 @@ __attribute__((weak)) void loopwright_begin(int id)
         loopwright_board->on_main_thread[id] = 1;
         region->first_at = loopwright_now();
     }
+    loopwright_prepare(region);
     region->inside_since = loopwright_now();
 }
 
@@ -302,7 +421,7 @@ __attribute__((weak)) void loopwright_end(int id, int variant_ran, double flops)
 {
     volatile struct loopwright_region *region;
     volatile struct loopwright_orders *orders;
-    long now, since, ended;
+    long now, since, ended, spent;
     if (!loopwright_counting) {
         if (loopwright_aside_since)
             loopwright_end_aside(id, variant_ran);
@@ -315,9 +434,11 @@ __attribute__((weak)) void loopwright_end(int id, int variant_ran, double flops)
     if (orders->delay)
         now = loopwright_held_up(since, region->ended ? 0 : orders->delay);
     region->inside_since = 0;
-    region->nanoseconds += now - since;
+    if (~region->lost_events)
+        loopwright_count(region, region->weight);
+    region->nanoseconds += spent = (now - since) * region->weight;
     region->last_at = now;
-    loopwright_set_marks(region, now - since, (long)flops);
+    loopwright_set_marks(region, spent, (long)flops);
     ended = ++region->ended;
     if (!(ended & (ended - 1)))
         region->nanoseconds_by_power[__builtin_ctzl(ended)] = region->nanoseconds;

@@ -8,13 +8,13 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from loopwright.deploy import scratch
-from loopwright.measure import sessions
+from loopwright.measure import counters, sessions
 
 _LOOK_EVERY = 0.025
 _NOTICE_SECONDS = 5.0
@@ -33,10 +33,11 @@ def never() -> bool:
 
 @dataclass(frozen=True, slots=True)
 class Ending:
-    """`status` is negative for a signal, and None if we ended the command."""
+    """`status` is negative for a signal, and None if we ended the command. `events` are the kernel's counts."""
 
     status: int | None
     seconds: float
+    events: Mapping[str, float] = field(default_factory=dict, compare=False)
 
     def __str__(self) -> str:
         if self.status is None:
@@ -56,11 +57,15 @@ def run(
     stdin: int = subprocess.DEVNULL,
     give_up: GiveUp = never,
     needs_notice: Callable[[], bool] = never,
+    cores: Collection[int] = (),
+    events: Sequence[str] = (),
+    look: Callable[[int], None] = lambda session: None,
 ) -> Ending:
     """Run until the command ends or `give_up` says so, then kill its session. So does our own death.
 
     All output goes to `log`, unless standard error has a file of its own. A command that `needs_notice` is first
     asked to end, as a launcher of MPI ranks must be if it is to remove its files and shared memory.
+    It is kept on the `cores`, if there are any, and its `events` are counted. While it runs, `look` is called often.
     Raises OSError if the log's disk is full by then, since whatever the command did may be due to that.
     """
     ended: list[float] = []
@@ -75,17 +80,21 @@ def run(
         log.open("wb") as output,
         errors.open("wb") if errors else nullcontext(output) as stderr,
         _upon_our_death([sys.executable, "-I", "-S", sessions.__file__, str(log.resolve())]) as add_argument,
+        counters.counting(events) as counted,
     ):
-        started = time.perf_counter()
-        process = subprocess.Popen(
-            command, cwd=folder, env=environment, stdin=stdin, stdout=output, stderr=stderr, start_new_session=True
-        )
+        with _confined(cores):
+            started = time.perf_counter()
+            process = subprocess.Popen(
+                command, cwd=folder, env=environment, stdin=stdin, stdout=output, stderr=stderr, start_new_session=True
+            )
         try:
             add_argument(process.pid)
             waiter = threading.Thread(target=wait, daemon=True)
             waiter.start()
             while not ended:
                 waiter.join(_LOOK_EVERY)
+                if not ended:
+                    look(process.pid)
                 if not ended and give_up():
                     ending = Ending(None, time.perf_counter() - started)
                     if needs_notice():
@@ -95,7 +104,21 @@ def run(
             sessions.kill(process.pid)
             process.wait()
     require_room(log.parent)
-    return Ending(process.returncode, ended[0] - started)
+    return Ending(process.returncode, ended[0] - started, counted)
+
+
+@contextmanager
+def _confined(cores: Collection[int]) -> Iterator[None]:
+    """A child takes its affinity from the thread that starts it. A core that has been withdrawn is no error."""
+    own = os.sched_getaffinity(0)
+    try:
+        if cores:
+            with suppress(OSError):
+                os.sched_setaffinity(0, cores)
+        yield
+    finally:
+        if cores:
+            os.sched_setaffinity(0, own)
 
 
 @contextmanager

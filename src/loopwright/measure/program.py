@@ -10,38 +10,43 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Self
 
 from loopwright.deploy import Language
 from loopwright.ir.errors import LoopwrightError
-from loopwright.measure import process
+from loopwright.measure import copies, counters, process
 from loopwright.measure.build import Binary, Builder, Commands, new_directory, side_by_side
 from loopwright.measure.direct import CompilerBuilder
 from loopwright.measure.folder import Folder, Selection, lies_in, select, words_of
 from loopwright.measure.images import Images
 from loopwright.measure.library import Libraries
-from loopwright.measure.metric import Metric
+from loopwright.measure.metric import TIME, Metric
 from loopwright.measure.outcome import Abandoned, Cause, Failed
 from loopwright.measure.output import STDOUT, Output, contents
-from loopwright.measure.probe import Board, Counts, Orders
+from loopwright.measure.placement import Placement, Seats
+from loopwright.measure.probe import Board, Counts, Meeting, Orders, Setting
 from loopwright.measure.process import Ending, GiveUp, never
 from loopwright.measure.sources import Mode, Texts
 from loopwright.measure.stdin import Input
-from loopwright.measure.timing import TimingOptions
+from loopwright.measure.timing import Circumstances, TimingOptions
 from loopwright.measure.toolchain import Toolchain, find_toolchain
 from loopwright.measure.watch.builder import CommandBuilder, prepared
 from loopwright.measure.watch.extent import project
 
+_LARGEST_FILLER = 1 << 30
 _STRING = re.compile(rb"""(?="([^"\\\n\0]{1,255})")|(?='([^'\\\n\0]{1,255})')""")
 
 
 @dataclass(frozen=True, slots=True)
 class Workload:
-    """What to build and how to run it. `stdin` is a descriptor, and the other strings are shell commands."""
+    """What to build and how to run it. `stdin` is a descriptor, and the other strings are shell commands.
+
+    `metric` steers the search, in place of the time. The `further` ones are only reported.
+    """
 
     files: tuple[str, ...]
     arguments: tuple[str, ...] = ()
@@ -53,6 +58,11 @@ class Workload:
     confirm_run: str | None = None
     check: str | None = None
     timing: TimingOptions = field(default_factory=TimingOptions)
+    further: tuple[Metric, ...] = ()
+
+    @property
+    def metrics(self) -> tuple[Metric, ...]:
+        return self.metric or TIME, *self.further
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +79,7 @@ class Run:
 
     `metric` is the cost by the user's metric, if there is one, or why the output gives none. `output` is the last of
     what was printed; `written` is all that was printed and written, if that was asked for.
+    Of several metrics, `printed` has those by name. `counter` is the metric, if that is one of the kernel's.
     """
 
     ending: Ending
@@ -79,6 +90,8 @@ class Run:
     output: str
     written: Output | None
     directory: Path
+    printed: Mapping[str, float] = field(default_factory=dict)
+    counter: Metric | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -89,8 +102,14 @@ class Run:
     def discard(self) -> None:
         shutil.rmtree(self.directory, ignore_errors=True)
 
-    def cost(self, seconds: float) -> float:
+    def figures(self, region: int | None = None) -> dict[str, float]:
+        """Its counters and printed metrics by name. What a region's probe could not count is the whole program's."""
+        return {**self.ending.events, **dict(() if region is None else self.counts[region].events), **self.printed}
+
+    def cost(self, seconds: float, region: int | None = None) -> float:
         """The metric's if there is one, for a run with no failure."""
+        if self.counter:
+            return self.counter.turned(self.figures(region)[self.counter.name])
         return self.metric if isinstance(self.metric, float) else max(seconds, 1e-9)
 
     @property
@@ -113,10 +132,14 @@ class Program:
     `compiled` are the user's source files that make up the program.
     """
 
+    has_probes = True
+
     def __init__(self, workload: Workload, toolchain: Toolchain, scratch: Path) -> None:
         self.workload = workload
         self.toolchain = toolchain
         self.input = Input(workload.stdin, scratch / "stdin")
+        self.placement = Placement(workload.timing)
+        self._twins = copies.Folders(scratch, workload.timing.copies - 1)
         self._scratch = scratch
         self._selections: dict[tuple[str | None, bool], Selection] = {}
         self._folders: dict[str | None, Folder] = {}
@@ -136,6 +159,13 @@ class Program:
                 raise LoopwrightError(f"the program does not build with {workload.build!r}:\n{failed.detail}{lack}")
             self.first, self.compiled, self.toolchain = builder.first, builder.survey.units.paths, builder.toolchain
             self.notes = builder.notes
+
+    @property
+    def circumstances(self) -> Circumstances:
+        place, lack = self.placement, counters.obstacle("cycles")
+        return Circumstances(
+            self.workload.timing, place.pinned, place.unpinned, place.cores.load, counters.recorded(), lack
+        )
 
     def users_path(self, path: str | Path) -> str | None:
         """The user's file for a path in debug information, unless it is a system's or a generated one."""
@@ -170,11 +200,12 @@ class Program:
         # The clock starts at the first look, since a build may have to wait for its turn.
         deadline = cache(lambda: time.monotonic() + limit)
         try:
-            return builder.build(texts, mode, lambda: give_up() or time.monotonic() > deadline(), link)
+            built = builder.build(texts, mode, lambda: give_up() or time.monotonic() > deadline(), link)
         except Abandoned:
             if give_up():
                 raise
             return Failed(Cause.DID_NOT_COMPILE, f"the build took more than {limit:.0f} s")
+        return replace(built, commands=commands) if isinstance(built, Binary) else built
 
     def library(
         self, path: str, sources: Mapping[str, str], mode: Mode, give_up: GiveUp = never, host: Binary | None = None
@@ -203,6 +234,8 @@ class Program:
         orders: Mapping[int, Orders],
         limits: Limits,
         *,
+        timed: bool = True,
+        counted: bool = True,
         serial: bool = False,
         keep_output: bool = False,
         give_up: GiveUp = never,
@@ -213,38 +246,102 @@ class Program:
         """Run once, with the probes in `orders`. `serial` keeps OpenMP to one thread, whatever the source asks for.
 
         It is ended early once `until` holds. The command follows `prefix`, and gets the environment `variables` too.
+        Only a run that is `timed` follows the workload's options for that. If it is also `counted`, it reads the usual
+        counters besides those that are metrics.
         """
+        twins = self._twins.twins(binary) if timed else []
+        if twins and not self.input.is_recorded:
+            self.run(binary, {}, limits, timed=False, give_up=give_up, prefix=prefix, variables=variables).discard()
         binary.folder.restore()
-        directory = self.new_folder("run")
-        board, log, errors = Board(directory, orders), directory / "output", directory / "errors"
-        environment = self._environment(serial) | binary.folder.environment() | board.environment
-        environment |= {**dict(binary.variables), **(variables or {})}
-        deadline = time.monotonic() + limits.wall
+        directory, is_probed = self.new_folder("run"), bool(orders) and self.has_probes
+        setting = self._setting(directory, is_probed, counted) if timed else Setting()
+        if timed and self.workload.timing.is_cold and not setting.filler_bytes:
+            for each in (binary, *twins):
+                each.folder.evict()
+        board, deadline = Board(directory, orders, setting), time.monotonic() + limits.wall
+        events = [*setting.vital, *(() if is_probed else setting.spare)]
 
         def too_slow() -> bool:
             return any(board.seconds_so_far(region) > limits.region for region in orders)
 
-        with self.input.opened() as stdin:
-            ending = process.run(
-                [*prefix, *self._command(binary)],
-                folder=binary.folder.home,
-                environment=environment,
-                log=log,
-                errors=errors,
-                stdin=stdin,
-                give_up=lambda: give_up() or until() or too_slow() or time.monotonic() > deadline,
-                needs_notice=lambda: board.ranks > 1,
+        def start(copy: int, own: Binary, board: Board, seats: Seats, stop: GiveUp) -> Ending:
+            cores = seats.cores[copy] if seats.cores else []
+            environment = (
+                self._environment(serial) | own.folder.environment() | (copies.unbound() if twins and not cores else {})
+            )
+            with self.input.opened() as stdin:
+                return process.run(
+                    [*prefix, *self._command(own)],
+                    folder=own.folder.home,
+                    environment={**environment, **board.environment, **dict(own.variables), **(variables or {})},
+                    log=board.folder / "output",
+                    errors=board.folder / "errors",
+                    stdin=stdin,
+                    give_up=stop,
+                    needs_notice=lambda: board.ranks > 1,
+                    cores=cores,
+                    events=() if copy else events,
+                    look=(lambda _: None) if copy else seats.look,
+                )
+
+        def beside(copy: int, twin: Binary, seats: Seats, stop: GiveUp) -> str | None:
+            (folder := directory / f"copy-{copy}").mkdir()
+            plain = {region: Orders(last_call=each.last_call) for region, each in orders.items()}
+            try:
+                ending = start(copy, twin, Board(folder, plain, replace(setting, copy=copy, spare=())), seats, stop)
+            finally:
+                if setting.meeting:
+                    setting.meeting.leave(copy)
+            return f"a copy of the program {ending}:\n{_last_words(folder)}".rstrip(":\n") if ending.status else None
+
+        own_variables = (
+            pair for pair in (*binary.variables, *(variables or {}).items()) if pair[1] != str(binary.directory)
+        )
+        kind = binary.commands, binary.run, self._other_run, self.workload.arguments, *own_variables
+        with (
+            self.placement.seats(kind, self.toolchain.team) if timed else nullcontext(Seats([], False)) as seats,
+            copies.running([partial(beside, copy, twin, seats) for copy, twin in enumerate(twins, 1)]) as failures,
+        ):
+            seats.ending = ending = start(
+                0, binary, board, seats, lambda: give_up() or until() or too_slow() or time.monotonic() > deadline
             )
         if ending.status is None and give_up():
             raise Abandoned
         counts = {region: board.counts(region) for region in orders}
         images = {region: board.images(region) for region in orders}
+        written = _output(binary, directory / "output", directory / "errors") if keep_output else None
         cut = ending.status is None and too_slow()
-        metric = self.workload.metric
-        cost = metric.cost(_text(log), _text(errors)) if metric and ending.status == 0 else None
-        last = "\n".join(filter(None, map(process.tail, (log, errors))))
-        written = _output(binary, log, errors) if keep_output else None
-        return Run(ending, cut, counts, images, cost, last, written, directory)
+        run = Run(ending, cut, counts, images, None, _last_words(directory), written, directory)
+        if ending.status != 0:
+            return run
+        return replace(run, metric=failures[0]) if failures else self._with_metrics(run, timed)
+
+    def _setting(self, directory: Path, is_probed: bool, counted: bool) -> Setting:
+        """A program's own timer would take in the time that the probe spends on emptying the caches or on waiting."""
+        workload, timing = self.workload, self.workload.timing
+        may_hold = is_probed and not (workload.metric and workload.metric.is_printed)
+        vital = [metric.name for metric in workload.metrics if metric.is_counter]
+        return Setting(
+            filler_bytes=min(2 * max(self.toolchain.target.caches), _LARGEST_FILLER) * (may_hold and timing.is_cold),
+            meeting=Meeting(directory, timing.copies) if may_hold and timing.copies > 1 else None,
+            vital=vital,
+            spare=[name for name in counters.recorded() if name not in vital] if counted else (),
+        )
+
+    def _with_metrics(self, run: Run, timed: bool) -> Run:
+        first, printed = self.workload.metric, {}
+        for metric in self.workload.metrics:
+            if metric.is_printed:
+                cost = metric.cost(_text(run.directory / "output"), _text(run.directory / "errors"))
+                if isinstance(cost, str):
+                    return replace(run, metric=cost)
+                printed[metric.name] = metric.turned(cost)
+        run = replace(run, printed=printed) if self.workload.further else run
+        if not first or not (first.is_printed or timed):
+            return run
+        if first.name not in (found := {**run.ending.events, **printed}):
+            return replace(run, metric=f"the kernel had no counter free for {first.name}")
+        return replace(run, metric=first.turned(found[first.name]), counter=first if first.is_counter else None)
 
     def check(self, binary: Binary, run: Run) -> Failed | None:
         """Run the user's check in the folder as `run` has just left it, with that run's standard output as input."""
@@ -344,6 +441,10 @@ def _require_plain(scratch: Path) -> None:
 
 def _text(log: Path) -> str:
     return log.read_text(errors="replace")
+
+
+def _last_words(directory: Path) -> str:
+    return "\n".join(filter(None, (process.tail(directory / name) for name in ("output", "errors"))))
 
 
 def _output(binary: Binary, log: Path, errors: Path) -> Output:

@@ -14,10 +14,8 @@ from loopwright.measure.probe import Counts, Orders
 from loopwright.measure.program import Limits, Program, Run
 from loopwright.measure.sources import Mode, Texts
 
-QUICK_RUN_SECONDS = 0.1
 _SHORTEST_CALL = 2e-6
-_PATIENCE_SECONDS = 120.0
-_FEWEST_PAIRS = 8
+PATIENCE_SECONDS = 120.0
 _OLD, _NEW = 0, 1
 
 
@@ -34,37 +32,37 @@ class Race:
         self._baseline = baseline
         self._binaries = binaries
         self._orders = orders
-        self._laps: tuple[list[list[Run]], ...] = [], []
+        self._laps: tuple[list[Run], ...] = [], []
 
     def of_program(self) -> Comparison:
         return self._compare(lambda run: run.cost(run.ending.seconds), _OLD, _NEW)
 
     def of_region(self, region: int) -> Comparison:
-        return self._compare(lambda run: run.cost(run.counts[region].seconds), _OLD, _NEW)
+        return self._compare(lambda run: run.cost(run.counts[region].seconds, region), _OLD, _NEW)
 
     def is_lost(self) -> bool:
         """Whether the new program is slower beyond doubt."""
         return self._compare(lambda run: run.cost(run.ending.seconds), _NEW, _OLD).faster
 
     def new_counts(self, region: int) -> Counts:
-        return self._laps[_NEW][-1][-1].counts[region]
+        return self._laps[_NEW][-1].counts[region]
 
     def _compare(self, cost: Callable[[Run], float], old: int, new: int) -> Comparison:
         def costs(side: int) -> Callable[[], float]:
             laps = count()
-            return lambda: min(map(cost, self._lap(side, next(laps))))
+            return lambda: cost(self._lap(side, next(laps)))
 
-        pairs = max(_FEWEST_PAIRS, _PATIENCE_SECONDS / (2 * self._baseline.run.ending.seconds))
-        return confirm(costs(old), costs(new), may_be_exact=bool(self._program.workload.metric), most_pairs=pairs)
+        seconds, is_metric = self._baseline.run.ending.seconds, bool(self._program.workload.metric)
+        pairs = PATIENCE_SECONDS / (2 * max(seconds, 1e-3))
+        return confirm(costs(old), costs(new), may_be_exact=is_metric, most_pairs=pairs, run_seconds=seconds)
 
-    def _lap(self, side: int, number: int) -> list[Run]:
+    def _lap(self, side: int, number: int) -> Run:
         if number == len(self._laps[side]):
-            repeats = 3 if self._baseline.run.ending.seconds < QUICK_RUN_SECONDS else 1
-            self._laps[side].append([self._run(self._binaries[side]) for _ in range(repeats)])
+            self._laps[side].append(self._run(self._binaries[side]))
         return self._laps[side][number]
 
     def _run(self, binary: Binary) -> Run:
-        with self._program.run(binary, self._orders, Limits(self._baseline.wall_limit())) as run:
+        with self._program.run(binary, self._orders, Limits(self._baseline.wall_limit()), counted=False) as run:
             if failed := run.failure:
                 raise TrialFailed(failed)
             return run

@@ -9,16 +9,18 @@ from loopwright.measure.build import Binary, side_by_side
 from loopwright.measure.confirm import Comparison
 from loopwright.measure.images import Difference, Images, compare
 from loopwright.measure.inplace.host import Host
+from loopwright.measure.metric import TIME
 from loopwright.measure.outcome import Cause, Failed, Outcome, Timed, TrialFailed
 from loopwright.measure.probe import Counts, Orders
 from loopwright.measure.process import GiveUp, never
 from loopwright.measure.program import Limits, Program, Run
-from loopwright.measure.race import QUICK_RUN_SECONDS, can_be_probed, racing
+from loopwright.measure.race import can_be_probed, racing
 from loopwright.measure.sources import Mode, Texts
 from loopwright.measure.strict import StrictCheck
 
 _CLEARLY_SLOWER = 2.0
 _PREFIX_SECONDS = 0.5
+_QUICK_RUN_SECONDS = 0.3
 _SLOWEST_PACE = 2.0
 
 
@@ -77,11 +79,14 @@ class Referee:
         self._tolerance = 1.0
         self.strict = StrictCheck(program, baseline, original, [region], threaded, blank)
         self.by_metric = program.workload.metric is not None
+        self.metrics = program.workload.metrics
+        self.original_figures = self._figures(baseline.run, self._counts.seconds)
         self.original_costs: list[float] = []
         self.confirmations: list[tuple[Version, Version, Confirmation]] = []
 
         self._may_stop = _may_stop(program, self._counts)
-        is_paced = pace and not self._may_stop and 2 * pace.counts[region].seconds < pace.ending.seconds
+        may_pace = not (self._may_stop or program.workload.timing.needs_whole_runs)
+        is_paced = pace and may_pace and 2 * pace.counts[region].seconds < pace.ending.seconds
         self._pace = pace if is_paced and not self._counts.aside else None
         images = baseline.run.images[region]
         useful = [call for call in images.calls if images.evidence(call) or images.is_steady(call)]
@@ -97,12 +102,23 @@ class Referee:
         """The first run may have been cold or unlucky, so a quick program gets two more."""
         if self._pace:
             return self._pace.counts[self._region].seconds
-        costs = [self._baseline.run.cost(self._counts.seconds)]
-        if self._baseline.run.ending.seconds < 3 * QUICK_RUN_SECONDS:
+        costs = [self._baseline.run.cost(self._counts.seconds, self._region)]
+        if self._baseline.run.ending.seconds < _QUICK_RUN_SECONDS:
             outcomes = [self.time(self._baseline.binary, math.inf, give_up) for _ in range(2)]
             costs += [outcome.cost for outcome in outcomes if isinstance(outcome, Timed)]
+            for outcome in outcomes:
+                if isinstance(outcome, Timed) and outcome.cost == min(costs) and len(self.metrics) > 1:
+                    self.original_figures = dict(outcome.figures)
         self.original_costs = costs
         return min(costs)
+
+    @property
+    def original_seconds(self) -> float:
+        """About how long `time_original` takes."""
+        return trial_seconds(self._program, self._baseline, self._region)
+
+    def time_original(self, give_up: GiveUp = never) -> Outcome:
+        return self.time(self._host.binary if self._host else self._baseline.binary, math.inf, give_up)
 
     def build(self, variants: Sequence[Version], give_up: GiveUp = never) -> list[Binary | Failed]:
         def build(job: tuple[Version, Texts | None], give_up: GiveUp) -> Binary | Failed:
@@ -140,7 +156,7 @@ class Referee:
 
     def confirm(self, old: Version, new: Version, *, whole: bool = False) -> Confirmation | Failed:
         """Race fresh builds over all calls of the region, or else as whole programs."""
-        whole = whole or self.by_metric or not can_be_probed(self._counts)
+        whole = whole or self.metrics[0].is_printed or not can_be_probed(self._counts)
         builds = [(each.bare() if whole else each.probed, each.commands) for each in (old, new)]
         orders = {} if whole else {self._region: Orders(last_call=self._counts.calls if self._may_stop else 0)}
         try:
@@ -177,7 +193,7 @@ class Referee:
         return replace(timed, difference=difference.largest)
 
     def _cost_limit(self, best: float) -> float:
-        if self.by_metric or self._counts.unfinished_calls:
+        if self.metrics != (TIME,) or self._counts.unfinished_calls:
             return math.inf
         return min(_CLEARLY_SLOWER * best, 1.5 * max(best, self._counts.seconds))
 
@@ -193,7 +209,12 @@ class Referee:
             return Failed(Cause.CUT_SHORT, at_least=self._limit(best) * self._scale)
         counts = run.counts[self._region]
         scale = self._elsewhere(self._pace) / self._elsewhere(run) if self._pace else self._scale
-        return run.failure or Timed(run.cost(counts.seconds * scale), counts, run.ending.seconds)
+        seconds = counts.seconds * scale
+        figures = self._figures(run, seconds)
+        return run.failure or Timed(run.cost(seconds, self._region), counts, run.ending.seconds, figures=figures)
+
+    def _figures(self, run: Run, seconds: float) -> dict[str, float]:
+        return run.figures(self._region) | ({TIME.name: seconds} if len(self.metrics) > 1 else {})
 
     def _elsewhere(self, run: Run) -> float:
         return max(run.ending.seconds - run.counts[self._region].seconds, 1e-9)
@@ -202,7 +223,7 @@ class Referee:
         def serially(binary: Binary) -> Run:
             orders = replace(self._orders, last_call=self._watched_call if self._may_stop else 0)
             limits = Limits(self._baseline.wall_limit(3 * self._program.toolchain.team))
-            return self._program.run(binary, {self._region: orders}, limits, serial=True, give_up=give_up)
+            return self._program.run(binary, {self._region: orders}, limits, timed=False, serial=True, give_up=give_up)
 
         self._reference = self._reference or serially(self._baseline.binary).images[self._region]
         if not self._serial:
@@ -222,7 +243,7 @@ def trial_seconds(program: Program, baseline: Baseline, region: int) -> float:
 
 def _may_stop(program: Program, counts: Counts) -> bool:
     """A shell command may go on after the program, and a metric is printed at its end."""
-    return not (program.workload.run or program.workload.metric or counts.aside)
+    return not (program.workload.run or program.workload.metrics != (TIME,) or counts.aside)
 
 
 def _prefix(counts: Counts, at_least: int) -> tuple[int, float]:

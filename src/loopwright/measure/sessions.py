@@ -24,6 +24,17 @@ def members(session: int) -> Iterator[int]:
                 yield number
 
 
+def workers(session: int) -> int:
+    """Its threads, less one for each parent among its processes, as a shell only waits."""
+    threads, parents, found = 0, set(), set(members(session))
+    for member in found:
+        with suppress(OSError), open(f"/proc/{member}/stat", "rb") as file:
+            if fields := file.read().rpartition(b")")[2].split():
+                threads += int(fields[17])
+                parents.add(int(fields[1]))
+    return threads - len(parents & found)
+
+
 def _processes() -> Iterator[int]:
     return map(int, filter(str.isdigit, os.listdir("/proc")))
 

@@ -35,6 +35,10 @@ class Input:
         else:
             self._pipe = source
 
+    @property
+    def is_recorded(self) -> bool:
+        return self._pipe is None
+
     @contextmanager
     def opened(self) -> Iterator[int]:
         source, self._pipe = self._pipe, None

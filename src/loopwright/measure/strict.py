@@ -140,7 +140,9 @@ class StrictCheck:
         limits = Limits(self._baseline.wall_limit(10 * threads) + delay * count)
         calls = zip(self._regions, kind.calls, strict=True)
         orders = {region: Orders(SAMPLE_BYTES // count, call, delay=delay) for region, call in calls}
-        return self._program.run(binary, orders, limits, serial=self._serial, give_up=give_up, keep_output=kind.whole)
+        return self._program.run(
+            binary, orders, limits, timed=False, serial=self._serial, give_up=give_up, keep_output=kind.whole
+        )
 
     def _reference(self, kind: _Kind) -> Run | Failed:
         if kind not in self._references:
@@ -206,8 +208,8 @@ class StrictCheck:
         self.streams = tuple(name for name, contents in reference.written.streams.items() if contents)
         watched = {r.kind for images in reference.images.values() for ranges in images.calls.values() for r in ranges}
         rounding = max((ROUNDING[kind] for kind in watched if kind), default=_UNKNOWN_ROUNDING)
-        ignored, metric = self.noise or frozenset(), self._program.workload.metric
-        return output.mismatch(reference.written, run.written, ignored, metric, rounding if regrouped else 0.0)
+        ignored, workload, tolerance = self.noise or frozenset(), self._program.workload, rounding if regrouped else 0.0
+        return output.mismatch(reference.written, run.written, ignored, workload.metric, tolerance, workload.further)
 
     def _blind_output(self, reference: Run, kind: _Kind, regrouped: bool) -> Failed | None:
         """An output that stays the same when the region is left out would let any replacement pass."""

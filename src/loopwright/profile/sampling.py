@@ -71,7 +71,7 @@ def _one_run(program: Program, binary: Binary, method: Method | None) -> tuple[P
     with scratch_folder() as folder:
         sampler = find_sampler(method, program.toolchain, folder)
         before = resource.getrusage(resource.RUSAGE_CHILDREN)
-        with program.run(binary, {}, Limits(), prefix=sampler.prefix, variables=sampler.variables) as run:
+        with program.run(binary, {}, Limits(), timed=False, prefix=sampler.prefix, variables=sampler.variables) as run:
             if run.failure:
                 raise LoopwrightError("\n".join([f"before any change, {run.failure.detail}", *caveats(program)]))
         after = resource.getrusage(resource.RUSAGE_CHILDREN)

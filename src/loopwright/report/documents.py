@@ -9,6 +9,7 @@ from typing import Any
 from loopwright.ir.errors import LoopwrightError, Span
 from loopwright.report.deploying import deployment
 from loopwright.report.summary import tally
+from loopwright.report.timing import interval_document, timing_document, trade_offs_document
 from loopwright.tuning.reading import Reading
 from loopwright.tuning.results import Application, RegionResult, TuneResult, Winner
 from loopwright.tuning.rewriting import Transformed
@@ -27,6 +28,7 @@ def tuning_document(result: TuneResult, store: Path | None, tags: Mapping[str, s
         "basis": result.basis,
         "maximize": result.maximize,
         "interrupted": result.interrupted,
+        "timing": timing_document(result.timing),
         "regions": [_region(region) for region in result.regions],
         "application": result.application and _application(result.application),
         "deploy": asdict(deployment(result, store, tags)),
@@ -81,6 +83,7 @@ def _region(region: RegionResult) -> Document:
         "runner": region.runner,
         "steady": region.steady,
         "winner": region.winner and _winner(region.winner),
+        "trade_offs": trade_offs_document(region.trade_offs),
         "stored_at": region.stored_at and str(region.stored_at),
         "direct_program": region.direct_program and str(region.direct_program),
     }
@@ -92,6 +95,7 @@ def _application(application: Application) -> Document:
         "original_costs": application.original_costs,
         "costs": application.costs,
         "speedup": application.speedup,
+        **interval_document(application.comparison),
         "faster": application.comparison.faster,
         "compared": application.compared,
         "masked_lines": application.masked,
@@ -108,6 +112,8 @@ def _winner(winner: Winner) -> Document:
         "original_costs": winner.original_costs,
         "costs": winner.costs,
         "speedup": winner.speedup,
+        **interval_document(winner.comparison),
+        "counters": winner.figures,
         "gflops": winner.gflops,
         "regrouped": winner.regrouped,
         "unproved": winner.unproved,

@@ -10,6 +10,7 @@ from pathlib import Path
 from loopwright.deploy.variant import build_text, unproved_text
 from loopwright.measure.outcome import Failed
 from loopwright.report.deploying import deployment
+from loopwright.report.timing import interval_rows, timing_lines, trade_off_rows
 from loopwright.report.units import cost, counted, rounded
 from loopwright.tuning.reading import Reading
 from loopwright.tuning.results import Application, Basis, RegionResult, Runner, Status, Trial, TuneResult, Winner
@@ -27,6 +28,7 @@ def summary(result: TuneResult, store: Path | None, tags: Mapping[str, str]) -> 
     """`store` is None if it is the default one."""
     lines = [line for region in result.regions for line in _region(region, result)]
     lines += _application(result.application, result.basis) if result.application else []
+    lines += timing_lines(result.timing)
     deploy = deployment(result, store, tags)
     lines += [f"Use it with: {command}" for command in deploy.apply]
     if deploy.apply and result.toolchain.target.threads > 1:
@@ -99,6 +101,7 @@ def _application(application: Application, basis: Basis) -> Iterator[str]:
     )
     yield f"  original   {cost(old, basis)}"
     yield f"  tuned      {cost(new, basis, spread)}    {gain}"
+    yield from (f"  {label:<10} {text}" for label, text in interval_rows(application.comparison))
     yield f"  result     with strict arithmetic, {agreement}"
 
 
@@ -108,6 +111,7 @@ def _rows(region: RegionResult, result: TuneResult) -> Iterator[tuple[str, str]]
         yield from _winner_rows(winner)
     elif region.original_cost is not None:
         yield "original", cost(region.original_cost, result.basis)
+    yield from trade_off_rows(region.trade_offs)
     if region.steady:
         yield "weak check", "this input is a steady state: the region wrote only the values that were there"
     for note in toolchain.notes if region.trials or region.recalled else ():
@@ -130,6 +134,7 @@ def _winner_rows(winner: Winner) -> Iterator[tuple[str, str]]:
     rate = f", {rounded(winner.gflops)} GFLOP/s" if winner.gflops else ""
     yield "original", cost(winner.original_cost, winner.basis) + scope
     yield "tuned", f"{cost(winner.cost, winner.basis, spread)}    {gain}{rate}"
+    yield from interval_rows(winner.comparison)
     yield "result", _agreement(winner)
     if calls := winner.counts.variant_calls + winner.counts.fallback_calls:
         yield "guards", f"passed in {winner.counts.variant_calls} of {counted(calls, 'call')}"

@@ -16,6 +16,7 @@ from loopwright.measure.inplace.saving import Saved, save_calls
 from loopwright.measure.inplace.stops import MOST_STOPS
 from loopwright.measure.program import Program, Workload, open_program
 from loopwright.measure.referee import vacuity
+from loopwright.measure.timing import TimingOptions
 from loopwright.store.captures import Capture, SavedCall
 from loopwright.tuning import values
 from loopwright.tuning.errors import UsageError
@@ -92,7 +93,15 @@ def capture(
     progress(Step("running the saved calls again"))
     try:
         with replay(
-            folder, written, None, threads=1, cc=None, cflags=None, reassociate=False, progress=progress
+            folder,
+            written,
+            None,
+            threads=1,
+            cc=None,
+            cflags=None,
+            reassociate=False,
+            progress=progress,
+            timing=TimingOptions(),
         ) as runners:
             if reason := vacuity(runners.baseline, 0):
                 progress(Note(f"in these calls {reason}, so no variant could be checked; choose others with --calls"))

@@ -19,9 +19,9 @@ from loopwright.deploy import Key
 from loopwright.deploy.languages import is_header
 from loopwright.measure.build import Commands
 from loopwright.measure.folder import words_of
-from loopwright.measure.metric import Metric
 from loopwright.measure.probe import Counts
 from loopwright.measure.program import Program, possible_paths
+from loopwright.measure.timing import TimingOptions
 from loopwright.store.records import SearchRecord
 from loopwright.transform.lowering.probes import size_key
 from loopwright.tuning.site import Site
@@ -29,7 +29,8 @@ from loopwright.tuning.site import Site
 COUNTERS = ("calls", "variant_calls", "fallback_calls", "first_variant_call", "flops")
 _MOST_HASHED_BYTES = 32 << 20
 _BUILD_FILE = re.compile(r"(GNU)?[Mm]akefile.*|CMakeLists\.txt|meson\.build|configure|.*\.(mk|cmake|inc)")
-_THREAD_SETTINGS = ("OMP_", "GOMP_", "KMP_")
+# Importing threadpoolctl sets the one that is left out, so a second search in one process would recall nothing.
+_THREAD_SETTING = re.compile("OMP_|GOMP_|KMP_(?!DUPLICATE_LIB_OK)")
 
 
 def digest(*parts: object) -> str:
@@ -57,9 +58,13 @@ def described(run: str, project: str, key: Key, program: Program, site: Site, co
             "cores": os.cpu_count(),
             **{name: getattr(target, name) for name in ("caches", "cache_line", "vector_bytes", "vector_registers")},
         },
-        workload={"arguments": workload.arguments, **{name: each for name, each in commands.items() if each}},
+        workload={
+            "arguments": workload.arguments,
+            **{name: each for name, each in commands.items() if each},
+            **unusual(workload.timing),
+        },
         sizes=_sizes(site, counts),
-        metric=_name(workload.metric) if workload.metric else None,
+        metric=workload.metric.name if workload.metric else None,
         maximize=bool(workload.metric and workload.metric.maximize),
         original_cost=0.0,
         counters=counters(counts),
@@ -75,13 +80,19 @@ def conditions_of(search: SearchRecord, program: Program, site: Site) -> str:
         asdict(search.key),
         {name: value for name, value in search.machine.items() if name not in ("host", "system")},
         [toolchain.command, toolchain.team, len(os.sched_getaffinity(0))],
-        {name: value for name, value in os.environ.items() if name.startswith(_THREAD_SETTINGS)},
+        {name: value for name, value in os.environ.items() if _THREAD_SETTING.match(name)},
         {name: value for name, value in search.workload.items() if name not in ("confirm_run", "check")},
         [search.sizes, search.counters, search.options["runner"], search.generator],
         metric and [_meaning(metric.source, ()), metric.maximize],
+        *([_meaning(each.source, ()), each.maximize] for each in program.workload.further),
         contents([program.input.recording]),
         contents(files),
     )
+
+
+def unusual(timing: TimingOptions) -> dict[str, object]:
+    """The options that differ from the defaults."""
+    return dict(sorted(asdict(timing).items() - asdict(TimingOptions()).items()))
 
 
 def build_of(commands: Commands) -> object:
@@ -115,11 +126,6 @@ def _sizes(site: Site, counts: Counts) -> dict[str, list[int]]:
         for name, size in sizes.items()
     }
     return {name: values for name, values in seen.items() if values}
-
-
-def _name(metric: Metric) -> str:
-    source = metric.source
-    return source.pattern if isinstance(source, re.Pattern) else getattr(source, "__name__", type(source).__name__)
 
 
 def _meaning(value: Any, enclosing: tuple[object, ...]) -> object:

@@ -21,7 +21,7 @@ def with_calls(hot: HotNests, program: Program) -> HotNests | Failed:
     binary = program.build(_counting(plans), Mode.TIME_ONLY)
     if isinstance(binary, Failed):
         return binary
-    with program.run(binary, dict.fromkeys(plans, Orders()), Limits()) as run:
+    with program.run(binary, dict.fromkeys(plans, Orders()), Limits(), timed=False) as run:
         if run.failure:
             return run.failure
         calls = {probe: run.counts[probe].calls or None for probe in plans}

@@ -44,6 +44,7 @@ class Memory:
     trace: Trace
     outcome: Outcome
     is_of_this_space: bool
+    recipe: str = ""
 
 
 class Journal:
@@ -68,6 +69,7 @@ class Journal:
             original_cost=self._turned(self.original_cost),
         )
         self._conditions = conditions_of(self._search, runners.program, site)
+        self._search = replace(self._search, counters={**referee.original_figures, **self._search.counters})
         opening = site.opening and [site.opening.trace.to_json(), site.opening.value.code()]
         self._space = digest(self._conditions, site.plan.reassociate, recipe and contents(recipe.inputs), opening)
         self.knows_recipe = recipe is None or bool(recipe.inputs)
@@ -87,10 +89,10 @@ class Journal:
         records: list[TrialRecord] = self._log.read(lambda history: history.latest([identity]), [])
         return self._memory(records[0]) if records else None
 
-    def note(self, candidate: Candidate, stage: Stage, outcome: Outcome) -> None:
-        """A timing, which goes out with the next commit."""
+    def note(self, candidate: Candidate | None, stage: Stage, outcome: Outcome) -> None:
+        """A timing, which goes out with the next commit. None stands for the original."""
         if isinstance(outcome, Timed):
-            self._add(candidate, stage, outcome.cost, outcome.counts)
+            self._add(candidate, stage, outcome.cost, _numbers(outcome))
 
     def commit(self, *ended: Candidate) -> None:
         """Write the outcomes of these, and all timings that are new."""
@@ -118,8 +120,10 @@ class Journal:
         unwritten = (each for each in ranking if self._timings[each] and each not in self._records)
         self.commit(*dict.fromkeys([*unwritten, *(each for each in ranking if isinstance(each.outcome, Failed))]))
 
-    def _add(self, candidate: Candidate | None, stage: Stage, cost: float, counts: Counts | None = None) -> None:
-        timing = Timing(next(self._numbers), stage.value, self._turned(cost), counters(counts) if counts else {})
+    def _add(
+        self, candidate: Candidate | None, stage: Stage, cost: float, numbers: Mapping[str, float] | None = None
+    ) -> None:
+        timing = Timing(next(self._numbers), stage.value, self._turned(cost), numbers or {})
         self._timings[candidate].append(timing)
 
     def _record(self, candidate: Candidate) -> TrialRecord:
@@ -134,7 +138,7 @@ class Journal:
         )
         if isinstance(outcome, Timed):
             cost: float | None = outcome.cost
-            record = replace(record, difference=outcome.difference, counters=counters(outcome.counts))
+            record = replace(record, difference=outcome.difference, counters=_numbers(outcome))
         else:
             cost, record = outcome.at_least, replace(record, outcome=outcome.cause.value, cause=outcome.detail)
         is_known = candidate.identity and (isinstance(outcome, Timed) or outcome.lies_in_the_variant)
@@ -153,13 +157,18 @@ class Journal:
         )
         if record.outcome == TIMED and cost is not None:
             seen: dict[str, Any] = {name: int(record.counters.get(name, 0)) for name in COUNTERS}
-            outcome: Outcome = Timed(cost, Counts(cost, **seen), 0.0, record.difference or 0.0)
+            figures = {name: value for name, value in record.counters.items() if name not in COUNTERS}
+            outcome: Outcome = Timed(cost, Counts(cost, **seen), 0.0, record.difference or 0.0, figures)
         else:
             outcome = Failed(Cause(record.outcome), record.cause, cost)
-        return Memory(record.identity or "", record.trace, outcome, record.space == self._space)
+        return Memory(record.identity or "", record.trace, outcome, record.space == self._space, record.recipe)
 
     def _turned(self, number: float) -> float:
         return self._metric.turned(number) if self._metric else number
+
+
+def _numbers(outcome: Timed) -> dict[str, float]:
+    return {**outcome.figures, **counters(outcome.counts)}
 
 
 def _survives_json(trace: Trace) -> bool:

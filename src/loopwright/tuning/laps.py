@@ -1,11 +1,14 @@
-"""Timing the leaders in turn, since their trials met different noise."""
+"""Timing the leaders and the original in turn, since their trials met different noise."""
 
 import math
 import statistics
+import time
+from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from loopwright.measure.confirm import SMALLEST_GAIN
 from loopwright.measure.metric import ratio, worsened
 from loopwright.measure.outcome import Abandoned, Timed
 from loopwright.measure.process import GiveUp
@@ -15,58 +18,115 @@ from loopwright.tuning.journal import Journal, Stage
 
 _CLOSE = 1.08
 _WITHIN_NOISE = 1.6
+_STEADY = 1.03
+_STEADY_LAPS = 3
 _RACE_ROUNDS = 9
 _FEWEST_ROUNDS = 2
+_DECISIVE_ROUNDS = 3
 _RETIME_SECONDS = 2.0
+_FRESH_SECONDS = 1.0
+_DRIFT_SHARE = 0.02
 
 
-@dataclass(frozen=True, slots=True)
 class Laps:
-    referee: Referee
-    journal: Journal
-    give_up: GiveUp
+    """None stands for the original, and `original_cost` is the least that it has shown.
+
+    `pace` is how many times slower than at its best the machine ran in the latest lap.
+    """
+
+    def __init__(self, referee: Referee, journal: Journal, give_up: GiveUp) -> None:
+        self._referee = referee
+        self._journal = journal
+        self._give_up = give_up
+        self._slowdowns = deque[float](maxlen=_STEADY_LAPS)
+        self._last_lap = self._last_original = time.monotonic()
+        self.original_cost = journal.original_cost
+        self.pace = 1.0
+
+    def follow_drift(self) -> None:
+        """Time the original again, as often as that takes a small share of the search."""
+        if time.monotonic() - self._last_original > max(_FRESH_SECONDS, self._referee.original_seconds / _DRIFT_SHARE):
+            self._lap(None, Stage.RETIMING)
 
     def retimed(self, candidate: Candidate, outcome: Timed, leader: Candidate | None) -> Timed:
         """A shared machine has slow spells, so a possible leader is timed in turn with the present one.
 
-        How much slower than ever the leader runs just now is taken off the newcomer's time.
+        How much slower than ever the leader runs just now is taken off the newcomer's time. While the machine is
+        steady, only a close newcomer needs that.
         """
-        candidate.fastest = outcome.cost
-        if leader is None or not leader.cost or outcome.seconds > _RETIME_SECONDS or self.referee.batch:
+        candidate.fastest, to_beat = outcome.cost, leader.cost if leader else self.original_cost
+        reach = _CLOSE if self._is_steady else _WITHIN_NOISE * self.pace
+        if not to_beat or outcome.seconds > _RETIME_SECONDS or self._referee.batch:
             return outcome
-        if not 1 / _WITHIN_NOISE < ratio(outcome.cost, leader.cost) < _WITHIN_NOISE:
+        if not 1 / _WITHIN_NOISE < ratio(outcome.cost, to_beat) < reach:
             return outcome
         slowdown = 1.0
         with suppress(Abandoned):
             leaders_time = self._lap(leader, Stage.RETIMING)
             if ratio(outcome.cost, leaders_time) < _CLOSE:
                 self._lap(candidate, Stage.RETIMING)
-                leaders_time = min(leaders_time, self._lap(leader, Stage.RETIMING))
-            slowdown = ratio(leaders_time, leader.fastest)
-        if isinstance(leader.outcome, Timed) and leader.fastest < leader.cost:
+                if ratio(leaders_time, self._fastest(leader)) > _STEADY:
+                    leaders_time = min(leaders_time, self._lap(leader, Stage.RETIMING))
+            slowdown = ratio(leaders_time, self._fastest(leader))
+        if leader and isinstance(leader.outcome, Timed) and leader.fastest < leader.cost:
             leader.outcome = replace(leader.outcome, cost=leader.fastest)
         return replace(outcome, cost=worsened(candidate.fastest, 1 / slowdown if slowdown < math.inf else 1))
 
     def race(self, finalists: Sequence[Candidate], best_cost: float, is_late: Callable[[], bool]) -> list[Candidate]:
-        """Return the finalists, best first. Only whole rounds count."""
-        ratios: dict[Candidate, list[float]] = {candidate: [] for candidate in finalists}
+        """Return the finalists, best first. Only whole rounds count. The original takes part if it is close."""
+        field: list[Candidate | None] = [*finalists]
+        is_close = finalists and ratio(self.original_cost, finalists[0].cost) < _CLOSE
+        field += [None] if is_close and self._referee.original_seconds < _RETIME_SECONDS else []
+        rounds: list[dict[Candidate | None, float]] = []
         with suppress(Abandoned):
-            for turn in range(_RACE_ROUNDS if len(finalists) > 1 else 0):
-                if turn >= _FEWEST_ROUNDS and is_late():
+            for turn in range(_RACE_ROUNDS if len(field) > 1 else 0):
+                winners = {min(costs, key=costs.__getitem__) for costs in rounds}
+                if (turn >= _FEWEST_ROUNDS and is_late()) or (turn >= _DECISIVE_ROUNDS and len(winners) == 1):
                     break
-                self.referee.prepare([each.binary for each in finalists if each.binary], self.give_up)
-                costs = {c: self._lap(c, Stage.RACE) for c in (reversed(finalists) if turn % 2 else finalists)}
-                for candidate, cost in costs.items():
-                    ratios[candidate].append(ratio(cost, min(costs.values())))
-        # The trial counts as one more round, so that a single noisy round cannot decide.
-        return sorted(finalists, key=lambda c: statistics.median([ratio(c.cost, best_cost), *ratios[c]]))
+                self._referee.prepare([each.binary for each in finalists if each.binary], self._give_up)
+                rounds.append({each: self._lap(each, Stage.RACE) for each in field[:: -1 if turn % 2 else 1]})
 
-    def _lap(self, candidate: Candidate, stage: Stage) -> float:
-        assert candidate.binary
-        if self.give_up():
+        def lag(candidate: Candidate) -> float:
+            # The trial counts as one more round, so that a single noisy round cannot decide.
+            lags = (ratio(costs[candidate], min(costs.values())) for costs in rounds)
+            return statistics.median([ratio(candidate.cost, best_cost), *lags])
+
+        ranking = sorted(finalists, key=lag)
+        for candidate in finalists if rounds and None in field else ():
+            self._credit(candidate, statistics.median(ratio(costs[None], costs[candidate]) for costs in rounds))
+        return ranking
+
+    def _credit(self, candidate: Candidate, gain: float) -> None:
+        """One that beat the original side by side is worth confirming, even if the original once had better luck."""
+        if isinstance(candidate.outcome, Timed) and SMALLEST_GAIN < gain < math.inf:
+            cost = min(candidate.fastest, candidate.cost)
+            if ratio(self.original_cost, cost) <= SMALLEST_GAIN:
+                cost = worsened(self.original_cost, 1 / gain)
+            candidate.outcome = replace(candidate.outcome, cost=cost)
+
+    @property
+    def _is_steady(self) -> bool:
+        is_known = len(self._slowdowns) == _STEADY_LAPS and time.monotonic() - self._last_lap < _FRESH_SECONDS
+        return is_known and all(1 / _STEADY < each < _STEADY for each in self._slowdowns)
+
+    def _fastest(self, candidate: Candidate | None) -> float:
+        return candidate.fastest if candidate else self.original_cost
+
+    def _lap(self, candidate: Candidate | None, stage: Stage) -> float:
+        if self._give_up():
             raise Abandoned
-        outcome = self.referee.time(candidate.binary, candidate.fastest, self.give_up)
-        self.journal.note(candidate, stage, outcome)
-        cost = outcome.cost if isinstance(outcome, Timed) else worsened(candidate.fastest, 2)
-        candidate.fastest = min(candidate.fastest, cost)
+        fastest = self._fastest(candidate)
+        if candidate:
+            assert candidate.binary
+            outcome = self._referee.time(candidate.binary, worsened(fastest, self.pace), self._give_up)
+        else:
+            outcome = self._referee.time_original(self._give_up)
+        self._journal.note(candidate, stage, outcome)
+        cost, self._last_lap = outcome.cost if isinstance(outcome, Timed) else worsened(fastest, 2), time.monotonic()
+        self._slowdowns.append(slowdown := ratio(cost, fastest))
+        self.pace = slowdown if 1 < slowdown < math.inf else 1.0
+        if candidate:
+            candidate.fastest = min(fastest, cost)
+        else:
+            self.original_cost, self._last_original = min(fastest, cost), self._last_lap
         return cost

@@ -16,15 +16,24 @@ from loopwright.deploy.compilers import VARIABLES
 from loopwright.deploy.layout import project_root
 from loopwright.ir.errors import LoopwrightError
 from loopwright.measure.program import Workload
+from loopwright.measure.timing import MOST_COPIES, Cache, TimingOptions
 from loopwright.store.moving import PROJECT, located, portable
 from loopwright.tuning import values
 from loopwright.tuning.errors import UsageError
-from loopwright.tuning.setup import MetricLike, RecipeLike, Settings, settle
+from loopwright.tuning.setup import MetricLike, RecipeLike, Settings, further_metrics, listed_metrics, settle
 
 _SHELL_COMMANDS = ("build", "run", "confirm_run", "check")
 _FUNCTION = "<function>"
 """Stands in a record for a recipe or metric that no file holds."""
-_KINDS = {"files": list, "arguments": list, "threads": int, "reassociate": bool, "maximize": bool}
+_KINDS = {
+    "files": list,
+    "arguments": list,
+    "threads": int,
+    "reassociate": bool,
+    "maximize": bool,
+    "pin": bool,
+    "copies": int,
+}
 
 
 class Overrides(TypedDict, total=False):
@@ -61,8 +70,19 @@ class Procedure:
     run: str | None = None
     confirm_run: str | None = None
     check: str | None = None
-    metric: MetricLike | None = None
+    metric: MetricLike | Sequence[MetricLike] | None = None
     maximize: bool | None = None
+    pin: bool = True
+    cache: str = Cache.WARM.value
+    copies: int = 1
+
+    @property
+    def timing(self) -> TimingOptions:
+        if self.cache not in tuple(Cache):
+            raise UsageError(f"--cache takes warm or cold, not {self.cache!r}")
+        if not (isinstance(self.copies, int) and 1 <= self.copies <= MOST_COPIES):
+            raise UsageError(f"--copies takes a number from 1 to {MOST_COPIES}, not {self.copies!r}")
+        return TimingOptions(self.pin, self.cache, self.copies)
 
     def settled(self, stdin: int | None) -> tuple[Settings, Workload]:
         for name in ("recipe", "metric"):
@@ -87,13 +107,14 @@ class Procedure:
                 "the recipe says how to build the program, but not how to run it", way_out="add runcmd, or use --run"
             )
         others = commands.build, commands.run, judge, commands.prebuild, self.confirm_run, self.check
-        return settings, Workload(self.files, self.arguments, stdin, *others)
+        return settings, Workload(self.files, self.arguments, stdin, *others, self.timing, further_metrics(self.metric))
 
     def record(self, store: Path, settings: Settings) -> dict[str, Any]:
         """What differs from the defaults, with no path that would be wrong in another checkout."""
         chosen = settings.original.cc or settings.commands.build
         cc = self.cc or (None if chosen else os.environ.get(VARIABLES[settings.toolchain.language]))
-        own = replace(self, cc=cc and _by_name(cc), folder=os.path.realpath(self.folder))
+        metric = next(iter(listed_metrics(self.metric)), None)
+        own = replace(self, cc=cc and _by_name(cc), folder=os.path.realpath(self.folder), metric=metric)
         entries = {name: _plain(value) for name, value in own._particulars().items()}
         return _with_texts(entries, lambda text: portable(text, project_root(store)))
 
@@ -138,7 +159,7 @@ class Procedure:
         words = list(self.files)
         for name, value in self._particulars().items():
             if isinstance(value, bool):
-                words.append(f"--{name}" if value else "--minimize")
+                words.append(f"--{name}" if value else "--minimize" if name == "maximize" else f"--no-{name}")
             elif name not in ("folder", "files", "arguments"):
                 words += [f"--{name.replace('_', '-')}", str(_plain(value))]
         return shlex.join([*words, *(["--", *self.arguments] if self.arguments else [])])

@@ -22,6 +22,7 @@ from loopwright.measure.outcome import Abandoned, Failed
 from loopwright.measure.process import GiveUp, scratch_folder
 from loopwright.measure.program import Workload, open_program
 from loopwright.measure.referee import Referee
+from loopwright.measure.timing import TimingOptions
 from loopwright.measure.toolchain import find_toolchain
 from loopwright.recipes import Recipe, Setup
 from loopwright.store.captures import Capture
@@ -95,6 +96,7 @@ def replay(
     cflags: str | Sequence[str] | None,
     reassociate: bool,
     progress: Progress,
+    timing: TimingOptions,
 ) -> Iterator[Runners]:
     """Within the block, the working folder is the saved one, so that paths are those of the application."""
     if capture.machine != platform.machine():
@@ -113,7 +115,7 @@ def replay(
         site = _site(folder, capture, Settings(recipe, setup, setup, toolchain, capture.others), reassociate)
         both = replace(plain, look_up=lambda path: plain if path == str(main) else toolchain)
         calls = tuple(str(folder / call.file) for call in capture.calls)
-        program = stack.enter_context(open_program(Workload((str(main),), calls), both))
+        program = stack.enter_context(open_program(Workload((str(main),), calls, timing=timing), both))
         host, unfit = build_host(program, {}, {0: guest_of(site)}, defining(capture.addresses))
         if isinstance(failed := unfit.get(0, host), Failed):
             raise LoopwrightError(f"the captured region does not build here:\n{failed.detail}")

@@ -6,7 +6,7 @@ import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import cache
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from loopwright.measure.baseline import caveats
 from loopwright.measure.metric import Metric
 from loopwright.measure.probe import MOST_REGIONS
 from loopwright.measure.program import open_program
+from loopwright.measure.timing import TimingOptions
 from loopwright.recipes import RecipeError
 from loopwright.search import strategy_named
 from loopwright.store.captures import is_capture, read_capture
@@ -37,6 +38,7 @@ from loopwright.tuning.site import Site
 from loopwright.tuning.validity import openings
 
 DEFAULT_BUDGET = 60.0
+_USUAL_TIMING = TimingOptions()
 _CONDITIONAL = re.compile(rb"^[ \t]*#[ \t]*if(?!ndef\s+(\w+)\s*#\s*define\s+\1\b)", re.MULTILINE)
 """Any but one that gives a macro its default."""
 
@@ -61,8 +63,9 @@ def tune(
     confirm_run: str | None = None,
     check: str | None = None,
     tau: str | os.PathLike[str] | None = None,
-    metric: MetricLike | None = None,
+    metric: MetricLike | Sequence[MetricLike] | None = None,
     maximize: bool | None = None,
+    timing: TimingOptions = _USUAL_TIMING,
     tags: Mapping[str, object] | None = None,
     store: str | os.PathLike[str] = ".loopwright",
     history: str | os.PathLike[str] | None = None,
@@ -77,7 +80,8 @@ def tune(
     `recipe` is a Locus or Python file, the name of a library recipe, or a function `(nest, choose) -> nest`.
     `budget` is for all regions together, in seconds or such as "5m", and is a minute unless `trials`, a count for each
     region, is given. `metric` is a regular expression, "file.py:name", or a function of standard output and standard
-    error. `arguments` and `cflags` are lists, or strings that are split as a shell would. What is given here overrules
+    error, "time", or a counter's name. Of a list, the first steers. `timing` says how runs are timed.
+    `arguments` and `cflags` are lists, or strings that are split as a shell would. What is given here overrules
     the recipe. `stdin` is a file descriptor whose data every run receives. `history` is a SQLite file or a
     postgresql:// address. The trials that it holds for the same conditions are not made again, unless `afresh`.
     """
@@ -94,19 +98,30 @@ def tune(
     if any(map(is_capture, paths)):
         if paths[1:] or words or any((build, run, confirm_run, check, tau, metric, maximize)):
             raise UsageError("a capture is tuned by itself, with no other files, arguments, commands or metric")
+        if timing != TimingOptions(timing.pin):
+            raise UsageError("--cache cold and --copies need the whole program, and a capture has only its calls")
         capture, shelves = read_capture(Path(paths[0])), Path(store).absolute()
         if region not in (None, capture.region):
             raise UsageError(f"no region is called {region!r}; the capture is of {capture.region}")
         log = Logbook(shelves, Path(capture.store), history, afresh, progress)
         with (
-            replay(Path(paths[0]), capture, load_recipe(recipe), threads, cc, cflags, reassociate, progress) as runners,
+            replay(
+                Path(paths[0]), capture, load_recipe(recipe), threads, cc, cflags, reassociate, progress, timing
+            ) as runners,
             deferred_interrupt() as interrupt,
         ):
             session = Session(
                 runners, shelves, Path(capture.store), spelt, {}, strategy, seed, interrupt, progress, log
             )
             results, _ = session.tune_all(Allowance(seconds, trials or math.inf, _goal(goal, None)), skip_cold=False)
-        return TuneResult(runners.sites[0].settings.toolchain, Basis.REGION, False, tuple(results), interrupt.requested)
+        return TuneResult(
+            runners.sites[0].settings.toolchain,
+            Basis.REGION,
+            False,
+            tuple(results),
+            interrupt.requested,
+            timing=runners.program.circumstances,
+        )
     flags = None if cflags is None else shlex.join(values.words("--cflags", cflags))
     procedure = Procedure(
         files=tuple(paths),
@@ -122,6 +137,7 @@ def tune(
         check=check,
         metric=metric,
         maximize=maximize,
+        **asdict(timing),
     )
     settings, workload = procedure.settled(stdin)
     commands, judge, tuned_with = settings.commands, workload.metric, procedure.record(Path(store), settings)
@@ -174,6 +190,7 @@ def tune(
         application,
         files=tuple(paths),
         build=commands.build,
+        timing=program.circumstances if program and sites else None,
     )
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 from statistics import median
@@ -11,7 +11,9 @@ from loopwright.ir.errors import Refusal, Span
 from loopwright.measure.confirm import Comparison
 from loopwright.measure.outcome import Outcome
 from loopwright.measure.probe import Counts
+from loopwright.measure.timing import Circumstances
 from loopwright.measure.toolchain import Toolchain
+from loopwright.measure.tradeoffs import TradeOff
 from loopwright.search import Trace
 from loopwright.tuning.hot import HotNests
 
@@ -56,6 +58,7 @@ class Winner:
     `difference` is the largest one under the user's flags, relative to the size of the data. `unproved` names what
     was checked by running only. `build` holds the `cc`, `cflags`, `prebuild`, `build` and `run` that it won with, and
     is empty if those were the original's. `comparison` has a maximised metric with its sign turned.
+    `figures` are the kernel's counters and the metrics in its trial, by name.
     """
 
     recipe: str
@@ -68,6 +71,7 @@ class Winner:
     maximize: bool
     unproved: tuple[str, ...]
     build: Mapping[str, str]
+    figures: Mapping[str, float] = field(default_factory=dict)
 
     @property
     def choices(self) -> dict[str, Hashable]:
@@ -96,6 +100,11 @@ class Winner:
         return _speedup(self.comparison)
 
     @property
+    def interval(self) -> tuple[float, float] | None:
+        """The confidence interval of `speedup`."""
+        return self.comparison.interval
+
+    @property
     def gflops(self) -> float | None:
         known = self.basis is Basis.REGION and self.counts.flops
         return self.counts.flops / self.cost / 1e9 if known else None
@@ -116,7 +125,7 @@ class RegionResult:
     `refused_points` were turned down before any build, most of them for `commonest_refusal`. `direct_program` is a
     Locus file with which `transform` makes the winner again. `steady`: the region wrote only the values that were
     there, so comparing answers could show less than it usually does. `recalled` counts the variants known from
-    earlier runs; `trials` are the new ones.
+    earlier runs; `trials` are the new ones. With several metrics, no variant beats one of the `trade_offs` in all.
     """
 
     name: str
@@ -135,6 +144,7 @@ class RegionResult:
     runner: Runner | None = None
     steady: bool = False
     recalled: int = 0
+    trade_offs: tuple[TradeOff, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -173,7 +183,7 @@ class TuneResult:
     `toolchain` is the original's. `basis` is that of the trials and of each `original_cost`; with `maximize`, a higher
     one is better. `own_build`: the user's command chose the flags. `interrupted`: Ctrl-C ended the search.
     `application` is given where the winners were confirmed together. `files` are those that the user named, and
-    `build` is the user's command.
+    `build` is the user's command. `timing` says how the runs were timed, if there were any.
     """
 
     toolchain: Toolchain
@@ -185,6 +195,7 @@ class TuneResult:
     application: Application | None = None
     files: tuple[str, ...] = ()
     build: str | None = None
+    timing: Circumstances | None = None
 
 
 @dataclass(frozen=True, slots=True)

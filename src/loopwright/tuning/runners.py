@@ -143,6 +143,8 @@ class Runners:
         Very short calls depend on what has run just before, so they too are timed in whole runs if those are quick.
         """
         counts, images = self.baseline.run.counts[probe], self.baseline.run.images[probe]
+        if self.program.workload.timing.needs_whole_runs or self.program.workload.further:
+            return []
         in_a_team = self.is_threaded(probe) and self.program.toolchain.team > 1
         if not (self.is_watched(probe) and counts.marks) or counts.unfinished_calls or in_a_team:
             return []

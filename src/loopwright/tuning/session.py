@@ -178,7 +178,10 @@ class Session:
         result = self._stored(searched, verdict)
         searched.journal.conclude(searched.ranking)
         return replace(
-            result, trials=tuple(map(self._trial, searched.trials.judged)), recalled=searched.trials.recalled
+            result,
+            trials=tuple(map(self._trial, searched.trials.judged)),
+            recalled=searched.trials.recalled,
+            trade_offs=searched.trials.trade_offs,
         )
 
     def _stored(self, searched: _Searched, verdict: Confirmed | str) -> RegionResult:

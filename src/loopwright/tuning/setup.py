@@ -11,9 +11,10 @@ from pathlib import Path
 
 from loopwright import recipes
 from loopwright.ir.errors import LoopwrightError, Refusal
+from loopwright.measure import counters
 from loopwright.measure.build import Commands
 from loopwright.measure.database import listed_files, listed_toolchain
-from loopwright.measure.metric import Metric
+from loopwright.measure.metric import TIME, Metric
 from loopwright.measure.toolchain import Toolchain, default_compiler, find_toolchain
 from loopwright.recipes import Recipe, RecipeError, Setup
 from loopwright.recipes.usercode import metric_of, place_of, run_file
@@ -54,13 +55,14 @@ class Settings:
         commands = _commands(_merged(self.given, chosen), self.toolchain)
         return None if commands == self.commands else commands
 
-    def metric(self, given: MetricLike | None, maximize: bool | None) -> Metric | None:
-        """The recipe's direction goes with its metric, and is dropped when that is overruled."""
+    def metric(self, metrics: MetricLike | Sequence[MetricLike] | None, maximize: bool | None) -> Metric | None:
+        """The first, unless it is the time. The recipe's direction is dropped when its metric is overruled."""
+        given = next(iter(listed_metrics(metrics)), None)
         self._require_one_measure(metric=given is None, direction=given is None and maximize is None)
         if maximize is None:
             maximize = self.original.maximize and (given is None or self.original.metric is None)
         if given is not None:
-            return Metric(_source(given), maximize)
+            return None if (metric := _metric(given, maximize)) == TIME else metric
         if (own := self.original.metric) is not None:
             try:
                 return Metric(own if callable(own) else _source(own), maximize)
@@ -189,6 +191,35 @@ def _commands(setup: Setup, toolchain: Toolchain) -> Commands:
     )
 
 
+def listed_metrics(given: MetricLike | Sequence[MetricLike] | None) -> list[MetricLike]:
+    return [given] if isinstance(given, str | re.Pattern) or callable(given) else list(given or ())
+
+
+def further_metrics(given: MetricLike | Sequence[MetricLike] | None) -> tuple[Metric, ...]:
+    """All but the first."""
+    if len(listed := listed_metrics(given)) < 2:
+        return ()
+    metrics = [_metric(each) for each in listed]
+    names = [metric.name for metric in metrics]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise UsageError(f"two metrics are called {twice[0]}")
+    return tuple(metrics[1:])
+
+
+def _metric(given: MetricLike, maximize: bool = False) -> Metric:
+    """No regular expression starts with +, so that can mark a metric of which more is better."""
+    if isinstance(given, str) and given.startswith("+") and not Path(given.rpartition(":")[0]).is_file():
+        given, maximize = given[1:], True
+    if given == TIME.name and maximize:
+        raise UsageError("the time cannot be maximised")
+    if isinstance(given, str) and (given == TIME.name or given in counters.EVENTS):
+        if given != TIME.name and (obstacle := counters.obstacle(given)):
+            offered = ", ".join([TIME.name, *(name for name in counters.EVENTS if not counters.obstacle(name))])
+            raise LoopwrightError(f"{given} cannot be the metric: {obstacle}", way_out=f"take one of {offered}")
+        return Metric(given, maximize)
+    return Metric(_source(given), maximize)
+
+
 def _source(metric: MetricLike) -> re.Pattern[str] | Callable[[str, str], float]:
     if callable(metric):
         return metric_of(metric)
@@ -196,7 +227,10 @@ def _source(metric: MetricLike) -> re.Pattern[str] | Callable[[str, str], float]
         return metric_of(_function(Path(named[1]), named[2]))
     pattern = values.pattern("--metric", metric)
     if not pattern.groups:
-        raise UsageError(f"--metric {pattern.pattern} needs a group in parentheses around the number")
+        raise UsageError(
+            f"--metric {pattern.pattern} needs a group in parentheses around the number",
+            way_out=f"or name one of {', '.join([TIME.name, *counters.EVENTS])}",
+        )
     return pattern
 
 

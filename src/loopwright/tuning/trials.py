@@ -5,11 +5,13 @@ import os
 import time
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 
 from loopwright.measure.build import Binary
-from loopwright.measure.metric import ratio
+from loopwright.measure.metric import ratio, worsened
 from loopwright.measure.outcome import Abandoned, Cause, Failed, Outcome, Timed
 from loopwright.measure.referee import Referee
+from loopwright.measure.tradeoffs import TradeOff, pareto_front
 from loopwright.search import Invalid, Point, Search, Trace, replay
 from loopwright.tuning.allowance import Allowance
 from loopwright.tuning.candidate import Candidate
@@ -50,9 +52,32 @@ class Trials:
         self._laps = Laps(referee, journal, self._give_up)
         self._repeats = 0
         self._measured: list[Candidate] = []
-        self.original_cost = journal.original_cost
         self.replayed: Candidate | None = None
         self._ended = math.inf
+
+    @property
+    def original_cost(self) -> float:
+        return self._laps.original_cost
+
+    @property
+    def trade_offs(self) -> tuple[TradeOff, ...]:
+        """Among the original and the variants of this run and of earlier ones. Empty with only one metric."""
+        if len(metrics := self._referee.metrics) == 1:
+            return ()
+        variants = [(each.description, each.trace, each.outcome) for each in self._candidates.known]
+        met = {each.identity for each in self._candidates.known}
+        variants += [
+            (each.recipe, each.trace, each.outcome) for each in self._journal.past()[1] if each.identity not in met
+        ]
+        original, first = TradeOff("the original", None, self._referee.original_figures), metrics[0]
+        options = [(original, self.original_cost)] + [
+            (TradeOff(recipe, trace, outcome.figures), outcome.cost)
+            for recipe, trace, outcome in variants
+            if isinstance(outcome, Timed)
+        ]
+        return pareto_front(
+            (replace(each, values={**each.values, first.name: first.turned(cost)}) for each, cost in options), metrics
+        )
 
     @property
     def judged(self) -> list[Candidate]:
@@ -178,6 +203,8 @@ class Trials:
 
     def _judge(self, batch: list[Candidate]) -> None:
         binaries = self._referee.build([candidate.version for candidate in batch], self._give_up)
+        if self._measured and batch:
+            self._laps.follow_drift()
         self._referee.prepare([binary for binary in binaries if isinstance(binary, Binary)], self._give_up)
         for candidate, binary in zip(batch, binaries, strict=True):
             candidate.outcome = binary if isinstance(binary, Failed) else self._outcome(candidate, binary)
@@ -193,7 +220,9 @@ class Trials:
 
     def _outcome(self, candidate: Candidate, binary: Binary) -> Outcome:
         candidate.binary = binary
-        outcome = self._referee.judge(candidate.version, binary, self.best_cost, self._give_up)
+        outcome = self._referee.judge(
+            candidate.version, binary, worsened(self.best_cost, self._laps.pace), self._give_up
+        )
         self._journal.note(candidate, Stage.TRIAL, outcome)
         if isinstance(outcome, Failed):
             return outcome

@@ -1,6 +1,5 @@
 """Choosing what to store once a search has ended."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -33,6 +32,7 @@ class Confirmed:
             comparison=self.confirmation.comparison,
             counts=counts or self.trial.counts,
             maximize=metric is not None and metric.maximize,
+            figures=self.trial.figures,
             unproved=candidate.rewrite.unproved,
             build=commands.as_dict() if commands else {},
         )
@@ -89,7 +89,8 @@ def confirmed(candidate: Candidate, confirmation: Confirmation) -> Confirmed | s
     if confirmation.comparison.faster:
         return Confirmed(candidate, candidate.outcome, confirmation)
     gain = confirmation.comparison.gain
-    figure = f" ({gain:.2f}x in fresh runs)" if 0 < gain < math.inf else ""
+    interval = confirmation.comparison.interval
+    figure = f" ({gain:.2f}x in fresh runs, between {interval[0]:.3g}x and {interval[1]:.3g}x)" if interval else ""
     return f"the best variant's gain is within the noise{figure}"
 
 

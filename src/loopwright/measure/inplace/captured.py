@@ -12,6 +12,7 @@ from loopwright.measure.inplace.referee import SampledReferee
 from loopwright.measure.inplace.stops import Rehearsal, Stage
 from loopwright.measure.outcome import Cause, Failed, Timed, TrialFailed
 from loopwright.measure.process import GiveUp, never
+from loopwright.measure.race import PATIENCE_SECONDS
 from loopwright.measure.referee import Confirmation
 from loopwright.measure.sources import Mode
 
@@ -41,6 +42,7 @@ class CapturedReferee(SampledReferee):
         if whole:
             return Failed(Cause.UNCHECKED, "a capture has no whole program to run")
         seen: list[Timed] = []
+        seconds = self.original_seconds
 
         def cost(binary: Binary) -> float:
             if isinstance(outcome := self.time(binary, math.inf), Failed):
@@ -50,7 +52,9 @@ class CapturedReferee(SampledReferee):
 
         try:
             olds, news = (self._built(version, Mode.WATCHED, never) for version in (old, new))
-            comparison = confirm(lambda: cost(olds), lambda: cost(news))
+            comparison = confirm(
+                lambda: cost(olds), lambda: cost(news), most_pairs=PATIENCE_SECONDS / (2 * seconds), run_seconds=seconds
+            )
             cost(news)
         except TrialFailed as error:
             return error.failed

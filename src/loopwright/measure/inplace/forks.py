@@ -15,6 +15,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from loopwright.measure import sessions
 from loopwright.measure.baseline import Baseline
 from loopwright.measure.images import Images
 from loopwright.measure.inplace.host import Host
@@ -48,6 +49,7 @@ class Holder:
         self._poll = select.poll()
         self._poll.register(self._pipes[1])
         self._group = 0
+        self._cores: Collection[int] = ()
         self.resident = 0
         self.shares_memory = False
         self.unsafe: str | None = "the program did not reach the same calls again"
@@ -58,6 +60,14 @@ class Holder:
             self.resident, self.shares_memory = max(kibibytes, 1) << 10, bool(shared)
             self.unsafe = "the program has threads of its own" if threads > 1 else None
         return bool(self.resident)
+
+    def pin(self, cores: Collection[int]) -> None:
+        """Its children inherit that."""
+        if self._pipes and self._group and cores != self._cores:
+            self._cores = cores
+            for member in sessions.members(self._group):
+                with suppress(OSError):
+                    os.sched_setaffinity(member, cores)
 
     def rehearse(self, folder: Path, stop: int, image: int, limit: float, cold: bool, give_up: GiveUp) -> Failed | None:
         if self._pipes:
@@ -101,7 +111,12 @@ class Forks:
     def rehearse(
         self, libraries: Sequence[Path], *, recorded: bool, limit: float, give_up: GiveUp
     ) -> list[Rehearsal | Failed]:
-        return [self._at(self.stops, library, recorded, limit, give_up) for library in libraries]
+        placement, is_serial = self.host.program.placement, self.host.program.toolchain.team == 1
+        # The runtime of OpenMP has bound a team's threads already.
+        with placement.claimed(int(is_serial)) as cores:
+            for holder in self.holders if is_serial else ():
+                holder.pin(cores or placement.cores.allowed)
+            return [self._at(self.stops, library, recorded, limit, give_up) for library in libraries]
 
     def close(self) -> None:
         for holder in self.holders:
@@ -189,7 +204,7 @@ def hold(
 
     try:
         orders, limits = dict.fromkeys(samples, Orders()), Limits(baseline.wall_limit())
-        host.program.run(binary, orders, limits, give_up=give_up, until=settled).discard()
+        host.program.run(binary, orders, limits, timed=False, give_up=give_up, until=settled).discard()
         # The last holder may still be on its way when the program ends.
         deadline = time.monotonic() + _LATE_SECONDS
         while not settled() and time.monotonic() < deadline:

@@ -63,7 +63,9 @@ class Ranks:
             return sum(1 for _ in read_results(binary.directory)) >= size
 
         limits = Limits(self.baseline.wall_limit() + 2 * work)
-        run = self.host.program.run(binary, {region: Orders()}, limits, give_up=give_up, until=is_complete)
+        run = self.host.program.run(
+            binary, {region: Orders()}, limits, counted=False, give_up=give_up, until=is_complete
+        )
         self._runs.append(run)
         results, failed = list(read_results(binary.directory)), None if is_complete() else run.failure
         binary.discard()

@@ -14,6 +14,7 @@ from loopwright.measure.probe import Counts
 from loopwright.measure.process import GiveUp, never
 from loopwright.measure.referee import Referee
 
+_FORK_SECONDS = 0.02
 _SLICED_SECONDS = 1.5
 _SLOWER_ON_A_SLICE = 1.25
 
@@ -33,6 +34,20 @@ class SampledReferee(Referee):
 
     def original_cost(self, give_up: GiveUp = never) -> float:
         return self._counts.seconds
+
+    @property
+    def original_seconds(self) -> float:
+        """A batch is timed against the original anyway."""
+        return math.inf if self.batch else sum(stop.seconds + _FORK_SECONDS for stop in self._stage.stops)
+
+    def time_original(self, give_up: GiveUp = never) -> Outcome:
+        assert self._host
+        started, library = time.monotonic(), self._host.original(self._region)
+        (rehearsal,) = self._stage.rehearse([library], recorded=False, limit=math.inf, give_up=give_up)
+        if isinstance(rehearsal, Failed):
+            return rehearsal
+        rehearsal.discard()
+        return self._timed(rehearsal, started)
 
     def build(self, variants: Sequence[Version], give_up: GiveUp = never) -> list[Binary | Failed]:
         """Replaced code may do what cannot be undone, so the program is run for it, as for another build."""

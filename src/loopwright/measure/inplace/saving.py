@@ -36,7 +36,7 @@ def save_calls(host: Host, stops: Sequence[Stop], rank: int) -> Saved:
     def is_complete() -> bool:
         return sum(1 for _ in read_results(folder)) == len(stops)
 
-    with host.program.run(binary, {region: Orders()}, Limits(), until=is_complete) as run:
+    with host.program.run(binary, {region: Orders()}, Limits(), timed=False, until=is_complete) as run:
         results = list(read_results(folder))
         if not results and run.failure:
             raise LoopwrightError(f"before the first of the calls, {run.failure.detail}")
