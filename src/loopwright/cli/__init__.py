@@ -10,6 +10,7 @@ _RUNNING = (
     ("tune",),
     ("profile",),
     ("capture",),
+    ("online", "serve"),
     *(("store", each) for each in ("verify", "refresh", "add", "prefer")),
 )
 

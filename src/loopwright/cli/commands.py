@@ -11,6 +11,7 @@ from loopwright import tuning
 from loopwright.cli.apply import apply
 from loopwright.cli.capture import capture
 from loopwright.cli.launcher import cc as launch
+from loopwright.cli.online import online_app
 from loopwright.cli.options import (
     DEFAULT_STORE,
     CacheState,
@@ -239,3 +240,4 @@ app.command()(capture)
 app.command()(outline)
 app.command("cc")(launch)
 app.add_typer(store_app, name="store")
+app.add_typer(online_app, name="online")
