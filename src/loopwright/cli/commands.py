@@ -100,6 +100,9 @@ def tune(
     store: Store = DEFAULT_STORE,
     history: HistoryAt = None,
     afresh: Annotated[bool, Option("--afresh", help="Measure again what earlier runs have measured.")] = False,
+    keep: Annotated[
+        int | None, Option(metavar="N", help="Store up to N runners-up too, for the program to pick among as it runs.")
+    ] = None,
     json: Json = False,
 ) -> None:
     """Search for faster variants, confirm the best, and store it. Words after -- go to the program."""
@@ -136,6 +139,7 @@ def tune(
             store=store,
             history=history,
             afresh=afresh,
+            keep=keep,
             stdin=sys.stdin.fileno() if sys.stdin else None,
             progress=progress,
         )

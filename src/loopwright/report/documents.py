@@ -83,6 +83,7 @@ def _region(region: RegionResult) -> Document:
         "runner": region.runner,
         "steady": region.steady,
         "winner": region.winner and _winner(region.winner),
+        "runners_up": list(map(_winner, region.runners_up)),
         "trade_offs": trade_offs_document(region.trade_offs),
         "stored_at": region.stored_at and str(region.stored_at),
         "direct_program": region.direct_program and str(region.direct_program),

@@ -109,6 +109,10 @@ def _rows(region: RegionResult, result: TuneResult) -> Iterator[tuple[str, str]]
     toolchain = result.toolchain.for_file(region.span.path)
     if winner := region.winner:
         yield from _winner_rows(winner)
+        for number, each in enumerate(region.runners_up, start=2):
+            yield f"version {number}", f"{_gain(each)}: {each.recipe}"
+        if region.runners_up:
+            yield "picking", "each run picks among these; the last bits may vary with it, unless LOOPWRIGHT_PICK is set"
     elif region.original_cost is not None:
         yield "original", cost(region.original_cost, result.basis)
     yield from trade_off_rows(region.trade_offs)
@@ -129,11 +133,9 @@ def _rows(region: RegionResult, result: TuneResult) -> Iterator[tuple[str, str]]
 def _winner_rows(winner: Winner) -> Iterator[tuple[str, str]]:
     scope = " for the whole program" if winner.basis is Basis.PROGRAM else ""
     spread = statistics.median(abs(each - winner.cost) for each in winner.costs)
-    better = "faster" if winner.basis is not Basis.METRIC else "higher" if winner.maximize else "lower"
-    gain = f"{rounded(winner.speedup)}x {better}" if winner.speedup and winner.cost > 0 else better
     rate = f", {rounded(winner.gflops)} GFLOP/s" if winner.gflops else ""
     yield "original", cost(winner.original_cost, winner.basis) + scope
-    yield "tuned", f"{cost(winner.cost, winner.basis, spread)}    {gain}{rate}"
+    yield "tuned", f"{cost(winner.cost, winner.basis, spread)}    {_gain(winner)}{rate}"
     yield from interval_rows(winner.comparison)
     yield "result", _agreement(winner)
     if calls := winner.counts.variant_calls + winner.counts.fallback_calls:
@@ -141,6 +143,11 @@ def _winner_rows(winner: Winner) -> Iterator[tuple[str, str]]:
     yield "recipe", winner.recipe
     if winner.build:
         yield "build", build_text(winner.build)
+
+
+def _gain(winner: Winner) -> str:
+    better = "faster" if winner.basis is not Basis.METRIC else "higher" if winner.maximize else "lower"
+    return f"{rounded(winner.speedup)}x {better}" if winner.speedup and winner.cost > 0 else better
 
 
 def _agreement(winner: Winner) -> str:

@@ -32,6 +32,7 @@ from loopwright.tuning.profiling import hot_nests, may_be_marked
 from loopwright.tuning.reading import UNNAMED, Reading, read_files, require_file
 from loopwright.tuning.replaying import replay
 from loopwright.tuning.results import Basis, Note, Profiled, Progress, RegionResult, Status, Step, TuneResult
+from loopwright.tuning.runners_up import check_count
 from loopwright.tuning.session import Session
 from loopwright.tuning.setup import MetricLike, RecipeLike, Settings, load_recipe
 from loopwright.tuning.site import Site
@@ -70,6 +71,7 @@ def tune(
     store: str | os.PathLike[str] = ".loopwright",
     history: str | os.PathLike[str] | None = None,
     afresh: bool = False,
+    keep: int | None = None,
     stdin: int | None = None,
     progress: Progress = lambda event: None,
 ) -> TuneResult:
@@ -84,10 +86,12 @@ def tune(
     `arguments` and `cflags` are lists, or strings that are split as a shell would. What is given here overrules
     the recipe. `stdin` is a file descriptor whose data every run receives. `history` is a SQLite file or a
     postgresql:// address. The trials that it holds for the same conditions are not made again, unless `afresh`.
+    With `keep`, up to that many runners-up are stored with each winner, and the program picks among them as it runs.
     """
     paths = _paths(files)
     if trials is not None and trials < 1:
         raise UsageError(f"there must be at least one trial, not {trials}")
+    check_count(keep)
     try:
         strategy_named(strategy)
     except ValueError as error:
@@ -111,7 +115,7 @@ def tune(
             deferred_interrupt() as interrupt,
         ):
             session = Session(
-                runners, shelves, Path(capture.store), spelt, {}, strategy, seed, interrupt, progress, log
+                runners, shelves, Path(capture.store), spelt, {}, strategy, seed, interrupt, progress, log, keep=keep
             )
             results, _ = session.tune_all(Allowance(seconds, trials or math.inf, _goal(goal, None)), skip_cold=False)
         return TuneResult(
@@ -173,7 +177,17 @@ def tune(
                 progress(Note(caveat))
             with deferred_interrupt() as interrupt:
                 session = Session(
-                    runners, Path(store), Path(store), spelt, tuned_with, strategy, seed, interrupt, progress, log
+                    runners,
+                    Path(store),
+                    Path(store),
+                    spelt,
+                    tuned_with,
+                    strategy,
+                    seed,
+                    interrupt,
+                    progress,
+                    log,
+                    keep=keep,
                 )
                 searched, application = session.tune_all(allowance, skip_cold)
             results, interrupted = results + searched, interrupt.requested

@@ -24,8 +24,10 @@ from loopwright.tuning.results import (
     Step,
     Trial,
     TrialEnded,
+    Winner,
 )
 from loopwright.tuning.runners import Runners
+from loopwright.tuning.runners_up import RunnersUp
 from loopwright.tuning.shelf import Shelf
 from loopwright.tuning.site import Site
 from loopwright.tuning.succession import Succession, protection
@@ -75,6 +77,7 @@ class Session:
     interrupt: Interrupt
     progress: Progress
     log: Logbook
+    keep: int | None = None
 
     @property
     def basis(self) -> Basis:
@@ -175,7 +178,12 @@ class Session:
         return verdict
 
     def _concluded(self, searched: _Searched, verdict: Confirmed | str) -> RegionResult:
+        former = searched.shelf.stored
         result = self._stored(searched, verdict)
+        if isinstance(verdict, Confirmed) and result.winner:
+            inherited = len(former.runners_up) if former and result.status is Status.TUNED else None
+            if (count := inherited if self.keep is None else self.keep) is not None:
+                result = replace(result, runners_up=self._runners_up(searched, count, verdict.candidate, result.winner))
         searched.journal.conclude(searched.ranking)
         return replace(
             result,
@@ -197,6 +205,11 @@ class Session:
         if shelf.holds(candidate):
             return replace(kept, winner=winner, direct_program=shelf.save_direct(candidate.rewrite))
         return kept
+
+    def _runners_up(self, searched: _Searched, count: int, best: Candidate, winner: Winner) -> tuple[Winner, ...]:
+        place, metric = (searched.site, searched.shelf, searched.referee), self.runners.program.workload.metric
+        keeper = RunnersUp(*place, metric, self.progress, lambda: self.interrupt.requested)
+        return keeper.keep(count, best, winner, searched.ranking)
 
     def _announce_ending(self) -> None:
         seconds = self.runners.baseline.run.ending.seconds
