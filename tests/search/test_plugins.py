@@ -32,7 +32,7 @@ def test_a_package_adds_a_strategy_which_ends_when_it_finds_nothing_new():
     assert [trial.value for trial in result.trials] == [0, 1, 2, 3, 4]
 
 
-@pytest.mark.parametrize(("name", "message"), [("uphill", "exhaustive, broken, downhill"), ("broken", "be loaded")])
+@pytest.mark.parametrize(("name", "message"), [("uphill", "optuna, broken, downhill"), ("broken", "be loaded")])
 def test_a_strategy_that_is_not_there_is_named(name, message):
     with pytest.raises(ValueError, match=message):
         minimize(space, abs, strategy=name)

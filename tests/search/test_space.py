@@ -1,9 +1,11 @@
 import json
+from itertools import permutations
 from random import Random
 
 import pytest
 
 from loopwright.search import Invalid, Trace, first_guess, replay, sample
+from loopwright.search.orders import Orders
 
 
 def blocked(choose):
@@ -76,3 +78,44 @@ def test_fixed_choices_take_the_nearest_value_and_are_not_recorded():
     values, trace = first_guess(space)
     assert values == ([32, 8, False], [8, 16, True])
     assert list(trace.as_dict()) == ["a.size#2", "a.size#3", "a.i.on#2"]
+
+
+@pytest.mark.parametrize("items", ["", "a", "dbca"])
+def test_orders_are_the_permutations(items):
+    orders, listed = Orders(tuple(items)), list(permutations(items))
+    assert [orders[number] for number in range(len(orders))] == list(orders) == listed
+    assert [orders.index(order) for order in listed] == list(range(len(listed)))
+
+
+def test_a_permutation_follows_what_it_can_of_a_wanted_order():
+    def space(choose):
+        return choose.permutation("order", "abcdefghijkl", first="lk")
+
+    assert "".join(first_guess(space)[0]) == "lkabcdefghij"
+    assert "".join(replay(space, {"order": 3})[0]) == "lkabcdefghij"
+    value, trace = replay(space, {"order": tuple("czca")})
+    assert "".join(value) == "cabdefghijkl"
+    assert Trace.from_json(json.loads(json.dumps(trace.to_json()))) == trace
+
+
+@pytest.mark.parametrize(
+    ("wanted", "taken"),
+    [(-5, 10), (1e99, 10**12), (104, 100), (106.5, 110), (500.0, 500), ("x", 10**12), (True, 10**12)],
+)
+def test_a_long_range_gives_its_nearest_value(wanted, taken):
+    value, trace = replay(lambda choose: choose.one_of("n", range(10**12, 0, -10)), {"n": wanted})
+    assert (value, type(value)) == (taken, int)
+    assert Trace.from_json(trace.to_json()) == trace
+
+
+@pytest.mark.parametrize(
+    ("space", "message"),
+    [
+        (lambda choose: choose.permutation("p", "aba"), "must differ"),
+        (lambda choose: choose.permutation("p", range(21)), "at most 20 items"),
+        (lambda choose: choose.one_of("n", range(2**64)), "has more than"),
+    ],
+)
+def test_an_offer_that_cannot_be_numbered_is_refused(space, message):
+    with pytest.raises(ValueError, match=message):
+        first_guess(space)

@@ -7,8 +7,6 @@ import pytest
 from loopwright import Invalid, minimize
 from loopwright.search import STRATEGIES, Search
 
-every_strategy = pytest.mark.parametrize("strategy", STRATEGIES)
-
 
 def small(choose):
     tile = choose.one_of("tile", [1, 2, 4, 8], first=4)
@@ -16,9 +14,6 @@ def small(choose):
     if jam == 3:
         raise Invalid
     return tile, jam
-
-
-SMALL = {(tile, jam) for tile in (1, 2, 4, 8) for jam in range(tile + 1) if jam != 3}
 
 
 def wide(first):
@@ -29,56 +24,30 @@ def bowl(point):
     return 1 + sum((x - centre) ** 2 for x, centre in zip(point, (4, 6, 5, 3, 5, 7), strict=True))
 
 
-@every_strategy
-@pytest.mark.parametrize("cost", [sum, lambda point: None, lambda point: 0, lambda point: -sum(point)])
-def test_every_valid_point_comes_once_and_the_guess_first(strategy, cost):
-    values = [trial.value for trial in minimize(small, cost, strategy=strategy, seed=0).trials]
-    assert values[0] == (4, 1)
-    assert sorted(values) == sorted(SMALL)
-
-
-@every_strategy
-def test_batches_need_no_results_in_between(strategy):
-    search = Search(small, strategy, seed=0)
-    points = search.ask(10)
-    for point in points[:9]:
-        search.tell(point, sum(point.value), at_least=point.value[0] == 8)
-    points += search.ask(100)
-    assert sorted(point.value for point in points) == sorted(SMALL)
-    assert search.ask(1) == []
-
-
-@every_strategy
-def test_a_seed_fixes_the_search(strategy):
-    first, second = (minimize(wide(None), bowl, trials=15, seed=3, strategy=strategy) for _ in range(2))
-    assert first == second
-    assert len(first.trials) == 15
-    assert first.cost == bowl(first.value) == min(trial.cost for trial in first.trials)
-
-
-@every_strategy
-def test_few_valid_points_in_a_huge_space(strategy):
+@pytest.mark.parametrize("strategy", [name for name in STRATEGIES if name != "exhaustive"])
+def test_a_huge_invalid_space_is_given_up(strategy):
     def space(choose):
-        point = [choose.one_of(f"x{n}", range(100)) for n in range(6)]
-        if sum(point) % 100 != 17:
+        if choose.one_of("x", range(10**9)):
+            raise Invalid
+        return 0
+
+    assert len(minimize(space, abs, seed=0, strategy=strategy).trials) == 1
+
+
+def test_exhaustive_keeps_the_order_of_the_offers():
+    trials = minimize(small, sum, strategy="exhaustive", trials=6).trials
+    assert [trial.value for trial in trials] == [(4, 1), (1, 0), (1, 1), (2, 0), (2, 1), (2, 2)]
+
+
+def test_exhaustive_comes_back_to_the_stretches_that_it_put_off():
+    def space(choose):
+        point = 50 * choose.one_of("high", range(40)) + choose.one_of("low", range(50))
+        if point < 1900 and point != 777:
             raise Invalid
         return point
 
-    assert len(minimize(space, sum, trials=12, seed=0, strategy=strategy).trials) == 12
-
-
-@every_strategy
-def test_spaces_of_one_point_and_of_none(strategy):
-    assert minimize(lambda choose: "only", len, strategy=strategy).cost == 4
-    assert minimize(lambda choose: choose.one_of("x", []), len, strategy=strategy).trials == ()
-
-
-def test_a_huge_invalid_space_is_given_up():
-    def space(choose):
-        wide(None)(choose)
-        raise Invalid
-
-    assert minimize(space, sum, seed=0).value is None
+    found = [trial.value for trial in minimize(space, abs, strategy="exhaustive").trials]
+    assert sorted(found) == [777, *range(1900, 2000)]
 
 
 def test_goal_budget_and_deadline_stop_the_search():

@@ -3,10 +3,11 @@
 from loopwright.search.engine import Point, Search
 from loopwright.search.objective import Result, Trial, minimize
 from loopwright.search.space import Chooser, Invalid, Space, first_guess, replay, sample
-from loopwright.search.strategies import STRATEGIES, strategy_named
+from loopwright.search.strategies import LIBRARIES, STRATEGIES, strategy_named
 from loopwright.search.trace import Choice, Offer, Trace, following
 
 __all__ = [
+    "LIBRARIES",
     "STRATEGIES",
     "Choice",
     "Chooser",

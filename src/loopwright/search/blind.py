@@ -1,21 +1,31 @@
 """Strategies that take no notice of costs."""
 
-from collections.abc import Iterator
-from operator import itemgetter
+from collections.abc import Generator, Iterator
 from random import Random
 
 from loopwright.search.ledger import Ledger
-from loopwright.search.trace import Pick
+from loopwright.search.trace import Pick, Trace, following
 
-# Where one point in a hundred is valid, this many misses in a row happen once in 500 million tries.
-MAX_MISSES = 2000
+MISSES_BEFORE_A_JUMP = 100
 
 
 def exhaustive(ledger: Ledger, random: Random) -> Iterator[Pick]:
+    """Go in the order of the offers. A long stretch of invalid points is put off, for a valid point found by chance."""
+    jumps, landing = Random(0), None
     while True:
-        yield ledger.tree.somewhere_new(itemgetter(0))
+        if ledger.misses_in_a_row >= MISSES_BEFORE_A_JUMP:
+            landing = following((yield from anywhere(ledger, jumps)).as_dict())
+        yield ledger.tree.somewhere_new(lambda count: 0, landing)
 
 
 def at_random(ledger: Ledger, random: Random) -> Iterator[Pick]:
-    while ledger.misses_in_a_row < MAX_MISSES:
-        yield ledger.tree.somewhere_new(random.choice)
+    while True:
+        yield ledger.tree.somewhere_new(random.randrange)
+
+
+def anywhere(ledger: Ledger, random: Random) -> Generator[Pick, None, Trace]:
+    """Yield random picks until one is valid, and return its trace."""
+    while True:
+        yield ledger.tree.somewhere_new(random.randrange)
+        if ledger.misses_in_a_row == 0 and ledger.latest is not None:
+            return ledger.latest

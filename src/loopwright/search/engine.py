@@ -1,6 +1,6 @@
 """The ask-and-tell interface that every strategy sits behind."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain
 from math import inf, isfinite
@@ -11,7 +11,7 @@ from typing import Generic, TypeVar
 from loopwright.search.ledger import Ledger, Observation
 from loopwright.search.space import Chooser, Invalid, Space
 from loopwright.search.strategies import strategy_named
-from loopwright.search.trace import Pick, Trace, following
+from loopwright.search.trace import Pick, Trace, following, with_tuples
 
 T = TypeVar("T")
 
@@ -37,8 +37,9 @@ class Search(Generic[T]):
     ) -> None:
         self._space = space
         self._ledger = Ledger()
-        opening = following(start.as_dict() if isinstance(start, Trace) else start or {})
-        self._picks = chain([opening], strategy_named(strategy)(self._ledger, Random(seed)))
+        wanted = start.as_dict() if isinstance(start, Trace) else start or {}
+        opening = following({name: with_tuples(value) for name, value in wanted.items()})
+        self._picks: Iterator[Pick] = chain([opening], strategy_named(strategy)(self._ledger, Random(seed)))
         self._last_run_seconds = 0.0
         self._given_up = False
 
@@ -61,9 +62,13 @@ class Search(Generic[T]):
         """Every point was run, or the strategy gave up."""
         return self._given_up or self._ledger.tree.exhausted
 
+    def close(self) -> None:
+        """End the search now, so that its strategy frees what it holds. Dropping the search does the same."""
+        self._picks, self._given_up = iter(()), True
+
     def try_next(self) -> Point[T] | None:
         """Run the space once, and return the point if it is valid and new."""
-        pick = next(self._picks, None)
+        pick = None if self.ended else next(self._picks, None)
         self._given_up = pick is None
         return None if pick is None else self._run(pick)
 
@@ -79,9 +84,8 @@ class Search(Generic[T]):
             self._observe(trace, cost, at_least)
 
     def _observe(self, trace: Trace, cost: float | None, at_least: bool) -> None:
-        self._ledger.pending.remove(trace)
         finite = cost if cost is not None and isfinite(cost) else None
-        self._ledger.observations.append(Observation(trace, finite, at_least))
+        self._ledger.record_result(Observation(trace, finite, at_least))
 
     def _run(self, pick: Pick) -> Point[T] | None:
         choose = Chooser(pick)

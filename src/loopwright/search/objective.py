@@ -1,6 +1,7 @@
 """Searching a space for the least value of a Python function."""
 
 from collections.abc import Callable, Hashable, Mapping
+from contextlib import closing
 from dataclasses import dataclass
 from math import isfinite
 from time import monotonic
@@ -45,17 +46,17 @@ def minimize(
     Stops after `trials` calls of the objective, after `budget` seconds, at a cost of `goal` or less, or when the
     space is exhausted, whichever comes first. `start` names the choices of the first point.
     """
-    search = Search(space, strategy, seed, start)
     deadline = None if budget is None else monotonic() + budget
     done: list[Trial[T]] = []
-    while (trials is None or len(done) < trials) and (points := search.ask(1, deadline)):
-        (point,) = points
-        cost = objective(point.value)
-        cost = float(cost) if cost is not None and isfinite(cost) else None
-        search.tell(point, cost)
-        done.append(Trial(point.value, cost, point.trace))
-        if cost is not None and goal is not None and cost <= goal:
-            break
+    with closing(Search(space, strategy, seed, start)) as search:
+        while (trials is None or len(done) < trials) and (points := search.ask(1, deadline)):
+            (point,) = points
+            cost = objective(point.value)
+            cost = float(cost) if cost is not None and isfinite(cost) else None
+            search.tell(point, cost)
+            done.append(Trial(point.value, cost, point.trace))
+            if cost is not None and goal is not None and cost <= goal:
+                break
     succeeded = [(trial.cost, number) for number, trial in enumerate(done) if trial.cost is not None]
     if not succeeded:
         return Result(None, None, None, tuple(done))

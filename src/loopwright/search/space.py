@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import sys
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from random import Random
 from typing import TypeVar, cast
 
+from loopwright.search.orders import Orders
 from loopwright.search.trace import Choice, Offer, Pick, Trace, following
 from loopwright.search.tree import Tree
 
 T = TypeVar("T")
 V = TypeVar("V", bound=Hashable)
+
+LONGEST_LISTED_RANGE = 1024
 
 
 class Invalid(Exception):
@@ -22,6 +26,14 @@ class Invalid(Exception):
 def _numbered(name: str, uses: Counter[str]) -> str:
     uses[name] += 1
     return name if uses[name] == 1 else f"{name}#{uses[name]}"
+
+
+def _kept(values: Iterable[Hashable]) -> tuple[Hashable, ...] | range | Orders:
+    if isinstance(values, range) and values[sys.maxsize :]:
+        raise ValueError(f"{values} has more than {sys.maxsize} values")
+    if isinstance(values, Orders) or (isinstance(values, range) and len(values) > LONGEST_LISTED_RANGE):
+        return values
+    return tuple(dict.fromkeys(values))
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +62,7 @@ class Chooser:
         `why` tells the user the reason for `first`.
         """
         name = self._prefix + name
-        offer = Offer(_numbered(name, self._uses), tuple(dict.fromkeys(values)), first, why)
+        offer = Offer(_numbered(name, self._uses), _kept(values), first, why)
         if not offer.values:
             raise Invalid(f"no value is on offer for {offer.name}")
         given = [fixed.values[key] for fixed in self._fixed if (key := _numbered(name, fixed.uses)) in fixed.values]
@@ -61,6 +73,13 @@ class Chooser:
 
     def flag(self, name: str, first: bool = True, why: str = "") -> bool:
         return self.one_of(name, (False, True), first, why)
+
+    def permutation(
+        self, name: str, items: Iterable[V], first: Iterable[V] | None = None, why: str = ""
+    ) -> tuple[V, ...]:
+        """Choose an order of up to 20 `items`. The search starts at `first`, or else at the order given."""
+        guess = None if first is None else tuple(first)
+        return cast(tuple[V, ...], self.one_of(name, Orders(tuple(items)), guess, why))
 
     def within(self, prefix: str) -> Chooser:
         """Return a chooser that records `name` as `prefix.name`, in the same trace."""
@@ -93,7 +112,7 @@ def sample(space: Space[T], random: Random, attempts: int = 1000) -> tuple[T, Tr
     """Return a random valid point. Raises the last `Invalid` once the attempts or the points have run out."""
     rejected = Tree()
     while True:
-        choose = Chooser(rejected.somewhere_new(random.choice))
+        choose = Chooser(rejected.somewhere_new(random.randrange))
         try:
             return space(choose), choose.trace
         except Invalid:

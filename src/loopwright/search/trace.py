@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import asinh
 from numbers import Real
 from typing import Any, TypeGuard
 
+from loopwright.search.orders import Order, Orders
+
+Path = tuple[Hashable, ...]
+"""The values of one run of a space, in order. They tell it from every other run."""
+
 
 def is_number(value: object) -> TypeGuard[float]:
-    return isinstance(value, int | float | Real) and not isinstance(value, bool)
+    return isinstance(value, (int, float, Real)) and not isinstance(value, bool)
 
 
 def distance(a: object, b: object) -> float:
@@ -24,10 +30,13 @@ def distance(a: object, b: object) -> float:
 
 @dataclass(frozen=True, slots=True)
 class Offer:
-    """The values open to one choice. `first` is the space's own best guess, if it has one, and `why` its reason."""
+    """The values open to one choice. `first` is the space's own best guess, if it has one, and `why` its reason.
+
+    `values` that are a `range` or `Orders` may be far too many to go through.
+    """
 
     name: str
-    values: tuple[Hashable, ...]
+    values: tuple[Hashable, ...] | range | Orders
     first: Hashable = None
     why: str = field(default="", compare=False)
 
@@ -35,11 +44,42 @@ class Offer:
     def default(self) -> Hashable:
         return self.values[0] if self.first is None else self.nearest(self.first)
 
+    @property
+    def listed(self) -> tuple[Hashable, ...]:
+        """The values, or just the first and the last where they may be too many."""
+        return self.values if isinstance(self.values, tuple) else (self.values[0], self.values[-1])
+
+    @property
+    def numbers(self) -> Sequence[float]:
+        """The values that are numbers, least first."""
+        if isinstance(self.values, range):
+            return self.values if self.values.step > 0 else self.values[::-1]
+        return sorted(filter(is_number, self.listed))
+
+    @property
+    def categories(self) -> list[Hashable]:
+        return [value for value in self.listed if not is_number(value)]
+
+    @property
+    def permuted(self) -> Order:
+        """The items of which every value is an order, if there are such."""
+        one = self.values[0]
+        if not isinstance(one, tuple) or len(items := set(one)) < len(one):
+            return ()
+        are_orders = (isinstance(each, tuple) and len(each) == len(one) and set(each) == items for each in self.listed)
+        return one if all(are_orders) else ()
+
     def nearest(self, wanted: Hashable) -> Hashable:
         """Return the value most like `wanted`, or the default if none is of its sort."""
-        if wanted in self.values:
-            return self.values[self.values.index(wanted)]
-        alike = [value for value in self.values if _comparable(value, wanted)]
+        if isinstance(self.values, Orders) and isinstance(wanted, tuple):
+            return self.values.like(wanted)
+        values: Sequence[Hashable] = self.listed
+        if isinstance(self.values, range) and is_number(wanted):
+            place = bisect_left(self.numbers, wanted)
+            values = self.numbers[max(place - 1, 0) : place + 1]
+        if wanted in values:
+            return values[values.index(wanted)]
+        alike = [value for value in values if _comparable(value, wanted)]
         if alike:
             return min(alike, key=lambda value: (distance(value, wanted), value != self.first))
         return self.values[0] if wanted is self.first else self.default
@@ -77,8 +117,12 @@ class Trace:
     def __iter__(self) -> Iterator[Choice]:
         return iter(self.choices)
 
+    @property
+    def path(self) -> Path:
+        return tuple(choice.value for choice in self.choices)
+
     def as_dict(self) -> dict[str, Hashable]:
-        return {choice.name: choice.value for choice in self}
+        return {choice.offer.name: choice.value for choice in self.choices}
 
     def to_json(self) -> list[dict[str, Any]]:
         """Return plain lists and dictionaries, ready for `json.dumps`."""
@@ -86,8 +130,9 @@ class Trace:
             {
                 "name": choice.name,
                 "value": _with_lists(choice.value),
-                "offered": _with_lists(choice.offer.values),
+                "offered": _with_lists(choice.offer.listed),
                 "first": _with_lists(choice.offer.first),
+                **_unlisted(choice.offer),
             }
             for choice in self
         ]
@@ -95,15 +140,26 @@ class Trace:
     @staticmethod
     def from_json(items: Sequence[Mapping[str, Any]]) -> Trace:
         def choice(item: Mapping[str, Any]) -> Choice:
-            offer = Offer(item["name"], _with_tuples(item["offered"]), _with_tuples(item["first"]))
-            return Choice(offer, _with_tuples(item["value"]))
+            values = with_tuples(item["offered"])
+            if "step" in item:
+                values = range(values[0], values[-1] + item["step"], item["step"])
+            elif item.get("permuted"):
+                values = Orders(values[0])
+            return Choice(Offer(item["name"], values, with_tuples(item["first"])), with_tuples(item["value"]))
 
         return Trace(tuple(map(choice, items)))
+
+
+def _unlisted(offer: Offer) -> dict[str, object]:
+    """What lies between the two ends that are listed."""
+    if isinstance(offer.values, range):
+        return {"step": offer.values.step}
+    return {"permuted": True} if isinstance(offer.values, Orders) else {}
 
 
 def _with_lists(value: object) -> object:
     return [_with_lists(part) for part in value] if isinstance(value, tuple) else value
 
 
-def _with_tuples(value: Any) -> Any:
-    return tuple(map(_with_tuples, value)) if isinstance(value, list) else value
+def with_tuples(value: Any) -> Any:
+    return tuple(map(with_tuples, value)) if isinstance(value, list) else value

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right, insort
 from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
-from loopwright.search.trace import Offer, Pick, Trace
+from loopwright.search.trace import Offer, Path, Pick, Trace
 
 
 @dataclass(slots=True)
@@ -15,39 +17,62 @@ class Tree:
     offer: Offer | None = None
     branches: dict[Hashable, Tree] = field(default_factory=dict)
     exhausted: bool = False
+    _closed: list[int] = field(default_factory=list)
+    """Where in the offer the exhausted branches are, in order."""
 
     def add(self, trace: Trace) -> bool:
         """Record a run, and return whether it is new."""
-        path = [self]
+        node = self
+        above: list[tuple[Tree, Sequence[Hashable], Hashable]] = []
         for choice in trace:
-            path[-1].offer = path[-1].offer or choice.offer
-            path.append(path[-1].branches.setdefault(choice.value, Tree()))
-        if path[-1].exhausted:
+            node.offer = node.offer or choice.offer
+            above.append((node, node.offer.values, choice.value))
+            node = node.branches.setdefault(choice.value, Tree())
+        if node.exhausted:
             return False
-        path.pop().exhausted = True
-        while path and not path[-1]._open_values():
-            path.pop().exhausted = True
+        node.exhausted = True
+        for node, values, value in reversed(above):
+            with suppress(ValueError):  # a space that changes its offers
+                insort(node._closed, values.index(value))
+            if len(node._closed) < len(values):
+                break
+            node.exhausted = True
         return True
 
-    def has_seen(self, pick: Pick) -> bool:
-        """Tell, without running the space, whether `pick` would repeat a run."""
-        node: Tree | None = self
-        while node and node.offer and not node.exhausted:
-            node = node.branches.get(pick(node.offer))
-        return node is not None and node.exhausted
+    def path_of(self, pick: Pick) -> Path | None:
+        """Return the run that `pick` would repeat, if any, without running the space."""
+        node, path = self, []
+        while node.offer and node.branches:
+            path.append(pick(node.offer))
+            if path[-1] not in node.branches:
+                return None
+            node = node.branches[path[-1]]
+        return tuple(path) if node.exhausted else None
 
-    def somewhere_new(self, select: Callable[[Sequence[Hashable]], Hashable]) -> Pick:
-        """Return a pick for one run that repeats none, since `select` sees only values with something left below."""
+    def has_seen(self, pick: Pick) -> bool:
+        return self.path_of(pick) is not None
+
+    def somewhere_new(self, select: Callable[[int], int], preferred: Pick | None = None) -> Pick:
+        """Return a pick for one run that repeats none.
+
+        It takes the `preferred` value if something is left below that. Otherwise `select` is told how many values have
+        something left, and returns the number of one.
+        """
         node = self
 
         def pick(offer: Offer) -> Hashable:
             nonlocal node
-            value = select(node._open_values() or offer.values)
-            node = node.branches.get(value, Tree())
+            value = preferred(offer) if preferred else None
+            if not preferred or (value in node.branches and node.branches[value].exhausted):
+                value = node._open_value(offer, select)
+            node = node.branches.get(value) or Tree()
             return value
 
         return pick
 
-    def _open_values(self) -> list[Hashable]:
-        closed = {value for value, branch in self.branches.items() if branch.exhausted}
-        return [value for value in self.offer.values if value not in closed] if self.offer else []
+    def _open_value(self, offer: Offer, select: Callable[[int], int]) -> Hashable:
+        closed = self._closed if len(self._closed) < len(offer.values) else []
+        number = select(len(offer.values) - len(closed))
+        skipped = bisect_right(range(len(closed)), number, key=lambda count: closed[count] - count)
+        value: Hashable = offer.values[number + skipped]
+        return value

@@ -1,6 +1,7 @@
 """`transform` and `explain`: what can be done with a file without running it."""
 
 import os
+import re
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -148,17 +149,33 @@ def _with_settings(plan: Plan, drawn: Mapping[str, Hashable], settings: Mapping[
     def pick(offer: Offer) -> Hashable:
         if offer.name not in settings:
             return offer.nearest(drawn[offer.name]) if offer.name in drawn else offer.default
-        for value in offer.values:
+        for value in _readings(offer, settings[offer.name]):
             if settings[offer.name] in (spelling(value), str(value)):
                 return value
-        raise UsageError(f"{offer.name} cannot be {settings[offer.name]!r} here; on offer are {_listed(offer)}")
+        misfits.append(f"{offer.name} cannot be {settings[offer.name]!r} here; on offer are {_listed(offer)}")
+        return offer.default
 
+    misfits: list[str] = []
     choose = Chooser(pick)
     try:
         return Point(plan.space(choose), choose.trace)
     except Invalid as error:
         raise LoopwrightError(f"these choices give no legal rewrite: {error}", plan.region.span) from error
+    finally:
+        # Raised inside a user's recipe, it would be blamed on that.
+        if misfits:
+            raise UsageError(misfits[0])
+
+
+def _readings(offer: Offer, text: str) -> Sequence[Hashable]:
+    """The values that `text` may spell, without going through a long range or all the orders of some items."""
+    if isinstance(offer.values, tuple):
+        return offer.values
+    if isinstance(offer.values, range):
+        return [offer.nearest(int(text))] if re.fullmatch(r"-?\d{1,40}", text) else []
+    items = {spelling(item): item for item in offer.permuted}
+    return [offer.nearest(tuple(map(items.get, text.split(","))))]
 
 
 def _listed(offer: Offer) -> str:
-    return " | ".join(map(spelling, offer.values))
+    return (" | " if isinstance(offer.values, tuple) else " | ... | ").join(map(spelling, offer.listed))

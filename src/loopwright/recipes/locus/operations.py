@@ -163,10 +163,10 @@ def _answer(call: Call, choose: Chooser, made: dict[str, Value], offer: Offer) -
     if offer.name not in given:
         made[offer.name] = choose.one_of(offer.name.partition("#")[0], offer.values, offer.first)
         return made[offer.name]
-    sorts = {float if is_number(value) else type(value) for value in offer.values if value is not None}
+    sorts = {float if is_number(value) else type(value) for value in offer.listed if value is not None}
     wanted = given[offer.name]
     if sorts and wanted is not None and (float if is_number(wanted) else type(wanted)) not in sorts:
-        way_out = f"on offer are {literal(offer.values):.200}"
+        way_out = f"on offer are {literal(offer.listed):.200}"
         raise RecipeError(f"{call.name}'s {offer.name} cannot be {described(wanted)}", way_out=way_out)
     made[offer.name] = offer.nearest(wanted)
     return made[offer.name]

@@ -1,11 +1,11 @@
-"""The default strategy: edit the best points so far, and let a model of the costs say which edit to try."""
+"""Edit the best points so far, and let a model of the costs say which edit to try."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from heapq import heapify, heappop, heappush
 from random import Random
 
-from loopwright.search.blind import MAX_MISSES
+from loopwright.search.blind import anywhere
 from loopwright.search.edits import Edit, random_edits
 from loopwright.search.ledger import Ledger
 from loopwright.search.trace import Pick, Trace
@@ -14,24 +14,29 @@ from loopwright.search.trace import Pick, Trace
 OPENING_EDITS = 8
 OPENING_SPREAD = 14
 MISSES_BEFORE_RANDOM = 20
+LEADERS = 5
 
 
 def model_guided(ledger: Ledger, random: Random) -> Iterator[Pick]:
-    from loopwright.search.surrogate import Surrogate  # numpy is slow to import
+    # numpy is slow to import
+    from loopwright.search.model.candidates import Candidates
+    from loopwright.search.model.codebook import Codebook
+    from loopwright.search.model.surrogate import Surrogate
 
     surrogate = Surrogate()
-    while ledger.misses_in_a_row < MAX_MISSES:
+    while True:
         handed_out = ledger.handed_out()
-        leaders = ledger.leaders(5) or handed_out[:1]
+        leaders = ledger.leaders(LEADERS) or handed_out[:1]
         informed = bool(leaders) and _has_guesses(leaders[0])
         if len(ledger.observations) >= (OPENING_EDITS if informed else OPENING_SPREAD) and ledger.leaders(1):
-            edits = _candidates(leaders, informed, random)
-            yield from _best_first(edits, surrogate.promise(ledger, [edit.values for edit in edits]), ledger)
+            book = Codebook(ledger.offers)
+            candidates = Candidates(leaders, informed, book, random)
+            yield from _best_first(candidates.edit, surrogate.promise(ledger, book, candidates.rows), ledger)
         elif informed and len(ledger.observations) < 2 * OPENING_EDITS:
             edits = list(random_edits(leaders[0], [1, 2] * 50, 0.0, random))
-            yield from _best_first(edits, _novelty(edits, handed_out), ledger)
-        while len(ledger.handed_out()) == len(handed_out) and ledger.misses_in_a_row < MAX_MISSES:
-            yield ledger.tree.somewhere_new(random.choice)
+            yield from _best_first(edits.__getitem__, _novelty(edits, handed_out), ledger)
+        if len(ledger.handed_out()) == len(handed_out):
+            yield from anywhere(ledger, random)
 
 
 def _has_guesses(trace: Trace) -> bool:
@@ -51,27 +56,17 @@ def _novelty(edits: Sequence[Edit], tried: Sequence[Trace]) -> list[float]:
     return [-max((staleness(edit, name) for name in edit.changed), default=0) for edit in edits]
 
 
-def _candidates(leaders: Sequence[Trace], informed: bool, random: Random) -> list[Edit]:
-    reach = 0.2 if informed else 0.6
-    edits = list(random_edits(leaders[0], [1, 2, 2, 3] * 60, reach, random))
-    for leader in leaders[1:]:
-        edits += random_edits(leader, [1, 2] * 30, reach, random)
-    if not informed:
-        for leader in leaders:
-            edits += random_edits(leader, [len(leader.choices)] * 40, 1.0, random)
-    return edits
-
-
-def _best_first(edits: Sequence[Edit], scores: Sequence[float], ledger: Ledger) -> Iterator[Pick]:
+def _best_first(edit_at: Callable[[int], Edit], scores: Sequence[float], ledger: Ledger) -> Iterator[Pick]:
     """Yield unseen edits until one is valid. One with a value that only rejected runs have had drops down the order."""
     queue = [(-score, number, 0) for number, score in enumerate(scores)]
     heapify(queue)
     while queue and ledger.misses_in_a_row < MISSES_BEFORE_RANDOM:
         rank, number, charged = heappop(queue)
-        suspicion = ledger.suspicion(edits[number].values)
+        edit = edit_at(number)
+        suspicion = ledger.suspicion(edit.values)
         if suspicion > charged:
             heappush(queue, (rank + suspicion - charged, number, suspicion))
-        elif not ledger.tree.has_seen(pick := edits[number].pick()):
+        elif not ledger.tree.has_seen(pick := edit.pick()):
             yield pick
             if ledger.misses_in_a_row == 0:
                 return

@@ -1,16 +1,20 @@
 """A Gaussian process that predicts costs, and learns as it goes which choices matter."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from math import erfc
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from loopwright.search.features import Array, Aspect, embed
 from loopwright.search.ledger import Ledger, Observation
+from loopwright.search.model.codebook import Codebook, Codes
+from loopwright.search.model.features import Array, gaps
 
 MAX_OBSERVATIONS = 100
-FITTING_STEPS = 6
+FITTING_STEPS = 4
+
+Aspect = tuple[str, str]
+"""A choice's name and one way in which its values can differ."""
 NOISE: Aspect = ("", "noise")
 
 # Logarithms: where the weight of each sort of aspect starts, and how far the data may be expected to move it.
@@ -34,73 +38,73 @@ class Surrogate:
         self._log_weights: dict[Aspect, float] = {}
         self._libraries = ThreadpoolController()
 
-    def promise(self, ledger: Ledger, candidates: Sequence[Mapping[str, Hashable]]) -> list[float]:
+    def promise(self, ledger: Ledger, book: Codebook, candidates: Codes) -> list[float]:
         """Return the logarithm of each candidate's expected improvement on the best cost so far."""
         observations = _most_telling(ledger.observations)
         targets = _targets(observations)
         # Counting a pending point as mediocre spreads out a batch.
         pending = ledger.pending[-MAX_OBSERVATIONS:]
         targets = np.concatenate([targets, np.full(len(pending), np.median(targets))])
-        traces = [each.trace for each in observations] + pending
-        offers = {choice.name: choice.offer for trace in traces for choice in trace}
-        blocks = embed([*(trace.as_dict() for trace in traces), *candidates], len(traces), offers)
-        if not blocks:
-            return [0.0] * len(candidates)
+        known = book.rows([each.trace for each in observations] + pending)
+        tables = {name: gaps(book.values(name), codes) for name, codes in zip(book.names, known.T, strict=True)}
+        among = {
+            (name, label): table[codes]
+            for name, codes in zip(book.names, known.T, strict=True)
+            for label, table in tables[name].items()
+        }
         # Idle BLAS threads spin, which would disturb the timing that comes next.
         with self._libraries.limit(limits=1):
-            *weights, noise = self._fit({aspect: block[: len(traces)] for aspect, block in blocks.items()}, targets)
-            vectors = np.hstack([block * weight**0.5 for block, weight in zip(blocks.values(), weights, strict=True)])
-            mean, deviation = _predict(vectors[: len(traces)], targets, noise, vectors[len(traces) :])
-        return list(_log_expected_improvement(targets.min() - mean, deviation))
+            weights = self._fit(among, targets)
+            rows = np.vstack([known, candidates])
+            squared = np.zeros((len(rows), len(known)))
+            for name, codes in zip(book.names, rows.T, strict=True):
+                squared += np.sum([weights[name, label] * table for label, table in tables[name].items()], 0)[codes]
+            mean, deviation = _predict(_matern(squared), targets, weights[NOISE])
+        return list(_log_expected_improvement(targets.min() - mean, deviation).tolist())
 
-    def _fit(self, blocks: Mapping[Aspect, Array], targets: Array) -> Array:
-        """Climb the marginal likelihood. Returns the weight of each aspect, then the variance of the noise."""
-        aspects = [*blocks, NOISE]
-        prior = np.array([_prior(aspect, blocks) for aspect in aspects])
+    def _fit(self, among: Mapping[Aspect, Array], targets: Array) -> dict[Aspect, float]:
+        """Climb the marginal likelihood. Returns the weight of each aspect, and the variance of the noise."""
+        aspects = [*among, NOISE]
+        prior = np.array([_prior(aspect, among) for aspect in aspects])
         logs = np.array([self._log_weights.get(aspect, start) for aspect, start in zip(aspects, prior, strict=True)])
         count = len(targets)
-        gaps = np.array([_squared_distances(block, block).ravel() for block in blocks.values()])
+        apart = np.array([block.ravel() for block in among.values()])
         for _ in range(FITTING_STEPS):
             weights, noise = np.exp(logs[:-1]), np.exp(logs[-1])
-            squared = (weights @ gaps).reshape(count, count)
-            inverse = np.linalg.inv(_matern(squared) + noise * np.eye(count))
+            scaled = np.sqrt(3 * weights @ apart).reshape(count, count)
+            decay = np.exp(-scaled)
+            inverse = np.linalg.inv((1 + scaled) * decay + noise * np.eye(count))
             solved = inverse @ targets
             sensitivity = (np.outer(solved, solved) / _amplitude(targets, solved) - inverse) / 2
-            slope = -1.5 * np.exp(-np.sqrt(3 * squared))
-            gradient = np.append(weights * (gaps @ (sensitivity * slope).ravel()), noise * np.trace(sensitivity))
-            logs += 0.3 * np.tanh(gradient - (logs - prior) / PRIOR_SPREAD**2)
+            slopes = -1.5 * weights * (apart @ (sensitivity * decay).ravel())
+            logs += 0.3 * np.tanh(np.append(slopes, noise * np.trace(sensitivity)) - (logs - prior) / PRIOR_SPREAD**2)
         self._log_weights.update(zip(aspects, logs, strict=True))
-        return np.asarray(np.exp(logs))
+        return dict(zip(aspects, np.exp(logs), strict=True))
 
 
-def _prior(aspect: Aspect, blocks: Mapping[Aspect, Array]) -> float:
+def _prior(aspect: Aspect, among: Mapping[Aspect, Array]) -> float:
     name, label = aspect
     if aspect == NOISE:
         return PRIOR_NOISE
     if label == "identity":
-        return PRIOR_IDENTITY_OF_NUMBER if (name, "size") in blocks else PRIOR_CATEGORY
+        return PRIOR_IDENTITY_OF_NUMBER if (name, "size") in among else PRIOR_CATEGORY
     return PRIOR_POWER_OF_TWO if label == "power of two" else PRIOR_SIZE
 
 
 def _most_telling(observations: Sequence[Observation]) -> list[Observation]:
     """Keep the latest and the best, so that the time to choose a point stops growing."""
     older, latest = observations[: -MAX_OBSERVATIONS // 2], observations[-MAX_OBSERVATIONS // 2 :]
-    best = sorted(older, key=lambda each: np.inf if each.cost is None else each.cost)
+    best = sorted(older, key=lambda each: each.estimate)
     return [*best[: MAX_OBSERVATIONS // 2], *latest]
 
 
 def _targets(observations: Sequence[Observation]) -> Array:
     """Standardise the costs, with the bad ones pressed together: how bad they are matters little."""
-    costs = np.array([np.inf if each.cost is None else each.cost for each in observations])
+    costs = np.array([each.estimate for each in observations])
     excess = costs - costs.min()
     worse = excess[np.isfinite(excess) & (excess > 0)]
     merit = 1 / (1 + excess / (HALF_MERIT * np.median(worse) if len(worse) else 1))
-    merit[[each.at_least for each in observations]] /= 2
     return np.asarray((merit.mean() - merit) / (merit.std() or 1) - PESSIMISM)
-
-
-def _squared_distances(rows: Array, columns: Array) -> Array:
-    return np.asarray(np.maximum((rows**2).sum(1)[:, None] + (columns**2).sum(1) - 2 * rows @ columns.T, 0))
 
 
 def _matern(squared: Array) -> Array:
@@ -112,15 +116,16 @@ def _amplitude(targets: Array, solved: Array) -> float:
     return max(float(targets @ solved) / len(targets), 1e-6)
 
 
-def _predict(known: Array, targets: Array, noise: float, unknown: Array) -> tuple[Array, Array]:
-    inverse = np.linalg.inv(_matern(_squared_distances(known, known)) + noise * np.eye(len(known)))
-    likeness = _matern(_squared_distances(unknown, known))
+def _predict(likeness: Array, targets: Array, noise: float) -> tuple[Array, Array]:
+    """`likeness` has a column for each known point, and a row for each of those and then for each unknown one."""
+    known, unknown = np.split(likeness, [len(targets)])
+    inverse = np.linalg.inv(known + noise * np.eye(len(targets)))
     solved = inverse @ targets
-    unexplained = np.maximum(1 - ((likeness @ inverse) * likeness).sum(1), 1e-9)
-    return likeness @ solved, np.sqrt(unexplained * _amplitude(targets, solved))
+    unexplained = np.maximum(1 - ((unknown @ inverse) * unknown).sum(1), 1e-9)
+    return unknown @ solved, np.sqrt(unexplained * _amplitude(targets, solved))
 
 
 def _log_expected_improvement(gain: Array, deviation: Array) -> Array:
     z = np.maximum(gain / deviation, -25)
-    below = np.array([erfc(-each / 2**0.5) / 2 for each in z])
+    below = np.array(list(map(erfc, (-z / 2**0.5).tolist()))) / 2
     return np.asarray(np.log(deviation * (z * below + np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi))))

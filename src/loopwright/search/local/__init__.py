@@ -1,0 +1,1 @@
+"""Strategies that move from point to point, and start again when they come to rest."""

@@ -1,0 +1,1 @@
+"""The default strategy, which a model of the costs guides."""
