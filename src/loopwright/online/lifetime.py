@@ -4,7 +4,7 @@ import os
 import signal
 import subprocess
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 _ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 _FROM_THE_KEYBOARD = (signal.SIGINT, signal.SIGQUIT)
@@ -23,14 +23,18 @@ def until_signalled() -> Iterator[Ending]:
 @contextmanager
 def launched(command: Sequence[str], environment: Mapping[str, str], stdout: int | None) -> Iterator[Ending]:
     """This is a real run, so a fault of the tuner's does not end it. Signals are passed on to it."""
-    with subprocess.Popen(command, env={**os.environ, **environment}, stdout=stdout) as program:
+    received: list[int] = []
 
-        def pass_on(number: int) -> None:
+    def ending() -> int | None:
+        while received:
+            number = received.pop(0)
             if not (number in _FROM_THE_KEYBOARD and _is_in_the_foreground()):
                 program.send_signal(number)
+        return program.poll()
 
-        with _handling(pass_on):
-            yield program.poll
+    with ExitStack() as waiting, _handling(received.append):
+        program = waiting.enter_context(subprocess.Popen(command, env={**os.environ, **environment}, stdout=stdout))
+        yield ending
 
 
 @contextmanager
