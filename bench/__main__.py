@@ -8,7 +8,7 @@ from types import ModuleType
 from rich.table import Table
 from rich.text import Text
 
-from bench import applications, languages, launching, matmul, overhead, products, searching, storing
+from bench import applications, languages, launching, matmul, online, overhead, products, searching, storing
 from bench.harness import BenchmarkError, Figure, show
 from bench.race import commands
 
@@ -21,6 +21,7 @@ PLAIN: Mapping[str, ModuleType] = {
     "launching": launching,
     "storing": storing,
     "searching": searching,
+    "online": online,
 }
 DEFAULT = (*PLAIN, "kernels")
 
