@@ -75,7 +75,12 @@ def tune(
     ] = None,
     goal: Annotated[str | None, Option(metavar="VALUE", help="Stop at this time for a region, or this metric.")] = None,
     strategy: Annotated[
-        str | None, Option(metavar="NAME", help="model (default), random, exhaustive or a plug-in.")
+        str | None,
+        Option(
+            metavar="NAME",
+            help="model (default), random, exhaustive, simplex, annealing, pro, opentuner, hyperopt, optuna "
+            "or a plug-in.",
+        ),
     ] = None,
     seed: Annotated[int | None, Option(metavar="N", help="Seed for the search.")] = None,
     threads: Threads = 1,
