@@ -25,6 +25,7 @@ _REPEATS = {1.2: 7, 1.08: 5, 1.03: 3}
 _ALWAYS_AFFORDED = 8
 _PAIRS_TO_AFFORD = 21
 _CLEAR_GAIN = 1.08
+_BEYOND_SLOW_SPELLS = 2.5
 _PATIENCE_SECONDS = 15.0
 _EXACT_PAIRS = 5
 
@@ -70,8 +71,6 @@ def confirm(
     sides = _Side(old), _Side(new)
     olds, news, started = sides[0].costs, sides[1].costs, time.monotonic()
     repeats = least_repeats = 3 if run_seconds < 0.1 else 1
-    # Slow spells can make two or three pairs agree by chance.
-    fewest_pairs = 5 if run_seconds < 0.3 else 3 if run_seconds < 1 else 2
     faster = False
     for pairs in _LOOKS:
         if pairs > _ALWAYS_AFFORDED and len(sides[0].runs) + repeats * (pairs - len(olds)) > most_pairs:
@@ -84,7 +83,7 @@ def confirm(
             faster = pairs >= _EXACT_PAIRS
         elif _is_hopeless(gains, time.monotonic() - started > _PATIENCE_SECONDS):
             break
-        if faster and pairs >= fewest_pairs:
+        if faster and pairs >= _fewest_pairs(math.exp(min(gains)), run_seconds):
             break
         spread = max(side.spread for side in sides)
         wanted = (count for limit, count in _REPEATS.items() if spread > limit)
@@ -111,6 +110,11 @@ def _run_pair(sides: Sequence[_Side], repeats: int) -> None:
             side.runs.append(side.measure())
     for side in sides:
         side.costs.append(min(side.runs[-repeats:]))
+
+
+def _fewest_pairs(least_gain: float, run_seconds: float) -> int:
+    """A machine with two speeds can make a few pairs agree by chance, so more are run unless that takes long."""
+    return 5 if run_seconds < 0.3 else 2 if least_gain > _BEYOND_SLOW_SPELLS else 3
 
 
 def _bounds(gains: Sequence[float]) -> tuple[float, float]:

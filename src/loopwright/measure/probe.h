@@ -34,6 +34,13 @@ int loopwright_rehearsing(void);
 /* A trial's library uses the probe of the program that loads it. */
 #ifndef LOOPWRIGHT_LIBRARY
 
+/* Optimising what seldom runs would add to the build of every trial. */
+#ifdef __clang__
+#define LOOPWRIGHT_RARE __attribute__((noinline, optnone))
+#else
+#define LOOPWRIGHT_RARE __attribute__((noinline, optimize("O0")))
+#endif
+
 struct loopwright_time { long seconds, nanoseconds; };
 extern int loopwright_clock_gettime(int, struct loopwright_time *) __asm__("clock_gettime");
 extern char *loopwright_getenv(const char *) __asm__("getenv");
@@ -105,7 +112,7 @@ static char loopwright_folder[4096], loopwright_own_rank[32];
 static __thread int loopwright_counting;
 static __thread long loopwright_aside_since;
 
-static const char *loopwright_rank(void)
+LOOPWRIGHT_RARE static const char *loopwright_rank(void)
 {
     static const char *const names[] = {
         "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "PALS_RANKID", "MV2_COMM_WORLD_RANK", "SLURM_PROCID"
@@ -117,7 +124,7 @@ static const char *loopwright_rank(void)
     return "0";
 }
 
-static int loopwright_open(const char *folder, const char *name, const char *rank)
+LOOPWRIGHT_RARE static int loopwright_open(const char *folder, const char *name, const char *rank)
 {
     char path[4096];
     loopwright_snprintf(path, sizeof path, "%s/%s.%s", folder, name, rank);
@@ -125,7 +132,7 @@ static int loopwright_open(const char *folder, const char *name, const char *ran
 }
 
 /* Each MPI rank has a board of its own, and takes its orders from that of rank 0. The calling thread will count. */
-static void loopwright_attach_to(const char *folder)
+LOOPWRIGHT_RARE static void loopwright_attach_to(const char *folder)
 {
     int board = loopwright_open(folder, "board", loopwright_rank()), first = loopwright_open(folder, "board", "0");
     void *mapped;
@@ -152,7 +159,7 @@ static void loopwright_step_aside(void)
 __attribute__((weak)) int loopwright_counters[loopwright_events];
 
 /* They open before any thread starts, so that all are counted. High numbers leave the program's own as they were. */
-__attribute__((cold)) static void loopwright_open_counters(void)
+LOOPWRIGHT_RARE static void loopwright_open_counters(void)
 {
     struct loopwright_setting *setting = (struct loopwright_setting *)&loopwright_board->setting;
     int saved = *loopwright_errno(), i;
@@ -165,7 +172,7 @@ __attribute__((cold)) static void loopwright_open_counters(void)
 }
 
 /* Open MPI passes on to other nodes only the variables with this prefix. */
-__attribute__((constructor)) static void loopwright_attach(void)
+LOOPWRIGHT_RARE __attribute__((constructor)) static void loopwright_attach(void)
 {
     if (loopwright_getenv("OMPI_LOOPWRIGHT_RUN"))
         loopwright_attach_to(loopwright_getenv("OMPI_LOOPWRIGHT_RUN"));
@@ -184,7 +191,7 @@ static long loopwright_now(void)
 
 /* The kernel does the reading, so a page that is not mapped leaves a hole in the file instead of a crash.
    The file is not kept open: the program may close it, and get the same number for one of its own. */
-static void loopwright_dump(long start, long bytes, long offset)
+LOOPWRIGHT_RARE static void loopwright_dump(long start, long bytes, long offset)
 {
     int saved = *loopwright_errno(), images = loopwright_open(loopwright_folder, "images", loopwright_own_rank);
     long done = 0;
@@ -219,7 +226,7 @@ __attribute__((weak)) int loopwright_wanted(int id, long *visits)
     return visit == 1 || region->bytes_taken < orders->sample_bytes;
 }
 
-__attribute__((weak)) void loopwright_watch(int id, const void *start, long bytes, int kind)
+LOOPWRIGHT_RARE __attribute__((weak)) void loopwright_watch(int id, const void *start, long bytes, int kind)
 {
     volatile struct loopwright_region *region = &loopwright_board->region[id];
     volatile struct loopwright_range *range;
@@ -244,7 +251,7 @@ __attribute__((weak)) void loopwright_watch(int id, const void *start, long byte
     loopwright_dump(range->start, bytes, range->offset);
 }
 
-__attribute__((weak)) void loopwright_size(int id, int key, long value)
+LOOPWRIGHT_RARE __attribute__((weak)) void loopwright_size(int id, int key, long value)
 {
     volatile struct loopwright_region *region = &loopwright_board->region[id];
     long i;
@@ -260,7 +267,7 @@ __attribute__((weak)) void loopwright_size(int id, int key, long value)
 
 /* Returns how many calls this one stands for, or 0 if it is not timed. Emptying the caches takes milliseconds, so
    each doubling of the calls gets only 16 cold ones. They fall unevenly, lest they all be of one nest. */
-__attribute__((cold)) static long loopwright_chill(long earlier_calls)
+LOOPWRIGHT_RARE static long loopwright_chill(long earlier_calls)
 {
     static volatile char *filler;
     long bytes = loopwright_board->setting.filler_bytes, i;
@@ -279,7 +286,7 @@ __attribute__((cold)) static long loopwright_chill(long earlier_calls)
 
 /* A copy that is ahead waits for the same rank of the others, unless it has only just done so. The one that is last
    never waits. If copies take different ways and one waits in vain, it goes on alone. */
-__attribute__((cold)) static void loopwright_meet(void)
+LOOPWRIGHT_RARE static void loopwright_meet(void)
 {
     static volatile struct meeting {
         long started, padding[7], gone[loopwright_copies];
@@ -310,7 +317,7 @@ __attribute__((cold)) static void loopwright_meet(void)
 }
 
 /* Adds what has been counted since the last time, `weight` times over. */
-__attribute__((cold, noinline)) static void loopwright_count(volatile struct loopwright_region *region, long weight)
+LOOPWRIGHT_RARE static void loopwright_count(volatile struct loopwright_region *region, long weight)
 {
     long now[3], i, part;
     int saved = *loopwright_errno();
@@ -330,7 +337,7 @@ __attribute__((cold, noinline)) static void loopwright_count(volatile struct loo
 }
 
 /* Reading counters takes microseconds, so they are given up once the calls prove to be many and short. */
-__attribute__((cold)) static void loopwright_prepare(volatile struct loopwright_region *region)
+LOOPWRIGHT_RARE static void loopwright_prepare(volatile struct loopwright_region *region)
 {
     volatile struct loopwright_setting *setting = &loopwright_board->setting;
     int saved = *loopwright_errno();
@@ -356,11 +363,12 @@ __attribute__((weak)) void loopwright_begin(int id)
         loopwright_board->on_main_thread[id] = 1;
         region->first_at = loopwright_now();
     }
-    loopwright_prepare(region);
+    if (~region->lost_events || loopwright_board->setting.filler_bytes || loopwright_board->setting.copies)
+        loopwright_prepare(region);
     region->inside_since = loopwright_now();
 }
 
-static void loopwright_close_ranges(int id, int variant_ran)
+LOOPWRIGHT_RARE static void loopwright_close_ranges(int id, int variant_ran)
 {
     volatile struct loopwright_region *region = &loopwright_board->region[id];
     long slot;
@@ -398,7 +406,7 @@ static void loopwright_set_marks(volatile struct loopwright_region *region, long
 }
 
 /* Spinning shows on clocks of processor time too. Every call takes twice as long, so every timer around one moves. */
-static long loopwright_held_up(long since, long delay)
+LOOPWRIGHT_RARE static long loopwright_held_up(long since, long delay)
 {
     long now = loopwright_now(), until = now + (now - since) + delay;
     while (now < until)
