@@ -1,24 +1,20 @@
-/* Two chains of multiplications, each of which waits for the one before. The first is ten times as long.
+/* Two chains of operations, each of which waits for the one before. The first is ten times as long.
    Unrolling changes nothing. Fusing the loops hides the second chain in the first, which makes it 1.1 times as fast. */
 #include <stdio.h>
 
-double up = 1.0000001, down = 0.9999999, ends[2];
+#define STEP(v) v = v * v + 1;
 
-static void chains(int n, double a, double b)
+int main(int argc, char **argv)
 {
-    double x = 1, y = 2;
+    unsigned long x = argc, y = argc + 1;
 #pragma loopwright block=chains
-    for (int i = 0; i < n; i++)
-        x = x * a * b * a * b * a * b * a * b * a * b;
-    for (int j = 0; j < n; j++)
-        y = y * a;
+    for (int i = 0; i < 250000; i++) {
+        STEP(x) STEP(x) STEP(x) STEP(x) STEP(x) STEP(x) STEP(x) STEP(x) STEP(x) STEP(x)
+    }
+    for (int j = 0; j < 250000; j++) {
+        STEP(y)
+    }
 #pragma loopwright endblock
-    ends[0] = x, ends[1] = y;
-}
-
-int main(void)
-{
-    chains(400000, up, down);
-    printf("%a %a\n", ends[0], ends[1]);
+    printf("%lu %lu\n", x, y);
     return 0;
 }

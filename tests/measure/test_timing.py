@@ -89,13 +89,11 @@ def test_a_busy_neighbour_is_noticed():
 
 def test_cold_calls_are_few_and_stand_for_all():
     resident = 'printf("%ld", ({ long u[18]; extern int getrusage(); getrusage(0, u); u[4]; }));'
-    spin = "{ long until = loopwright_now() + 20000; while (loopwright_now() < until); }"
-    original = version(LOOP, calls=1024, after=resident)
-    original = type(original)({"main.c": original.probed["main.c"].replace(LOOP, LOOP + spin)}, original.bare)
+    original = version(LOOP + "usleep(20);", calls=256, after=resident)
     with started(original, flags=["-O2", "-std=gnu99"], timing=TimingOptions(cache="cold")) as (program, baseline):
         counts = baseline.run.counts[0]
-        assert counts.calls == 1024 and counts.seconds >= 1024 * 20e-6
-        assert len({mark.call for mark in counts.marks}) <= 32 + 5 * 16
+        assert counts.calls == 256 and counts.seconds >= 256 * 20e-6
+        assert len({mark.call for mark in counts.marks}) <= 32 + 3 * 16
         assert int(baseline.run.output) << 10 > 2 * max(program.toolchain.target.caches)
 
 

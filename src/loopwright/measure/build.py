@@ -25,6 +25,7 @@ LOOSE_FLAGS = "these flags change the arithmetic"
 _ERROR = re.compile("error|Error:|undefined reference")
 _Job = TypeVar("_Job")
 _LINK_SUMMARIES = ("ld returned", "linker command failed")
+_probe_objects: dict[tuple[tuple[str, ...], ...], bytes] = {}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -85,9 +86,18 @@ def write_interface(folder: Path) -> None:
 def fortran_probe(toolchain: Toolchain, folder: Path) -> Path:
     """Put the probe's Fortran interface and its object into `folder`. Returns the object."""
     write_interface(folder)
-    for name in ("probe.h", "probe.c"):
-        (folder / name).write_bytes(files(__package__).joinpath(name).read_bytes())
-    return compile_c(toolchain, folder / "probe.c", folder / "probe.o", ["-c"], "timing Fortran")
+    return probe_object(toolchain, folder)
+
+
+def probe_object(toolchain: Toolchain, folder: Path) -> Path:
+    """It takes longer to compile than most variants do, so that is done once for each compiler."""
+    compilers, output = tuple(c_compilers(toolchain)), folder / "probe.o"
+    if compilers not in _probe_objects:
+        for name in ("probe.h", "probe.c"):
+            (folder / name).write_bytes(files(__package__).joinpath(name).read_bytes())
+        _probe_objects[compilers] = compile_c(toolchain, folder / "probe.c", output, ["-c"], "timing Fortran").read_bytes()
+    output.write_bytes(_probe_objects[compilers])
+    return output
 
 
 def compile_c(toolchain: Toolchain, source: Path, output: Path, flags: Sequence[str], purpose: str) -> Path:

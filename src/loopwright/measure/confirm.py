@@ -3,8 +3,9 @@
 import math
 import statistics
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from random import Random
 
 from loopwright.measure.metric import ratio
 
@@ -71,12 +72,12 @@ def confirm(
     sides = _Side(old), _Side(new)
     olds, news, started = sides[0].costs, sides[1].costs, time.monotonic()
     repeats = least_repeats = 3 if run_seconds < 0.1 else 1
-    faster = False
+    turns, faster = _turns(*sides), False
     for pairs in _LOOKS:
         if pairs > _ALWAYS_AFFORDED and len(sides[0].runs) + repeats * (pairs - len(olds)) > most_pairs:
             break
         while len(olds) < pairs:
-            _run_pair(sides, repeats)
+            _run_pair(sides, turns, repeats)
         gains = _gains(olds, news)
         faster = _bounds(gains)[0] > 0 and statistics.median(gains) >= math.log(SMALLEST_GAIN)
         if not faster and may_be_exact and len({*olds}) == len({*news}) == 1 and news[0] < olds[0]:
@@ -103,10 +104,18 @@ class _Side:
         return ratio(ordered[3 * len(ordered) // 4], ordered[0])
 
 
-def _run_pair(sides: Sequence[_Side], repeats: int) -> None:
-    """Disturbances only add time, so the best run counts. The sides take turns in going first."""
+def _turns(old: _Side, new: _Side) -> Iterator[tuple[_Side, _Side]]:
+    """Each side goes first once in every two turns. A fixed pattern could fall in step with the scheduler."""
+    orders, chance = [(old, new), (new, old)], Random(0)
+    while True:
+        yield from orders
+        chance.shuffle(orders)
+
+
+def _run_pair(sides: Sequence[_Side], turns: Iterator[tuple[_Side, _Side]], repeats: int) -> None:
+    """Disturbances only add time, so the best run counts."""
     for _ in range(repeats):
-        for side in sides[:: -1 if len(sides[0].runs) % 2 else 1]:
+        for side in next(turns):
             side.runs.append(side.measure())
     for side in sides:
         side.costs.append(min(side.runs[-repeats:]))

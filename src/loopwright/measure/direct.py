@@ -3,6 +3,7 @@
 import os
 import tempfile
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from loopwright.deploy.fortran.modules import compilation_order
 from loopwright.deploy.languages import is_header
 from loopwright.ir.errors import LoopwrightError
 from loopwright.measure import flags
-from loopwright.measure.build import LOOSE_FLAGS, Binary, fortran_probe, step
+from loopwright.measure.build import LOOSE_FLAGS, Binary, fortran_probe, probe_object, step
 from loopwright.measure.flags import FORCED_INCLUDES, INCLUDE_FOLDERS
 from loopwright.measure.folder import Folder
 from loopwright.measure.outcome import Cause, Failed
@@ -57,6 +58,10 @@ class CompilerBuilder:
         self._originals = {job.folder / Path(job.path).name: job.path for job in jobs if _is_fortran(job.path)}
         self._objects = {job.path: job.output for job in jobs}
         self._probe = [fortran_probe(toolchain, self._modules)] if toolchain.language is Language.FORTRAN else []
+        if not self._probe:
+            # With only a C++ compiler, each probed file compiles the probe itself.
+            with suppress(LoopwrightError):
+                self._probe = [probe_object(toolchain, self._modules)]
 
     def build(self, texts: Texts, mode: Mode, give_up: GiveUp, link: Sequence[str]) -> Binary | Failed:
         if mode is Mode.EXACT and any(self._toolchain.for_file(path).loose for path in texts):
@@ -86,7 +91,7 @@ class CompilerBuilder:
         return real if real.is_file() and any(map(real.is_relative_to, folders)) else None
 
     def _jobs(self, texts: Texts, mode: Mode, directory: Path) -> Iterator[_Job]:
-        writer, through_header = Writer(mode), any(map(is_header, texts))
+        writer, through_header = Writer(mode, linked=bool(self._probe)), any(map(is_header, texts))
         if through_header:
             yield from self._mirrored_jobs(texts, mode, writer, directory)
         for path, text in texts.items():

@@ -1,4 +1,4 @@
-/* The probe for Fortran, which is linked in as an object. */
+/* The probe as an object, for Fortran and for plain builds. */
 #include "probe.h"
 
 /* A pure procedure cannot keep a count, so the nests are numbered, and their visits are counted here. */

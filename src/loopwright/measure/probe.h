@@ -31,15 +31,12 @@ void loopwright_begin(int id);
 void loopwright_end(int id, int variant_ran, double flops);
 int loopwright_rehearsing(void);
 
-/* A trial's library uses the probe of the program that loads it. */
-#ifndef LOOPWRIGHT_LIBRARY
+/* A plain build links probe.c, which is compiled only once. A trial's library uses the probe of the program. */
+#ifndef LOOPWRIGHT_LINKED
 
-/* Optimising what seldom runs would add to the build of every trial. */
-#ifdef __clang__
-#define LOOPWRIGHT_RARE __attribute__((noinline, optnone))
-#else
-#define LOOPWRIGHT_RARE __attribute__((noinline, optimize("O0")))
-#endif
+/* Inlining or vectorising these would add to the build of every trial. An `optimize` attribute would save more, but it
+   changes how gcc compiles the user's functions too. */
+#define LOOPWRIGHT_RARE __attribute__((cold, noinline))
 
 struct loopwright_time { long seconds, nanoseconds; };
 extern int loopwright_clock_gettime(int, struct loopwright_time *) __asm__("clock_gettime");
@@ -172,7 +169,7 @@ LOOPWRIGHT_RARE static void loopwright_open_counters(void)
 }
 
 /* Open MPI passes on to other nodes only the variables with this prefix. */
-LOOPWRIGHT_RARE __attribute__((constructor)) static void loopwright_attach(void)
+__attribute__((constructor)) static void loopwright_attach(void)
 {
     if (loopwright_getenv("OMPI_LOOPWRIGHT_RUN"))
         loopwright_attach_to(loopwright_getenv("OMPI_LOOPWRIGHT_RUN"));
@@ -226,7 +223,7 @@ __attribute__((weak)) int loopwright_wanted(int id, long *visits)
     return visit == 1 || region->bytes_taken < orders->sample_bytes;
 }
 
-LOOPWRIGHT_RARE __attribute__((weak)) void loopwright_watch(int id, const void *start, long bytes, int kind)
+__attribute__((weak)) void loopwright_watch(int id, const void *start, long bytes, int kind)
 {
     volatile struct loopwright_region *region = &loopwright_board->region[id];
     volatile struct loopwright_range *range;
@@ -251,7 +248,7 @@ LOOPWRIGHT_RARE __attribute__((weak)) void loopwright_watch(int id, const void *
     loopwright_dump(range->start, bytes, range->offset);
 }
 
-LOOPWRIGHT_RARE __attribute__((weak)) void loopwright_size(int id, int key, long value)
+__attribute__((weak)) void loopwright_size(int id, int key, long value)
 {
     volatile struct loopwright_region *region = &loopwright_board->region[id];
     long i;

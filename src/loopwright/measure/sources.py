@@ -43,11 +43,15 @@ _MACROS = {Mode.EXACT: "LOOPWRIGHT_EXACT", Mode.TIME_ONLY: "LOOPWRIGHT_TIME_ONLY
 class Writer:
     """Writes the files of one build. `first` is the number of files that other writers have written for it.
 
-    Files `in_place` replace the originals in a copy of the project.
+    Files `in_place` replace the originals in a copy of the project. Where the probe is `linked` as an object, they
+    only declare it, as those of a `library` do.
     """
 
-    def __init__(self, mode: Mode, *, in_place: bool = False, library: bool = False, first: int = 0) -> None:
+    def __init__(
+        self, mode: Mode, *, in_place: bool = False, library: bool = False, linked: bool = False, first: int = 0
+    ) -> None:
         self._library = library
+        self._linked = linked or library
         self._mode = mode
         self._in_place = in_place
         self._files = count(first)
@@ -63,7 +67,7 @@ class Writer:
     def _c(self, text: str, path: str) -> str:
         """The file keeps its name and line numbers, for messages and `__FILE__`."""
         name = "".join(chr(b) if chr(b).isalnum() and b < 128 else f"\\{b:03o}" for b in os.fsencode(path))
-        macros = (_MACROS.get(self._mode), self._library and "LOOPWRIGHT_LIBRARY")
+        macros = (_MACROS.get(self._mode), self._linked and "LOOPWRIGHT_LINKED")
         settings = "".join(f"#define {macro}\n" for macro in macros if macro)
         probe = "" if self._mode is Mode.BARE else f'{settings}#include "{_HEADER_NAME}"\n'
         named = "" if self._in_place else f' "{name}"'
