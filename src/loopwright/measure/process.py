@@ -4,7 +4,6 @@ import errno
 import os
 import signal
 import subprocess
-import sys
 import tempfile
 import threading
 import time
@@ -79,7 +78,7 @@ def run(
     with (
         log.open("wb") as output,
         errors.open("wb") if errors else nullcontext(output) as stderr,
-        _upon_our_death([sys.executable, "-I", "-S", sessions.__file__, str(log.resolve())]) as add_argument,
+        _upon_our_death(sessions.killer(str(log.resolve()))) as add_argument,
         counters.counting(events) as counted,
     ):
         with _confined(cores):

@@ -17,10 +17,15 @@ def kill(session: int) -> None:
         killed |= found
 
 
+def killer(log: str) -> list[str]:
+    """A command that kills what writes to the log, or the session that is added as one more argument."""
+    return [sys.executable, "-I", "-S", __file__, log, str(os.getsid(0))]
+
+
 def members(session: int) -> Iterator[int]:
     for number in _processes():
         with suppress(OSError):
-            if os.getsid(number) == session:
+            if session in (number, os.getsid(number)):
                 yield number
 
 
@@ -39,15 +44,19 @@ def _processes() -> Iterator[int]:
     return map(int, filter(str.isdigit, os.listdir("/proc")))
 
 
-def _writing_to(log: str) -> Iterator[int]:
-    """The session of a command that the tuner had only just started, and whose number it could no longer tell."""
+def _writing_to(log: str, tuners: int) -> Iterator[int]:
+    """The session of a command that the tuner had only just started, and whose number it could no longer tell.
+
+    A child gets its output before it leaves the tuner's session, which is the user's own and must be spared.
+    """
     for number in _processes():
         with suppress(OSError):
             if os.readlink(f"/proc/{number}/fd/1") == log and os.path.isfile(log):
-                yield os.getsid(number)
+                session = os.getsid(number)
+                yield number if session == tuners else session
 
 
 if __name__ == "__main__":
-    log, *told = sys.argv[1:]
-    for each in set(map(int, told)) or set(_writing_to(log)):
+    log, tuners, *told = sys.argv[1:]
+    for each in set(map(int, told)) or set(_writing_to(log, int(tuners))):
         kill(each)
