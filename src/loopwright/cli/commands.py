@@ -66,6 +66,13 @@ def tune(
     ] = None,
     recipe: Recipe = None,
     region: Region = None,
+    params: Annotated[
+        list[str] | None,
+        Option("--param", metavar="NAME=VALUES", help="Values for {NAME} in the commands, such as 16,32,64 or 1..8."),
+    ] = None,
+    require: Annotated[
+        list[str] | None, Option(metavar="EXPR", help="A condition on the parameters, such as 'BLOCK*T<=256'.")
+    ] = None,
     budget: Annotated[
         str | None, Option(metavar="TIME", help="Time for the whole search (default: 60s, or no limit with --trials).")
     ] = None,
@@ -123,6 +130,8 @@ def tune(
             context.obj,
             recipe=recipe,
             region=region,
+            params=params or (),
+            require=require or (),
             budget=budget,
             trials=trials,
             goal=goal,

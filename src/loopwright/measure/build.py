@@ -66,6 +66,8 @@ class Builder(Protocol):
     def build(self, texts: Texts, mode: Mode, give_up: GiveUp, link: Sequence[str]) -> Binary | Failed:
         """Several builds may run at once. Raises `Abandoned` when `give_up` says so."""
 
+    def users_path(self, path: Path) -> Path | None: ...
+
 
 def side_by_side(
     build: Callable[[_Job, GiveUp], Binary | Failed], jobs: Iterable[_Job], give_up: GiveUp

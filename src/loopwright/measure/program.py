@@ -149,7 +149,7 @@ class Program:
         own = Commands(prebuild=workload.prebuild, build=workload.build, run=workload.run)
         self.selection = self._selection(replace(own, prebuild=None))
         self._own = builder = self._new_builder(own, toolchain)
-        self._builders: dict[Commands | None, Builder | Failed] = {None: builder}
+        self._builders: dict[Commands | None, Builder | Failed] = dict.fromkeys([None, replace(own, run=None)], builder)
         self.first: Binary | None = None
         self.compiled: Sequence[str] = workload.files
         self.notes: Sequence[str] = ()
@@ -205,7 +205,7 @@ class Program:
             if give_up():
                 raise
             return Failed(Cause.DID_NOT_COMPILE, f"the build took more than {limit:.0f} s")
-        return replace(built, commands=commands) if isinstance(built, Binary) else built
+        return replace(built, commands=commands, run=commands.run) if commands and isinstance(built, Binary) else built
 
     def library(
         self, path: str, sources: Mapping[str, str], mode: Mode, give_up: GiveUp = never, host: Binary | None = None
@@ -361,7 +361,8 @@ class Program:
         with self._lock:
             if commands and commands.build and not commands.run:
                 return Failed(Cause.DID_NOT_COMPILE, "a build command needs a run command")
-            if commands and commands not in self._builders:
+            key = commands and replace(commands, run=None)
+            if commands and key not in self._builders:
                 try:
                     flags, threads = shlex.split(commands.cflags or ""), self.toolchain.target.threads
                     toolchain = (
@@ -369,12 +370,12 @@ class Program:
                         if commands.build
                         else find_toolchain(commands.cc, flags, threads, self.workload.files)
                     )
-                    self._builders[commands] = self._new_builder(commands, toolchain)
+                    self._builders[key] = self._new_builder(commands, toolchain)
                 except LoopwrightError as error:
-                    self._builders[commands] = Failed(Cause.DID_NOT_COMPILE, error.reason)
-            return self._builders[commands]
+                    self._builders[key] = Failed(Cause.DID_NOT_COMPILE, error.reason)
+            return self._builders[key]
 
-    def _new_builder(self, commands: Commands, toolchain: Toolchain) -> CommandBuilder | CompilerBuilder:
+    def _new_builder(self, commands: Commands, toolchain: Toolchain) -> Builder:
         prebuild, files, selection = commands.prebuild, self.workload.files, self._selection(commands)
         if commands.build:
             return CommandBuilder(commands.build, commands.run or "", files, toolchain, selection)

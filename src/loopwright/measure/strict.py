@@ -70,8 +70,9 @@ class StrictCheck:
 
     def __call__(self, variant: Version, *variant_calls: int, give_up: GiveUp = never) -> Failed | None:
         """For each region, a call in which the guards are known to pass; it joins the sample. 0 is for none."""
-        rebuilt, by_output = variant.commands is not None, self._whole and not self._program.workload.check
-        kind = _Kind(variant_calls, rebuilt, by_output or variant.unproved or rebuilt or self._blank is not None)
+        rebuilt = variant.commands is not None
+        by_output = (self._whole or rebuilt) and not self._program.workload.check
+        kind = _Kind(variant_calls, rebuilt, by_output or variant.unproved or self._blank is not None)
         texts, limit = self._texts(variant.probed, kind), self._baseline.build_limit
         binary = self._program.build(texts, self._mode(variant), give_up, limit, variant.commands)
         if isinstance(binary, Failed):
@@ -81,6 +82,13 @@ class StrictCheck:
             return self._verdict(variant, binary, kind, give_up)
         finally:
             binary.discard()
+
+    @property
+    def compared(self) -> tuple[tuple[str, ...], int]:
+        """The streams of the output that were compared, and how many of their lines were masked as noise."""
+        noise = self.noise or frozenset()
+        streams = tuple(name for name in self.streams if output.Place(name) not in noise)
+        return streams, len({(place.stream, place.line) for place in noise if place.stream in streams})
 
     def blindness(self) -> Failed | None:
         """Why the output, all that there is to check a region by if it cannot be watched, would prove nothing."""
@@ -92,7 +100,7 @@ class StrictCheck:
         with self._run(binary, kind, give_up=give_up) as run:
             if run.ending.status is None:
                 return run.failure
-            failed = self._program.check(binary, run) if self._whole else None
+            failed = self._program.check(binary, run) if self._whole or kind.all_files else None
             if isinstance(reference := self._reference(kind), Failed):
                 return reference
             if failed:

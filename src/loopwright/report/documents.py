@@ -8,6 +8,7 @@ from typing import Any
 
 from loopwright.ir.errors import LoopwrightError, Span
 from loopwright.report.deploying import deployment
+from loopwright.report.parameters import parameter_document
 from loopwright.report.summary import tally
 from loopwright.report.timing import interval_document, timing_document, trade_offs_document
 from loopwright.tuning.reading import Reading
@@ -31,6 +32,7 @@ def tuning_document(result: TuneResult, store: Path | None, tags: Mapping[str, s
         "timing": timing_document(result.timing),
         "regions": [_region(region) for region in result.regions],
         "application": result.application and _application(result.application),
+        "parameters": result.parameters and parameter_document(result.parameters),
         "deploy": asdict(deployment(result, store, tags)),
     }
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from loopwright.deploy.variant import build_text, unproved_text
 from loopwright.measure.outcome import Failed
 from loopwright.report.deploying import deployment
+from loopwright.report.parameters import command_lines, parameter_rows
 from loopwright.report.timing import interval_rows, timing_lines, trade_off_rows
 from loopwright.report.units import cost, counted, rounded
 from loopwright.tuning.reading import Reading
@@ -28,6 +29,8 @@ def summary(result: TuneResult, store: Path | None, tags: Mapping[str, str]) -> 
     """`store` is None if it is the default one."""
     lines = [line for region in result.regions for line in _region(region, result)]
     lines += _application(result.application, result.basis) if result.application else []
+    if result.parameters and not result.rewrites_nothing:
+        lines += ["parameters", *(f"  {label:<10} {text}" for label, text in parameter_rows(result.parameters))]
     lines += timing_lines(result.timing)
     deploy = deployment(result, store, tags)
     lines += [f"Use it with: {command}" for command in deploy.apply]
@@ -36,6 +39,7 @@ def summary(result: TuneResult, store: Path | None, tags: Mapping[str, str]) -> 
     if deploy.build:
         lines.append(f"{'Or build it with' if deploy.apply else 'Use it with'}: {deploy.build}")
     lines += [deploy.caveat] if deploy.caveat else []
+    lines += command_lines(result.parameters) if result.parameters else []
     if len({build_text(region.winner.build) for region in result.regions if region.winner}) > 1:
         lines.append("The regions won with different builds, and each gain holds only for its own.")
     return "".join(f"{line}\n" for line in lines)
@@ -66,7 +70,10 @@ def tally(trials: Sequence[Trial]) -> dict[str, int]:
 def _region(region: RegionResult, result: TuneResult) -> Iterator[str]:
     toolchain = result.toolchain.for_file(region.span.path)
     platform = f"{toolchain.title} {shlex.join(toolchain.flags)}, {counted(toolchain.team, 'thread')}"
-    yield f"{region.span.path}:{region.span.line}  {region.name}   {platform}"
+    if result.rewrites_nothing:
+        yield "whole program" + f"   {platform}" * bool(toolchain.command)
+    else:
+        yield f"{region.span.path}:{region.span.line}  {region.name}   {platform}"
     for label, text in _rows(region, result):
         yield f"  {label:<10} " + text.replace("\n", "\n" + " " * 13)
     if region.trials:
@@ -108,13 +115,15 @@ def _application(application: Application, basis: Basis) -> Iterator[str]:
 def _rows(region: RegionResult, result: TuneResult) -> Iterator[tuple[str, str]]:
     toolchain = result.toolchain.for_file(region.span.path)
     if winner := region.winner:
-        yield from _winner_rows(winner)
+        yield from _gain_rows(winner)
+        yield from () if result.rewrites_nothing else _rewrite_rows(winner)
         for number, each in enumerate(region.runners_up, start=2):
             yield f"version {number}", f"{_gain(each)}: {each.recipe}"
         if region.runners_up:
             yield "picking", "each run picks among these; the last bits may vary with it, unless LOOPWRIGHT_PICK is set"
     elif region.original_cost is not None:
         yield "original", cost(region.original_cost, result.basis)
+    yield from parameter_rows(result.parameters) if result.parameters and result.rewrites_nothing else ()
     yield from trade_off_rows(region.trade_offs)
     if region.steady:
         yield "weak check", "this input is a steady state: the region wrote only the values that were there"
@@ -130,13 +139,16 @@ def _rows(region: RegionResult, result: TuneResult) -> Iterator[tuple[str, str]]
         yield "refused", str(refusal)
 
 
-def _winner_rows(winner: Winner) -> Iterator[tuple[str, str]]:
+def _gain_rows(winner: Winner) -> Iterator[tuple[str, str]]:
     scope = " for the whole program" if winner.basis is Basis.PROGRAM else ""
     spread = statistics.median(abs(each - winner.cost) for each in winner.costs)
     rate = f", {rounded(winner.gflops)} GFLOP/s" if winner.gflops else ""
     yield "original", cost(winner.original_cost, winner.basis) + scope
     yield "tuned", f"{cost(winner.cost, winner.basis, spread)}    {_gain(winner)}{rate}"
     yield from interval_rows(winner.comparison)
+
+
+def _rewrite_rows(winner: Winner) -> Iterator[tuple[str, str]]:
     yield "result", _agreement(winner)
     if calls := winner.counts.variant_calls + winner.counts.fallback_calls:
         yield "guards", f"passed in {winner.counts.variant_calls} of {counted(calls, 'call')}"

@@ -122,12 +122,13 @@ def _findings(
     for item, variant in sorted(pairs, key=lambda pair: pair[1].key.platform.cpu != machine.cpu):
         try:
             procedure = Procedure.of(variant, store, overrides, replays=examine is _refreshed)
+            cc = given.setup(given.defaults).cc if (given := procedure.parameters()) else procedure.cc
         except UsageError:
             raise
         except LoopwrightError as error:
             found[item.path] = Finding(item, Verdict.FAILED, str(error))
             continue
-        platform, compiler = variant.key.platform, (procedure.cc or "").split()[:1]
+        platform, compiler = variant.key.platform, (cc or "").split()[:1]
         if not item.is_baseline and platform.instruction_set != machine.instruction_set:
             found[item.path] = Finding(item, Verdict.LEFT, f"it is for {platform.name}, and cannot be checked here")
         elif compiler and os.sep not in compiler[0] and not (overrides.get("cc") or shutil.which(compiler[0])):
@@ -194,7 +195,7 @@ def _verified(workshop: Workshop, item: Item, variant: Variant) -> Finding:
 
 def _made_again(plan: Plan, variant: Variant) -> Rewrite | None:
     """Where the trace gives the stored text to the byte, each nest gets its own probes, which see more."""
-    if plan.tunable and not (variant.by_hand or variant.build):
+    if plan.tunable and not (variant.by_hand or (variant.build and not plan.parameters)):
         with suppress(Invalid):
             rewrite, _ = replay(plan.space, choices_of(variant))
             return rewrite if (rewrite.code(), rewrite.helpers) == (variant.code, variant.helpers) else None

@@ -71,7 +71,12 @@ class Journal:
         self._conditions = conditions_of(self._search, runners.program, site)
         self._search = replace(self._search, counters={**referee.original_figures, **self._search.counters})
         opening = site.opening and [site.opening.trace.to_json(), site.opening.value.code()]
-        self._space = digest(self._conditions, site.plan.reassociate, recipe and contents(recipe.inputs), opening)
+        own = [
+            recipe and contents(recipe.inputs),
+            opening,
+            *([given.signature] if (given := site.plan.parameters) else []),
+        ]
+        self._space = digest(self._conditions, site.plan.reassociate, *own)
         self.knows_recipe = recipe is None or bool(recipe.inputs)
 
     def identity(self, rewrite: Rewrite, version: Version) -> str:

@@ -21,13 +21,14 @@ from loopwright.search import Chooser, Invalid, first_guess
 from loopwright.steps.naming import NotModelled
 from loopwright.steps.storage import with_private_scalars
 from loopwright.transform.nest import Context, Nest
+from loopwright.tuning.parameters.space import Parameters
 from loopwright.tuning.rewrite import Piece, Rewrite
 from loopwright.tuning.text import NestText, Reread
 
 
 @dataclass(frozen=True)
 class Plan:
-    """Without a `recipe`, the automatic one is used."""
+    """Without a `recipe`, the automatic one is used. The program's `parameters` are searched with it."""
 
     source: SourceFile
     region: Region
@@ -37,6 +38,7 @@ class Plan:
     refusals: tuple[Refusal, ...]
     recipe: Recipe | None = None
     reread: Reread | None = None
+    parameters: Parameters | None = None
 
     @property
     def dialect(self) -> Dialect:
@@ -91,7 +93,11 @@ class Plan:
         return tuple(found)
 
     def space(self, choose: Chooser) -> Rewrite:
-        """The recipe on each nest."""
+        """The values of the parameters, and then the recipe on each nest."""
+        values = self.parameters.choose(choose) if self.parameters else {}
+        return replace(self._by_recipe(choose), values=values)
+
+    def _by_recipe(self, choose: Chooser) -> Rewrite:
         if self.recipe is None:
             return self.rewrite(self._applied(automatic, choose))
         with _refusal_as_invalid():
@@ -139,6 +145,7 @@ def plan(
     recipe: Recipe | None = None,
     reread: Reread | None = None,
     modelled: Excerpt | None = None,
+    parameters: Parameters | None = None,
 ) -> Plan:
     """`modelled` is the whole region as one nest, if that is at hand."""
     found = [modelled] if modelled else list(find_nests(region.passages, source.dialect, region.distinct))
@@ -147,7 +154,7 @@ def plan(
     refusals = tuple(part for part in found if isinstance(part, Refusal))
     if not found:
         refusals = (Refusal("there is no loop in this region", region.span),)
-    by_nests = Plan(source, region, target, reassociate, excerpts, refusals, recipe, reread)
+    by_nests = Plan(source, region, target, reassociate, excerpts, refusals, recipe, reread, parameters)
     if recipe and region.passages and (region.is_block or not excerpts):
         whole = as_whole(by_nests)
         return by_nests if excerpts and not whole.modelled and _needs_loops(whole) else whole

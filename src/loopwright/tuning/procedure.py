@@ -13,18 +13,22 @@ from typing import Any, TypedDict
 
 from loopwright.deploy import Variant
 from loopwright.deploy.compilers import VARIABLES
+from loopwright.deploy.languages import is_source
 from loopwright.deploy.layout import project_root
 from loopwright.ir.errors import LoopwrightError
 from loopwright.measure.program import Workload
 from loopwright.measure.timing import MOST_COPIES, Cache, TimingOptions
+from loopwright.recipes import Setup
 from loopwright.store.moving import PROJECT, located, portable
 from loopwright.tuning import values
 from loopwright.tuning.errors import UsageError
+from loopwright.tuning.parameters.space import Parameters
 from loopwright.tuning.setup import MetricLike, RecipeLike, Settings, further_metrics, listed_metrics, settle
 
 _SHELL_COMMANDS = ("build", "run", "confirm_run", "check")
 _FUNCTION = "<function>"
 """Stands in a record for a recipe or metric that no file holds."""
+_REPEATED = {"params": "--param", "require": "--require"}
 _KINDS = {
     "files": list,
     "arguments": list,
@@ -33,6 +37,7 @@ _KINDS = {
     "maximize": bool,
     "pin": bool,
     "copies": int,
+    **dict.fromkeys(_REPEATED, list),
 }
 
 
@@ -72,6 +77,8 @@ class Procedure:
     check: str | None = None
     metric: MetricLike | Sequence[MetricLike] | None = None
     maximize: bool | None = None
+    params: tuple[str, ...] = ()
+    require: tuple[str, ...] = ()
     pin: bool = True
     cache: str = Cache.WARM.value
     copies: int = 1
@@ -84,7 +91,24 @@ class Procedure:
             raise UsageError(f"--copies takes a number from 1 to {MOST_COPIES}, not {self.copies!r}")
         return TimingOptions(self.pin, self.cache, self.copies)
 
-    def settled(self, stdin: int | None) -> tuple[Settings, Workload]:
+    def parameters(self) -> Parameters | None:
+        template = Setup(cc=self.cc, cflags=self.cflags, build=self.build or None, run=self.run or None)
+        return Parameters.of(self.params, self.require, template, self.arguments, self.files)
+
+    def require_sound_parameters(self) -> None:
+        if not (parameters := self.parameters()):
+            return
+        if self.confirm_run:
+            raise UsageError("--confirm-run cannot be used with parameters")
+        if not (self.build or self.recipe or any(map(is_source, self.files))):
+            if not self.run:
+                raise UsageError("give --run, or name the program's source files")
+            if self.cc or self.cflags:
+                raise UsageError("--cc and --cflags need source files or --build")
+        parameters.require_sound_use(self.check)
+
+    def settled(self, stdin: int | None, alone: bool = False) -> tuple[Settings, Workload]:
+        """`alone`: only parameters are tuned, and no loop is rewritten."""
         for name in ("recipe", "metric"):
             if getattr(self, name) == _FUNCTION:
                 raise LoopwrightError(f"its {name} was a Python function", way_out=f"give it again with --{name}")
@@ -96,9 +120,11 @@ class Procedure:
             cflags=self.cflags,
             build=self.build,
             run=self.run,
+            parameters=self.parameters(),
+            alone=alone,
         )
         commands, judge = settings.commands, settings.metric(self.metric, self.maximize)
-        if not (self.files or commands.build):
+        if not (self.files or commands.build or alone):
             raise UsageError("name each source FILE to tune, or give --build and --run")
         if self.build and not commands.run:
             raise UsageError("--build needs --run, to say how the program is started")
@@ -107,7 +133,8 @@ class Procedure:
                 "the recipe says how to build the program, but not how to run it", way_out="add runcmd, or use --run"
             )
         others = commands.build, commands.run, judge, commands.prebuild, self.confirm_run, self.check
-        return settings, Workload(self.files, self.arguments, stdin, *others, self.timing, further_metrics(self.metric))
+        arguments = () if settings.parameters else self.arguments  # They are then part of the run command.
+        return settings, Workload(self.files, arguments, stdin, *others, self.timing, further_metrics(self.metric))
 
     def record(self, store: Path, settings: Settings) -> dict[str, Any]:
         """What differs from the defaults, with no path that would be wrong in another checkout."""
@@ -160,6 +187,8 @@ class Procedure:
         for name, value in self._particulars().items():
             if isinstance(value, bool):
                 words.append(f"--{name}" if value else "--minimize" if name == "maximize" else f"--no-{name}")
+            elif name in _REPEATED:
+                words += [word for each in value for word in (_REPEATED[name], each)]
             elif name not in ("folder", "files", "arguments"):
                 words += [f"--{name.replace('_', '-')}", str(_plain(value))]
         return shlex.join([*words, *(["--", *self.arguments] if self.arguments else [])])

@@ -123,6 +123,7 @@ def read_files(
                 recipe=recipe,
                 reread=reread,
                 modelled=modelled.get(each.span),
+                parameters=settings.parameters,
             )
             for each in wanted
             if labels is None or each.name in labels

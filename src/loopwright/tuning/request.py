@@ -2,22 +2,19 @@
 
 import math
 import os
-import re
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import asdict, replace
 from functools import cache
 from pathlib import Path
 
-from loopwright.deploy.languages import is_source
-from loopwright.ir.errors import LoopwrightError, Refusal, Span
+from loopwright.deploy.languages import is_header, is_source
+from loopwright.ir.errors import LoopwrightError
 from loopwright.measure.baseline import caveats
 from loopwright.measure.metric import Metric
-from loopwright.measure.probe import MOST_REGIONS
 from loopwright.measure.program import open_program
 from loopwright.measure.timing import TimingOptions
-from loopwright.recipes import RecipeError
 from loopwright.search import strategy_named
 from loopwright.store.captures import is_capture, read_capture
 from loopwright.tuning import values
@@ -27,21 +24,22 @@ from loopwright.tuning.errors import UsageError
 from loopwright.tuning.flags import start_runners
 from loopwright.tuning.interrupt import deferred_interrupt
 from loopwright.tuning.logbook import Logbook
+from loopwright.tuning.parameters.alone import tune_program
+from loopwright.tuning.parameters.findings import findings
+from loopwright.tuning.parameters.space import ParamsLike, declarations
 from loopwright.tuning.procedure import Procedure
 from loopwright.tuning.profiling import hot_nests, may_be_marked
-from loopwright.tuning.reading import UNNAMED, Reading, read_files, require_file
+from loopwright.tuning.reading import read_files
 from loopwright.tuning.replaying import replay
-from loopwright.tuning.results import Basis, Note, Profiled, Progress, RegionResult, Status, Step, TuneResult
+from loopwright.tuning.results import Basis, Note, Profiled, Progress, Step, TuneResult
 from loopwright.tuning.runners_up import check_count
+from loopwright.tuning.searching import Searcher
+from loopwright.tuning.selecting import refuse_hopeless_recipe, refused, relevant, sites_of
 from loopwright.tuning.session import Session
-from loopwright.tuning.setup import MetricLike, RecipeLike, Settings, load_recipe
-from loopwright.tuning.site import Site
-from loopwright.tuning.validity import openings
+from loopwright.tuning.setup import MetricLike, RecipeLike, load_recipe
 
 DEFAULT_BUDGET = 60.0
 _USUAL_TIMING = TimingOptions()
-_CONDITIONAL = re.compile(rb"^[ \t]*#[ \t]*if(?!ndef\s+(\w+)\s*#\s*define\s+\1\b)", re.MULTILINE)
-"""Any but one that gives a macro its default."""
 
 
 def tune(
@@ -50,6 +48,8 @@ def tune(
     *,
     recipe: RecipeLike | None = None,
     region: str | None = None,
+    params: ParamsLike = (),
+    require: str | Sequence[str] = (),
     budget: float | str | None = None,
     trials: int | None = None,
     goal: float | str | None = None,
@@ -87,6 +87,7 @@ def tune(
     the recipe. `stdin` is a file descriptor whose data every run receives. `history` is a SQLite file or a
     postgresql:// address. The trials that it holds for the same conditions are not made again, unless `afresh`.
     With `keep`, up to that many runners-up are stored with each winner, and the program picks among them as it runs.
+    `params` are strings such as "T=1..8", or a mapping from names to values, for each `{NAME}` in the commands.
     """
     paths = _paths(files)
     if trials is not None and trials < 1:
@@ -100,7 +101,7 @@ def tune(
     words = tuple(values.words("arguments", arguments))
     spelt = {key: str(value) for key, value in (tags or {}).items()}
     if any(map(is_capture, paths)):
-        if paths[1:] or words or any((build, run, confirm_run, check, tau, metric, maximize)):
+        if paths[1:] or words or any((build, run, confirm_run, check, tau, metric, maximize, params, require)):
             raise UsageError("a capture is tuned by itself, with no other files, arguments, commands or metric")
         if timing != TimingOptions(timing.pin):
             raise UsageError("--cache cold and --copies need the whole program, and a capture has only its calls")
@@ -114,9 +115,8 @@ def tune(
             ) as runners,
             deferred_interrupt() as interrupt,
         ):
-            session = Session(
-                runners, shelves, Path(capture.store), spelt, {}, strategy, seed, interrupt, progress, log, keep=keep
-            )
+            searcher = Searcher(runners, strategy, seed, interrupt, progress, log)
+            session = Session(searcher, shelves, Path(capture.store), spelt, {}, keep)
             results, _ = session.tune_all(Allowance(seconds, trials or math.inf, _goal(goal, None)), skip_cold=False)
         return TuneResult(
             runners.sites[0].settings.toolchain,
@@ -141,8 +141,22 @@ def tune(
         check=check,
         metric=metric,
         maximize=maximize,
+        params=declarations(params),
+        require=(require,) if isinstance(require, str) else tuple(require),
         **asdict(timing),
     )
+    procedure.require_sound_parameters()
+    opened = cache(lambda: Logbook(Path(store), Path(store), history, afresh, progress))
+
+    def parameters_alone() -> TuneResult:
+        settings, workload = procedure.settled(stdin, alone=True)
+        allowance = Allowance(seconds, trials or math.inf, _goal(goal, workload.metric))
+        return tune_program(
+            settings, workload, reassociate, allowance, strategy, seed, Path(store), spelt, opened(), progress
+        )
+
+    if procedure.parameters() and not (recipe or region or tau or any(map(_is_marked, paths))):
+        return parameters_alone()
     settings, workload = procedure.settled(stdin)
     commands, judge, tuned_with = settings.commands, workload.metric, procedure.record(Path(store), settings)
     if tau is not None and not commands.build:
@@ -151,10 +165,10 @@ def tune(
     skip_cold = region is None and (settings.recipe is None or settings.recipe.labels is None)
 
     with ExitStack() as stack:
-        program, opened = None, cache(lambda: Logbook(Path(store), Path(store), history, afresh, progress))
+        program = None
         if commands.build:
             opened()  # An unusable history is reported before any time is spent.
-            _refuse_hopeless_recipe(paths, settings, region, reassociate)
+            refuse_hopeless_recipe(paths, settings, region, reassociate)
             progress(Step("building the program"))
             program = stack.enter_context(open_program(workload, settings.toolchain))
             settings = replace(settings, toolchain=program.toolchain, compiled=tuple(program.compiled))
@@ -165,10 +179,10 @@ def tune(
             progress(Step("reading the source"))
             readings = read_files(paths, settings, region, reassociate)
         readings = [with_baselines(each, Path(store), progress) for each in readings]
-        for note in dict.fromkeys([*settings.notes(), *(note for each in _relevant(readings) for note in each.notes)]):
+        for note in dict.fromkeys([*settings.notes(), *(note for each in relevant(readings) for note in each.notes)]):
             progress(Note(note))
-        sites, hopeless = _sites(readings, settings, progress)
-        results, application, interrupted = [*_refused(readings), *hopeless], None, False
+        sites, hopeless = sites_of(readings, settings, progress)
+        results, application, interrupted = [*refused(readings), *hopeless], None, False
         if sites:
             log = opened()
             program = program or stack.enter_context(open_program(workload, settings.toolchain))
@@ -176,21 +190,15 @@ def tune(
             for caveat in caveats(program):
                 progress(Note(caveat))
             with deferred_interrupt() as interrupt:
-                session = Session(
-                    runners,
-                    Path(store),
-                    Path(store),
-                    spelt,
-                    tuned_with,
-                    strategy,
-                    seed,
-                    interrupt,
-                    progress,
-                    log,
-                    keep=keep,
-                )
+                searcher = Searcher(runners, strategy, seed, interrupt, progress, log)
+                session = Session(searcher, Path(store), Path(store), spelt, tuned_with, keep)
                 searched, application = session.tune_all(allowance, skip_cold)
             results, interrupted = results + searched, interrupt.requested
+    if settings.parameters and not (interrupted or any(result.runner for result in results)):
+        for result in results:
+            progress(Note(f"{result.span}: {result.name} is left alone: {result.reason}"))
+        progress(Note("no region was searched, so the parameters are tuned by themselves"))
+        return parameters_alone()
     order = {reading.source.path: number for number, reading in enumerate(readings)}
     results.sort(key=lambda result: (order.get(result.span.path, len(order)), result.span.line))
     basis, turned = (Basis.METRIC, judge.maximize) if judge else (Basis.REGION, False)
@@ -205,6 +213,7 @@ def tune(
         files=tuple(paths),
         build=commands.build,
         timing=program.circumstances if program and sites else None,
+        parameters=findings(settings, results),
     )
 
 
@@ -215,69 +224,12 @@ def _paths(files: str | os.PathLike[str] | Sequence[str | os.PathLike[str]]) -> 
     return paths
 
 
+def _is_marked(path: str) -> bool:
+    return (is_source(path) or is_header(path)) and os.path.isfile(path) and may_be_marked(path)
+
+
 def _goal(goal: float | str | None, metric: Metric | None) -> float:
     amount = values.amount("--goal", goal, signed=metric is not None)
     if amount is None:
         return -math.inf
     return metric.turned(amount) if metric else amount
-
-
-def _refuse_hopeless_recipe(paths: Sequence[str], settings: Settings, region: str | None, reassociate: bool) -> None:
-    """Before a build that may be long, as far as the files can be judged without knowing its flags."""
-    for path in paths:
-        require_file(path)
-    is_flagless = not any(_CONDITIONAL.search(Path(path).read_bytes()) for path in paths)
-    if not (settings.recipe and any(map(may_be_marked, paths)) and is_flagless):
-        return
-    try:
-        readings = read_files(paths, settings, region, reassociate)
-    except RecipeError:
-        raise
-    except LoopwrightError:
-        return
-    plans = [plan for reading in _relevant(readings) for plan in reading.plans]
-    if not any(plan.refusals for plan in plans):
-        openings(plans)
-
-
-def _sites(
-    readings: Sequence[Reading], settings: Settings, progress: Progress
-) -> tuple[list[Site], list[RegionResult]]:
-    """The regions to search, and those for which the recipe has no valid point."""
-    plans = [(reading.source, plan) for reading in _relevant(readings) for plan in reading.plans if plan.tunable]
-    if len(plans) > MOST_REGIONS:
-        raise LoopwrightError(f"there are more than {MOST_REGIONS} regions", way_out="mark some, or use --region")
-    sites, hopeless = list[Site](), []
-    for (source, plan), opening in zip(plans, openings([plan for _, plan in plans]), strict=True):
-        if isinstance(opening, Refusal):
-            region = plan.region
-            hopeless.append(RegionResult(region.name, region.span, Status.LEFT_ALONE, opening.reason, plan.refusals))
-            continue
-        if opening and opening.note:
-            progress(Note(opening.note))
-        sites.append(Site(source, plan, len(sites), settings, opening.point if opening else None))
-    return sites, hopeless
-
-
-def _relevant(readings: Sequence[Reading]) -> Sequence[Reading]:
-    """Where some file has marks, the loops of the unmarked files are not candidates, unless a recipe names them."""
-    marked = any(each.source.marked and (each.plans or each.refused or each.unnamed) for each in readings)
-
-    def named(reading: Reading) -> bool:
-        return any(plan.recipe and plan.recipe.labels is not None for plan in reading.plans)
-
-    return [each for each in readings if not marked or each.source.marked or named(each)]
-
-
-def _refused(readings: Sequence[Reading]) -> Iterator[RegionResult]:
-    for reading in _relevant(readings):
-        for name, refusal in reading.refused:
-            span = refusal.span or Span(reading.source.path, 1)
-            reason = "it cannot be read" if reading.source.marked else "it cannot be modelled as a whole"
-            yield RegionResult(name, span, Status.LEFT_ALONE, reason, (refusal,))
-        for region in reading.unnamed:
-            yield RegionResult(region.name, region.span, Status.LEFT_ALONE, UNNAMED)
-        for plan in reading.plans:
-            if not plan.tunable:
-                region = plan.region
-                yield RegionResult(region.name, region.span, Status.LEFT_ALONE, "no rewrite applies", plan.refusals)

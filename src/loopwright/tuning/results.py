@@ -16,6 +16,7 @@ from loopwright.measure.toolchain import Toolchain
 from loopwright.measure.tradeoffs import TradeOff
 from loopwright.search import Trace
 from loopwright.tuning.hot import HotNests
+from loopwright.tuning.parameters.outcome import ParameterResult
 
 
 class Basis(StrEnum):
@@ -197,6 +198,12 @@ class TuneResult:
     files: tuple[str, ...] = ()
     build: str | None = None
     timing: Circumstances | None = None
+    parameters: ParameterResult | None = None
+
+    @property
+    def rewrites_nothing(self) -> bool:
+        """Only `parameters` were tuned, and the one region is the whole program."""
+        return bool(self.parameters and self.parameters.comparing)
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -21,6 +21,7 @@ from loopwright.recipes.recipe import Setup
 from loopwright.transform.lowering.probes import probes, timers
 from loopwright.transform.lowering.variant import lower
 from loopwright.transform.nest import Nest
+from loopwright.tuning.parameters.space import described
 from loopwright.tuning.text import NestText
 from loopwright.tuning.watching import watch_of
 
@@ -80,13 +81,14 @@ class Piece:
 
 @dataclass(frozen=True)
 class Rewrite:
-    """`direct` is a Locus program that makes this rewrite again, if one made it."""
+    """`direct` is a Locus program that makes this rewrite again, if one made it. `values` are the parameters'."""
 
     region: Region
     printer: Printer
     pieces: tuple[Piece, ...]
     setup: Setup = field(default_factory=Setup)
     direct: str | None = None
+    values: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def nests(self) -> tuple[Nest, ...]:
@@ -98,7 +100,7 @@ class Rewrite:
 
     @property
     def recipe(self) -> str:
-        return "; ".join(filter(None, (piece.recipe for piece in self.pieces)))
+        return "; ".join(filter(None, [*(piece.recipe for piece in self.pieces), described(self.values)]))
 
     @property
     def regrouped(self) -> bool:

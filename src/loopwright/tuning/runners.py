@@ -21,6 +21,7 @@ from loopwright.measure.probe import Orders
 from loopwright.measure.process import GiveUp
 from loopwright.measure.program import Limits, Program, Run
 from loopwright.measure.referee import Referee, trial_seconds
+from loopwright.measure.whole.referee import WholeReferee
 from loopwright.tuning.allowance import Allowance
 from loopwright.tuning.hosting import hosted
 from loopwright.tuning.results import Note, Progress, Runner, Step
@@ -92,7 +93,7 @@ class Runners:
             runner = Runner.RANKS if isinstance(stage, Ranks) else Runner.FORK
             return SampledReferee(self.host, self.baseline, site.original(), stage), runner
         blank, host = None if self.is_watched(probe) else site.blank(), self.host if site.functions else None
-        referee = Referee(
+        referee = (WholeReferee if site.plan.parameters else Referee)(
             self.program,
             self.baseline,
             site.original(),
@@ -184,7 +185,8 @@ class Runners:
 
 
 def _hosted(program: Program, sites: Sequence[Site], progress: Progress) -> tuple[Host | None, list[Site]]:
-    if sites:
+    """Parameters may bear on the whole program, so their trials are never run in place."""
+    if sites := [site for site in sites if not site.plan.parameters]:
         progress(Step("building the program once, with its nests outlined"))
     host, guests, unfit = hosted(program, sites)
     for site, reason in unfit.items():

@@ -4,26 +4,30 @@ import os
 import re
 import shlex
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from itertools import islice
 from pathlib import Path
 
 from loopwright import recipes
+from loopwright.deploy.languages import is_source
 from loopwright.ir.errors import LoopwrightError, Refusal
 from loopwright.measure import counters
 from loopwright.measure.build import Commands
 from loopwright.measure.database import listed_files, listed_toolchain
 from loopwright.measure.metric import TIME, Metric
 from loopwright.measure.toolchain import Toolchain, default_compiler, find_toolchain
+from loopwright.measure.whole.program import no_compiler
 from loopwright.recipes import Recipe, RecipeError, Setup
 from loopwright.recipes.usercode import metric_of, place_of, run_file
 from loopwright.search import Chooser, Invalid, Search
 from loopwright.transform.nest import Nest
 from loopwright.tuning import values
 from loopwright.tuning.errors import UsageError
+from loopwright.tuning.parameters.space import Parameters
 
 DEFAULT_CFLAGS = "-O3 -march=native"
+AUTOMATIC = "automatic"
 _PATIENCE_SECONDS = 2.0
 _SETUPS_SAMPLED = 32
 _VARIABLES = {"cc": "CC", "cflags": "CFLAGS"}
@@ -37,7 +41,8 @@ MetricLike = str | re.Pattern[str] | Callable[[str, str], object]
 class Settings:
     """`given` is what the user passed. `original` is the setup of the unmodified program, which `toolchain` reads.
 
-    `compiled` are the program's source files, in which callees are looked for.
+    `compiled` are the program's source files, in which callees are looked for. With `parameters`, `given` has their
+    placeholders, and `original` their default values.
     """
 
     recipe: Recipe | None
@@ -45,14 +50,15 @@ class Settings:
     original: Setup
     toolchain: Toolchain
     compiled: tuple[str, ...] = ()
+    parameters: Parameters | None = None
 
     @property
     def commands(self) -> Commands:
         return _commands(self.original, self.toolchain)
 
-    def other_commands(self, chosen: Setup) -> Commands | None:
+    def other_commands(self, chosen: Setup, values: Mapping[str, str] | None = None) -> Commands | None:
         """Those of a point of the space, unless they are the original's."""
-        commands = _commands(_merged(self.given, chosen), self.toolchain)
+        commands = _commands(_merged(self.given, chosen, self.parameters, values), self.toolchain)
         return None if commands == self.commands else commands
 
     def metric(self, metrics: MetricLike | Sequence[MetricLike] | None, maximize: bool | None) -> Metric | None:
@@ -74,12 +80,16 @@ class Settings:
 
     def notes(self) -> Iterator[str]:
         """A build command is free to ignore its environment, and nothing shows whether it did."""
+        yield from self.parameters.notes() if self.parameters else ()
         sampled = self._sampled()
         for key, name in _VARIABLES.items():
             commands = [self.given.build or each.build for each in sampled if getattr(each, key) is not None]
+            is_filled = self.parameters and self.parameters.is_in(key)
+            commands += [self.given.build] if is_filled else []
             if any(command and not re.search(rf"\$\{{?{name}\b", command) for command in commands):
+                whose = "--" if is_filled else "the recipe's "
                 yield (
-                    f"the recipe's {key} reaches the build command only as the environment variable {name}; "
+                    f"{whose}{key} reaches the build command only as the environment variable {name}; "
                     f'a Makefile that sets {name} itself ignores that, unless the command is make {name}="${name}"'
                 )
 
@@ -103,20 +113,25 @@ def settle(
     cflags: str | Sequence[str] | None,
     build: str | None = None,
     run: str | None = None,
+    parameters: Parameters | None = None,
+    alone: bool = False,
 ) -> Settings:
     """Where the recipe chooses among builds, the original's is that of its init point.
 
     If that one's compiler is missing, or its flags change the arithmetic, it is the first of which neither is true.
+    Parameters that are tuned `alone` need a compiler only for source files that no command builds.
     """
     if threads < 1:
         raise UsageError(f"there must be at least one thread, not {threads}")
     flags = None if cflags is None else shlex.join(values.words("--cflags", cflags))
     given = Setup(cc=cc or None, cflags=flags, build=build or None, run=run or None)
+    if alone and (build or not any(map(is_source, files))):
+        return Settings(None, given, _merged(given, Setup(), parameters), no_compiler(threads), (), parameters)
     loaded = load_recipe(recipe)
     found: dict[tuple[str | None, str | None], Settings | LoopwrightError] = {}
     for chosen in _setups(loaded):
         own = replace(chosen, build=chosen.original_build or chosen.build, run=chosen.original_run or chosen.run)
-        original = _merged(given, own)
+        original = _merged(given, own, parameters)
         if (key := (original.cc, original.cflags)) not in found:
             try:
                 toolchain = find_toolchain(original.cc, _flags(original), threads, files)
@@ -127,7 +142,7 @@ def settle(
             except LoopwrightError as error:
                 found[key] = error
                 continue
-            found[key] = settings = Settings(loaded, given, original, toolchain, compiled)
+            found[key] = settings = Settings(loaded, given, original, toolchain, compiled, parameters)
             if not toolchain.loose:
                 return settings
     first = min(found.values(), key=lambda each: isinstance(each, LoopwrightError))
@@ -137,7 +152,9 @@ def settle(
 
 
 def load_recipe(recipe: RecipeLike | None) -> Recipe | None:
-    return None if recipe is None else recipes.of_function(recipe) if callable(recipe) else recipes.load(recipe)
+    if recipe is None or (recipe == AUTOMATIC and not os.path.isfile(AUTOMATIC)):
+        return None
+    return recipes.of_function(recipe) if callable(recipe) else recipes.load(recipe)
 
 
 def _setups(recipe: Recipe | None) -> Iterator[Setup]:
@@ -161,11 +178,17 @@ def _setups(recipe: Recipe | None) -> Iterator[Setup]:
         points = search.ask(1, deadline)
 
 
-def _merged(given: Setup, chosen: Setup) -> Setup:
-    """A build command gets the compiler and flags, where the recipe sets them, as environment variables."""
+def _merged(
+    given: Setup, chosen: Setup, parameters: Parameters | None, values: Mapping[str, str] | None = None
+) -> Setup:
+    """A build command gets the compiler and flags as environment variables, if a recipe or parameter sets them."""
+    varied = {key for key in _VARIABLES if getattr(chosen, key) is not None or (parameters and parameters.is_in(key))}
+    given = parameters.setup(values or parameters.defaults) if parameters else given
     passed = {field.name: getattr(given, field.name) for field in fields(Commands)}
     merged = replace(chosen, **{name: value for name, value in passed.items() if value is not None})
-    chose = {name: getattr(merged, key) for key, name in _VARIABLES.items() if getattr(chosen, key) is not None}
+    if parameters:
+        merged = replace(merged, run=parameters.run_command(merged, values or parameters.defaults))
+    chose = {name: getattr(merged, key) for key, name in _VARIABLES.items() if key in varied}
     if not (merged.build and chose):
         return merged
     exports = " ".join(f"{name}={shlex.quote(value)}" for name, value in chose.items())
@@ -181,7 +204,7 @@ def _flags(setup: Setup) -> list[str]:
 
 def _commands(setup: Setup, toolchain: Toolchain) -> Commands:
     prebuild, run = setup.prebuild or None, setup.run or None
-    if setup.build:
+    if setup.build or not toolchain.command:
         return Commands(prebuild=prebuild, build=setup.build, run=run)
     return Commands(
         cc=setup.cc or default_compiler(toolchain.language),

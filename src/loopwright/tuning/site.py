@@ -60,7 +60,10 @@ class Site:
 
     def version(self, rewrite: Rewrite) -> Version | None:
         """None stands for the original: the same text, built and run in the same way."""
-        commands = rewrite.commands if isinstance(rewrite, Given) else self.settings.other_commands(rewrite.setup)
+        if isinstance(rewrite, Given):
+            commands = rewrite.commands
+        else:
+            commands = self.settings.other_commands(rewrite.setup, rewrite.values)
         if not (rewrite.changed or commands):
             return None
 

@@ -172,10 +172,8 @@ class Together:
         return bool(entry.confirmation.counts) and not can_be_probed(self._baseline.run.counts[entry.site.probe])
 
     def _application(self, entries: Sequence[Entry], comparison: Comparison, check: StrictCheck) -> Application:
-        workload, noise = self._program.workload, check.noise or ()
-        ignored = {place.stream for place in noise if place.line is None}
-        compared = () if workload.check else tuple(name for name in check.streams if name not in ignored)
-        masked = len({(place.stream, place.line) for place in noise if place.stream in compared})
+        workload = self._program.workload
+        compared, masked = ((), 0) if workload.check else check.compared
         maximize = bool(workload.metric and workload.metric.maximize)
         return Application(comparison, len(entries), compared, masked, workload.check, workload.confirm_run, maximize)
 

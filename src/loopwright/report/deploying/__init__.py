@@ -5,7 +5,7 @@ import shlex
 import shutil
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from loopwright.deploy.compilers import VARIABLES
@@ -28,8 +28,10 @@ class Deployment:
 def deployment(result: TuneResult, store: Path | None, tags: Mapping[str, str]) -> Deployment:
     """`store` is None if it is the default one."""
     files = list(dict.fromkeys(each.span.path for each in result.regions if each.status is not Status.LEFT_ALONE))
-    if not files:
+    if not files or result.rewrites_nothing:
         return Deployment()
+    if found := result.parameters:
+        result = replace(result, toolchain=found.toolchain, build=result.build and found.build)
     toolchains, threads = [result.toolchain.for_file(file) for file in files], result.toolchain.target.threads
     choice = [f"--tag={key}={value}" for key, value in tags.items()] + [f"--threads={threads}"] * (threads > 1)
     if result.build:

@@ -1,0 +1,1 @@
+"""Measuring whole runs, of a program in any language."""
