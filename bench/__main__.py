@@ -8,7 +8,19 @@ from types import ModuleType
 from rich.table import Table
 from rich.text import Text
 
-from bench import applications, languages, launching, matmul, online, overhead, products, searching, storing
+from bench import (
+    adaptive,
+    applications,
+    languages,
+    launching,
+    matmul,
+    online,
+    overhead,
+    products,
+    searching,
+    storing,
+    timing,
+)
 from bench.harness import BenchmarkError, Figure, show
 from bench.race import commands
 
@@ -22,8 +34,9 @@ PLAIN: Mapping[str, ModuleType] = {
     "storing": storing,
     "searching": searching,
     "online": online,
+    "adaptive": adaptive,
 }
-DEFAULT = (*PLAIN, "kernels")
+DEFAULT = (*PLAIN, "timing", "kernels")
 
 
 def main() -> int:
@@ -35,6 +48,7 @@ def main() -> int:
     for name, module in PLAIN.items():
         plain = names.add_parser(name, help=module.__doc__)
         plain.set_defaults(run=lambda _, scratch, module=module: module.run(scratch))
+    timing.add_to(names.add_parser)
     commands.add_to(names.add_parser)
     asked = parser.parse_args()
     runs = [asked] if asked.name else [parser.parse_args([name]) for name in DEFAULT]

@@ -97,7 +97,8 @@ def probe_object(toolchain: Toolchain, folder: Path) -> Path:
     if compilers not in _probe_objects:
         for name in ("probe.h", "probe.c"):
             (folder / name).write_bytes(files(__package__).joinpath(name).read_bytes())
-        _probe_objects[compilers] = compile_c(toolchain, folder / "probe.c", output, ["-c"], "timing Fortran").read_bytes()
+        compile_c(toolchain, folder / "probe.c", output, ["-c"], "timing Fortran")
+        _probe_objects[compilers] = output.read_bytes()
     output.write_bytes(_probe_objects[compilers])
     return output
 

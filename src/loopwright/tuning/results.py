@@ -126,7 +126,8 @@ class RegionResult:
     `refused_points` were turned down before any build, most of them for `commonest_refusal`. `direct_program` is a
     Locus file with which `transform` makes the winner again. `steady`: the region wrote only the values that were
     there, so comparing answers could show less than it usually does. `recalled` counts the variants known from
-    earlier runs; `trials` are the new ones. `runners_up` are those that this run stored with the winner. With several metrics, no variant beats one of the `trade_offs` in all.
+    earlier runs; `trials` are the new ones. `runners_up` are those that this run stored with the winner.
+    With several metrics, no variant beats one of the `trade_offs` in all.
     """
 
     name: str
