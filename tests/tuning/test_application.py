@@ -84,3 +84,9 @@ def test_a_check_or_input_that_fails_on_the_original_is_reported_before_the_sear
     project.write(application())
     _, errors = project.run("tune", *OWN, *words, status=1)
     assert message in errors and "searching" not in errors
+
+
+def test_an_mpirun_that_dies_leaves_no_files(project, monkeypatch):
+    project.write(application("#include <signal.h>", "kill(getppid(), SIGKILL);"))
+    _, errors = project.run("tune", "--build", BUILD, "--run", f"{mpirun(monkeypatch, 1)} ./app", status=1)
+    assert "before any change" in errors and not list(project.scratch.iterdir())

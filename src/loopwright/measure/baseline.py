@@ -11,7 +11,6 @@ from loopwright.measure.outcome import Failed
 from loopwright.measure.probe import Orders
 from loopwright.measure.program import Limits, Program, Run
 from loopwright.measure.sources import Mode, Texts
-from loopwright.measure.timing import busy_text
 
 SAMPLE_BYTES = 256 << 20
 
@@ -80,6 +79,4 @@ def caveats(program: Program) -> list[str]:
     timing, cores = program.workload.timing, program.placement.cores
     if timing.copies > 1 and timing.copies * program.toolchain.team > len(cores.allowed):
         found.append(f"the {timing.copies} copies have more threads than there are cores, so they take turns")
-    if cores.load:
-        found.append(busy_text(cores.load))
     return found

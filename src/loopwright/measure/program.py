@@ -415,14 +415,9 @@ class Program:
         threads = self.toolchain.team
         binding = {"OMP_PROC_BIND": "close", "OMP_PLACES": "cores"} if threads > 1 else {}
         limit = {"OMP_THREAD_LIMIT": "1"} if serial else {}
-        # Open MPI would wait a second before it kills the ranks of a run that is ended early.
-        return {
-            **binding,
-            "OMPI_MCA_odls_base_sigkill_timeout": "0",
-            **os.environ,
-            "OMP_NUM_THREADS": str(threads),
-            **limit,
-        }
+        # Of a run that is ended early, Open MPI would kill the ranks only after a second, and may leave its files.
+        open_mpi = {"OMPI_MCA_odls_base_sigkill_timeout": "0", "OMPI_MCA_orte_tmpdir_base": str(self._scratch)}
+        return {**binding, **open_mpi, **os.environ, "OMP_NUM_THREADS": str(threads), **limit}
 
 
 @contextmanager

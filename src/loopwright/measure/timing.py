@@ -43,7 +43,3 @@ class Circumstances:
     load: float | None
     counters: tuple[str, ...]
     no_counters: str | None
-
-
-def busy_text(load: float) -> str:
-    return f"the machine is busy: other processes took {load:.0%} of its cores, so a small gain may be missed"

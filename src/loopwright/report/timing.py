@@ -5,7 +5,7 @@ from typing import Any
 
 from loopwright.measure.confirm import CONFIDENCE, Comparison
 from loopwright.measure.metric import TIME
-from loopwright.measure.timing import Circumstances, busy_text
+from loopwright.measure.timing import Circumstances
 from loopwright.measure.tradeoffs import TradeOff
 from loopwright.report.units import cost, counted, rounded
 from loopwright.tuning.results import Basis
@@ -53,7 +53,8 @@ def timing_lines(timing: Circumstances | None) -> Iterator[str]:
     if timing.no_counters:
         yield f"No hardware counters: {timing.no_counters}."
     if timing.load:
-        yield f"Warning: {busy_text(timing.load)}."
+        taken = f"other processes took {timing.load:.0%} of its cores"
+        yield f"Warning: the machine is busy: {taken}, so a small gain may be missed."
 
 
 def timing_document(timing: Circumstances | None) -> dict[str, Any] | None:
