@@ -55,7 +55,7 @@ def test_the_goal_ends_the_search(project):
     ("text", "flags", "reason"),
     [
         (PRODUCT, NO_VARIANT_WINS, "no variant was faster"),
-        (PRODUCT, ["--budget", "1ms"], "the budget ended"),
+        (PRODUCT, ["--budget", "1ms"], "so give a longer --budget"),
         (PRODUCT.replace("    product(n, a, b, c);", ""), [], "never ran"),
         (PRODUCT.replace("/ 7.0", "* 0"), [], "only zeros"),
         ("int getpid(void);\n" + PRODUCT.replace("    int n =", "srand(getpid()); int n ="), [], "agree with itself"),

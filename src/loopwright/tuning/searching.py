@@ -110,7 +110,8 @@ class Searcher:
         if self.interrupt.requested:
             return "the search was interrupted before a variant was timed"
         if searched.trials.fraction > 0.9:
-            return "the budget ended before a variant was timed"
+            run = f"one run of the program takes {self.runners.baseline.run.ending.seconds:.3g} s"
+            return f"the budget ended before a variant was timed; {run}, so give a longer --budget"
         return "no legal rewrite was found" if searched.site.plan.tunable else "no other values give other commands"
 
     def _trial(self, candidate: Candidate) -> Trial:
