@@ -35,11 +35,6 @@ def held_in(store: Path, source: Path) -> Holding:
     return Holding(store, variants, notes, [path_for(store, variant.key) for variant in variants])
 
 
-def held_above(source: Path) -> Holding:
-    """In the first store that knows the file."""
-    return look_up_in(None)(source)
-
-
 def look_up_in(named: Path | None) -> LookUp:
     """In the `named` store, or else in the first that knows a file."""
     return Stores(named).held
