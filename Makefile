@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test lint bench fuzz kills
+.PHONY: demo test lint bench bench-gpu fuzz kills installs
 
 demo: $(INSTALLED)
 	$(BIN)/loopwright tune examples/matmul.c
@@ -21,11 +21,17 @@ lint: $(INSTALLED)
 bench: $(INSTALLED)
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m bench
 
+bench-gpu: $(INSTALLED)
+	$(BIN)/python -m bench gpu
+
 fuzz: $(INSTALLED)
 	$(BIN)/python tests/fuzz/run.py --cases 5000
 
 kills: $(INSTALLED)
 	cd tests && ../$(BIN)/python -m support.accidents --kills 200
+
+installs:
+	.ci/installs
 
 $(INSTALLED): pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv

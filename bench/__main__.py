@@ -10,16 +10,23 @@ from rich.text import Text
 
 from bench import (
     adaptive,
+    algebra,
     applications,
+    cluster,
+    dispatch,
+    gpu,
     languages,
     launching,
     matmul,
     online,
     overhead,
     products,
+    profiled,
+    reporting,
     searching,
     storing,
     timing,
+    warm,
 )
 from bench.harness import BenchmarkError, Figure, show
 from bench.race import commands
@@ -35,8 +42,12 @@ PLAIN: Mapping[str, ModuleType] = {
     "searching": searching,
     "online": online,
     "adaptive": adaptive,
+    "profiled": profiled,
+    "dispatch": dispatch,
+    "reporting": reporting,
+    "cluster": cluster,
 }
-DEFAULT = (*PLAIN, "timing", "kernels")
+DEFAULT = (*PLAIN, "algebra", "timing", "kernels")
 
 
 def main() -> int:
@@ -48,7 +59,10 @@ def main() -> int:
     for name, module in PLAIN.items():
         plain = names.add_parser(name, help=module.__doc__)
         plain.set_defaults(run=lambda _, scratch, module=module: module.run(scratch))
+    names.add_parser("gpu", help=gpu.__doc__).set_defaults(run=lambda _, scratch: gpu.run(scratch))
+    algebra.add_to(names.add_parser)
     timing.add_to(names.add_parser)
+    warm.add_to(names.add_parser)
     commands.add_to(names.add_parser)
     asked = parser.parse_args()
     runs = [asked] if asked.name else [parser.parse_args([name]) for name in DEFAULT]

@@ -1,6 +1,5 @@
 """The textbook matrix product after a minute of tuning, against OpenBLAS."""
 
-import os
 import shutil
 import statistics
 import time
@@ -8,6 +7,7 @@ from pathlib import Path
 from random import Random
 
 from bench.harness import LOOPWRIGHT, PROGRAMS, BenchmarkError, Figure, call, tune
+from bench.openblas import against_openblas, is_current
 from loopwright.measure.toolchain import find_toolchain
 from loopwright.search import sample
 from loopwright.source import read
@@ -24,11 +24,6 @@ CASES = {
     (1001, 1): {1001: 0.90},
     (1536, 2): {1536: 0.85},
     (1001, 2): {1001: 0.85},
-}
-# The OpenBLAS kernels that make full use of each vector unit, widest first.
-KERNELS = {
-    "avx512f": {"skylakex", "cooperlake", "sapphirerapids"},
-    "avx2": {"haswell", "zen", "excavator"},
 }
 
 
@@ -62,22 +57,13 @@ def link(folder: Path, threads: int) -> None:
 
 
 def race(folder: Path, size: int, tuned_size: int, threads: int, goal: float) -> tuple[str, Figure]:
-    # Threads stay unbound, since OpenBLAS's would inherit the one core that OpenMP gives the main thread.
-    environment = {name: value for name, value in os.environ.items() if not name.startswith(("OPENBLAS_", "OMP_"))}
-    environment |= {"OPENBLAS_NUM_THREADS": str(threads), "OMP_NUM_THREADS": str(threads)}
-    kernel, *lines = call(["./race", str(size), str(ROUNDS)], folder, environment).splitlines()
-    ours, theirs = zip(*(map(float, line.split()) for line in lines), strict=True)
-    low, ratio, high = statistics.quantiles([b / a for a, b in zip(ours, theirs, strict=True)], n=4)
-    our_speed, their_speed = (2e-9 * size**3 / statistics.median(times) for times in (ours, theirs))
+    raced = against_openblas(["./race", str(size), str(ROUNDS)], folder, threads)
+    kernel, (low, ratio, high) = raced.kernel, raced.quartiles
+    our_speed, their_speed = (2e-9 * size**3 / seconds for seconds in (raced.ours, raced.theirs))
     measured = f"{ratio:.2f} of OpenBLAS (quartiles {low:.2f} to {high:.2f}; {our_speed:.1f} against "
     measured += f"{their_speed:.1f} GFLOP/s)" + ("" if is_current(kernel) else ", VOID: old kernel")
     what = f"n = {size}, {threads} thread{'s' * (threads > 1)}" + f", tuned at {tuned_size}" * (size != tuned_size)
     return kernel, Figure(what, measured, f"at least {goal:.2f}", ratio >= goal and is_current(kernel))
-
-
-def is_current(kernel: str) -> bool:
-    features = Path("/proc/cpuinfo").read_text().split()
-    return next((kernel.lower() in names for unit, names in KERNELS.items() if unit in features), True)
 
 
 def generation_time() -> Figure:

@@ -10,6 +10,7 @@ from bench.harness import PROGRAMS, call
 from bench.race.contenders import FLAGS
 from bench.race.results import Limit
 from bench.race.track import environment
+from loopwright.measure import limits
 
 
 @cache
@@ -24,7 +25,7 @@ def limit(report: Mapping[str, float], threads: int, folder: Path) -> Limit | No
     """None for a kernel that does not count its work."""
     if not report["operations"]:
         return None
-    call(["gcc", *FLAGS, "-fopenmp", str(PROGRAMS / "limits.c"), "-o", "limits"], folder)
+    call(["gcc", *FLAGS, "-fopenmp", str(limits.SOURCE), "-o", "limits"], folder)
     command = ["./limits", str(report["element"]), str(int(report["bytes"]))]
     peak, bandwidth = map(float, call(command, folder, environment(threads)).split())
     times = {"peak": report["operations"] / peak, "bandwidth": report["bytes"] / bandwidth}

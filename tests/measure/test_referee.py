@@ -102,11 +102,13 @@ def test_random_data_is_not_blamed_on_the_variant():
 
 
 def test_unmapped_and_unwritten_memory_and_the_sign_of_nan_do_not_count():
-    watch = "if (loopwright_watching(0)) { loopwright_watch(0, y, 1L << 24, 8); loopwright_watch(0, 0, 9999, 0); }"
+    # Just past the end of the heap there is no memory.
+    ranges = "y, sizeof y, 8", "(char *)sbrk(0) - 8, 1L << 20, 0", "0, 9999, 0"
+    watch = "if (loopwright_watching(0)) {" + "".join(f"loopwright_watch(0, {each});" for each in ranges) + "}"
 
     def with_nan(sign):
         body = f'y[0] = 1 + call; y[1] = {sign}__builtin_nan("");'
-        return version(body, before="y[9] = getpid();", watch=watch, calls=1)
+        return version(body, before="y[9] = getpid(); sbrk(4096);", watch=watch, calls=1)
 
     with refereeing(with_nan("+")) as referee:
         assert referee.check_strictly(with_nan("-"), 1) is None

@@ -26,7 +26,8 @@ def examples(page):
 
 
 @pytest.mark.parametrize(
-    ("function", "code", "suffix"), [each for page in ("recipes.md", "steps.md", "rules.md") for each in examples(page)]
+    ("function", "code", "suffix"),
+    [each for page in ("recipes.md", "steps.md", "rules.md", "extending.md") for each in examples(page)],
 )
 def test_a_recipe_changes_the_function_above_it(tmp_path, function, code, suffix):
     (tmp_path / "k.c").write_text(function)

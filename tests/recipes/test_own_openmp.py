@@ -114,3 +114,17 @@ def test_an_openmp_program_is_timed_with_its_own_threads(monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "5,2")
     teams = [find_toolchain(None, flags, threads).team for flags, threads in ((["-fopenmp"], 1), ([], 1), ([], 3))]
     assert teams == [5, 1, 3]
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("switch", ["#ifdef THREADS", "#if defined _OPENMP && THREADS", "#ifndef THREADS\n#else"])
+@pytest.mark.parametrize("place", ["OUTER", "INNER"])
+def test_a_directive_that_is_switched_off_counts_only_in_the_builds_that_have_it(tmp_path, place, switch, threads):
+    path, new = tmp_path / "main.c", tmp_path / "new.c"
+    text = COUNTERS.replace(place, f"{switch}\n#pragma omp parallel for private(j)\n#endif")
+    path.write_text(text.replace("OUTER", "").replace("INNER", ""))
+    result = transform(path, threads=threads, cflags="-O2")
+    assert result.regions[0].recipe and not result.regions[0].refusals
+    new.write_text(result.text.replace("lw_done = 1", 'lw_done = fputs("variant", stderr) >= 0'))
+    assert output(new, "-fopenmp") == (b"300 300\n", b"variant")
+    assert output(new, "-fopenmp", "-DTHREADS") == output(path, "-fopenmp", "-DTHREADS")

@@ -116,7 +116,7 @@ def test_hints_are_part_of_the_passage(hint, tmp_path):
         ("#pragma omp parallel for private(j) schedule(dynamic)", [INNER]),
         ("#pragma omp parallel for private(j) schedule(static, 2)", [INNER]),
         ("#pragma omp parallel for private(j) lastprivate(i)", [INNER]),
-        ("#ifdef A\n#pragma omp parallel for private(j)\n#endif", [INNER]),
+        ("#ifndef A\n#pragma omp parallel for private(j)\n#endif", [INNER]),
         ("#pragma omp parallel for collapse(2)", []),
         ("#ifdef _OPENMP\n#pragma omp parallel for collapse(ID(2))\n#endif", []),
         ("#pragma omp simd reduction(+ : s)", [INNER]),
@@ -134,6 +134,11 @@ def test_other_directives_keep_their_statement(directive, loops, tmp_path):
     assert len(reasons(region)) == 1
     assert [text_of(region, passage) for passage in offered(region)] == loops
     assert all(passage.threaded for passage in offered(region))
+
+
+def test_a_directive_that_is_switched_off_must_stay_off(tmp_path):
+    region = only_region(block(tmp_path, f"#ifdef A\n#pragma omp parallel for private(j)\n#endif\n{NEST}"))
+    assert not reasons(region) and region.conditions == ("!defined A",)
 
 
 def test_a_directive_on_its_own_separates_passages(tmp_path):

@@ -22,6 +22,13 @@ COUNTS = f"{I} {J} u[i] += a[i*n + j] > 0;"
         (SPARSE, lambda n: s.unroll(n, "0.1", 4), r"#pragma GCC unroll 4\s+while"),
         (PRODUCT, s.scalar_replace, r"lw_c_held \+="),
         (TRIANGLE, lambda n: s.scalar_replace(n, "j", "b"), r"lw_b_held -="),
+        (PRODUCT, lambda n: s.unroll(s.scalar_replace(n), "k", 3), r"lw_k <= LW_floor\(lw_n - 3, 3\)"),
+        (TRIANGLE, lambda n: s.unroll(s.scalar_replace(n, "j", "b"), "j", 3), r"(?s)(lw_b_held -=.*){3}"),
+        (
+            PRODUCT,
+            lambda n: s.unroll(s.scalar_replace(s.strip_mine(n, "k", 4), "k"), "k", 3),
+            r"lw_c_held \+= a\[[^]]* \+ 2\]",
+        ),
         (SCRATCH, lambda n: s.reverse(s.expand(n, "c"), "i"), "lw_c_private"),
         (SCRATCH, lambda n: s.parallelize(s.strip_mine(n, "i", 2), "i_tile"), r"LW_thread\(\)"),
         (SUMMED, lambda n: s.parallelize(n, "j", "guided", 4), r"schedule\(guided, 4\)"),

@@ -80,12 +80,12 @@ class Program:
         return Nest.of(self.model)
 
     def first_guess(self):
-        return self._at_any_size(first_guess(self.plan.space)[0])
+        return self.at_any_size(first_guess(self.plan.space)[0])
 
     def sample(self, seed):
-        return self._at_any_size(sample(self.plan.space, Random(seed))[0])
+        return self.at_any_size(sample(self.plan.space, Random(seed))[0])
 
-    def _at_any_size(self, rewrite):
+    def at_any_size(self, rewrite):
         return self.plan.rewrite(list(map(at_any_size, rewrite.nests)))
 
     def run(self, rewrite=None, *, flags=(), compiler="gcc"):

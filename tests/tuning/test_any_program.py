@@ -169,3 +169,39 @@ def test_the_safe_flags_follow_the_compiler_and_keep_every_bit(project):
     assert [trial.outcome.cost for trial in region.trials] == [7] * 4
     tracing = {each["param.CC"] == "gcc": "flag.tracer" in each for each in (t.trace.as_dict() for t in region.trials)}
     assert tracing == {True: True, False: False}
+
+
+@pytest.mark.parametrize("check", [None, "grep -q 'answer 42'"])
+def test_a_point_that_is_wrong_only_in_its_confirming_runs_is_rejected(project, tmp_path, check):
+    (log := tmp_path / "runs").write_text("")
+    later = f"[ $1 = 1 ] && echo >> {log} && [ $(wc -l < {log}) -gt 3 ]"
+    project.write(f"r=42; {later} && r=41; echo answer $r; echo cost $1\n", "job.sh")
+    found = tune(params="N=2,1", run="sh job.sh {N}", check=check).parameters
+    assert (found.values, [each.values for each in found.rejected]) == ({"N": "2"}, [{"N": "1"}])
+
+
+def test_a_log_with_a_varying_name_hides_no_result(project):
+    project.write("echo started > log.$$; [ $1 = 1 ] || echo 42 > result; echo cost $1\n", "job.sh")
+    found = tune(params="N=3,2,1", run="sh job.sh {N}").parameters
+    assert found.values == {"N": "2"} and "writes the file result" in found.rejected[0].reason
+
+
+def test_a_file_that_cannot_be_compared_is_named(project):
+    run = "printf '\\0' > packed; date +%N >> packed; echo cost {N}"
+    summary, _ = project.run("tune", "--param", "N=2,1", "--metric", COST, "--run", run)
+    assert "unchecked  the file packed" in summary
+
+
+def test_a_recalled_winner_that_has_become_wrong_is_named(project):
+    project.write(". ./conf; echo answer $(( $1 == BAD )); echo cost $1\n", "job.sh")
+    for bad, best, rejected in ((0, "1", []), (1, "2", [{"N": "1"}])):
+        project.write(f"BAD={bad}\n", "conf")
+        found = tune(params="N=2,1", run="sh job.sh {N}").parameters
+        assert (found.values, [each.values for each in found.rejected]) == ({"N": best}, rejected)
+
+
+def test_loose_flags_in_a_response_file_are_seen(project):
+    for name, text in {"main.c": PLAIN, "1.rsp": "-DBLOCK=1", "2.rsp": "-DBLOCK=2 -ffast-math"}.items():
+        project.write(text, name)
+    found = tune(params="F=1,2", build="gcc @{F}.rsp main.c -o app", run="./app 0").parameters
+    assert found.values == {"F": "1"} and "--reassociate" in found.rejected[0].reason

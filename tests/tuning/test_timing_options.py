@@ -79,17 +79,18 @@ def test_wrong_options_are_usage_errors(project, options, message):
 
 
 class Machine:
-    """Replays times: a binary is its own cost, and everything takes `slowdown` times as long."""
+    """Replays times: a binary is its own cost, and everything takes `slowdown` times as long, and then `waits`."""
 
     batch, original_seconds, original_cost = None, 0.01, 1.0
 
-    def __init__(self, monkeypatch):
-        self.slowdown, self.now, self.timed = 1.0, 0.0, []
+    def __init__(self, monkeypatch, seconds=0.2):
+        self.seconds = seconds
+        self.slowdown, self.now, self.timed, self.waits = 1.0, 0.0, [], iter(())
         monkeypatch.setattr(laps, "time", SimpleNamespace(monotonic=lambda: self.now))
         self.laps = laps.Laps(self, self, lambda: False)
 
     def time(self, binary, best=math.inf, give_up=None):
-        return Timed(binary * self.slowdown, Counts(0, 1), 0.01)
+        return Timed(binary * self.slowdown + next(self.waits, 0), Counts(0, 1), self.seconds)
 
     def time_original(self, give_up):
         return self.time(1.0)
@@ -114,6 +115,15 @@ def test_a_slow_spell_does_not_hide_a_gain(monkeypatch):
     machine.now += 2
     machine.laps.follow_drift()
     assert machine.laps.pace == 2 and machine.trial(0.9).cost == pytest.approx(0.9)
+
+
+@pytest.mark.parametrize("waiting", ["1", "101", "0101", "01", "011111", "11110", "1111111111"])
+@pytest.mark.parametrize("cost", [0.9, 1.0])
+def test_a_neighbour_that_interrupts_quick_runs_neither_hides_nor_fakes_a_gain(waiting, cost, monkeypatch):
+    machine = Machine(monkeypatch, seconds=0.01)
+    leader = machine.trial(1.0)
+    machine.waits = (1.1 * int(digit) for digit in waiting)
+    assert cost - 1e-9 <= machine.trial(cost, leader).cost <= (cost + 1.1) / 2.1 + 1e-9
 
 
 def test_a_steady_machine_gets_few_repetitions(monkeypatch):

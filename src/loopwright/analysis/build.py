@@ -72,6 +72,11 @@ def specialised(source: Source, given: tuple[tuple[str, int], ...]) -> Model:
                 return replace(model, source=source, finals=(*before, *model.finals, *after))
 
 
+def _spelled(reference: Reference) -> str:
+    place = reference.place
+    return "_".join([next(find(place.root, Var)).name, *filter(None, place.shape)]).replace("_elements()", "")
+
+
 def _depth(tree: Node | Body) -> int:
     inner = (child for child in children(tree) if hasattr(child, "body") or hasattr(child, "otherwise"))
     return isinstance(tree, While) + max(map(_depth, inner), default=0)
@@ -132,7 +137,9 @@ def _assemble(found: Extraction, body: Body, span: Span, distinct: Distinct) -> 
     in_order = guards_in_order(layouts, hoisted | counters, values.names, distinct, live) if has_rows else None
     reachable = [layout for layout in written if not is_private(layout)]
     watched = tuple(code for layout in reachable for code in (*layout.survey(), *watch(layout, layouts, live)))
-    arrays = {name: Storage(_type_of(uses[0]), temporary=True) for name, uses in temporaries.items()}
+    arrays = {
+        name: Storage(_type_of(uses[0]), temporary=True, label=_spelled(uses[0])) for name, uses in temporaries.items()
+    }
     for layout in layouts:
         root = layout.place.root
         arrays[layout.name] = Storage(
@@ -160,7 +167,9 @@ def _assemble(found: Extraction, body: Body, span: Span, distinct: Distinct) -> 
         results=tuple(root for layout in written if is_private(layout) and isinstance(root := layout.place.root, Var)),
         kept=tuple(found.kept),
         sizes=parameters.sizes,
+        parameters=parameters.at_run_time,
         counted_by=found.counted_by,
+        variables=found.counted_values,
         relied_on=relied_on(layouts, distinct),
         moved=frozenset(hoisted | counters),
         in_order=in_order,
@@ -207,7 +216,7 @@ def _group(found: Extraction) -> tuple[list[Layout], dict[str, list[Reference]]]
     for key, group in groups.items():
         references = list(group)
         place = references[0].place
-        name = "_".join([next(find(place.root, Var)).name, *filter(None, place.shape)]).replace("_elements()", "")
+        name = _spelled(references[0])
         if place.root in values.variables.declared:
             temporaries[values.names.new(name)] = references
         else:

@@ -163,6 +163,21 @@ def describe_element(element: Element) -> str:
 
 
 @lru_cache(maxsize=1024)
+def is_set_before(reader: Statement, element: Element, among: tuple[Statement, ...], known: Formula) -> bool:
+    """Whatever the data, the statements `among` have written each element before this access reads it."""
+    sure = (
+        (
+            same_element(writer, target, reader, element)
+            & precedes(shared(writer.counters, reader.counters), writer.rank < reader.rank)
+        ).exists(writer.counters)
+        for writer in among
+        for target in writer.surely_written
+        if target.array == element.array and writer.is_exact(target)
+    )
+    uses = (reader.domain & known).renamed(as_later(reader.counters))
+    return element not in reader.incoming or (reader.is_exact(element) and uses.implies(some(sure)))
+
+
 def is_touched(statement: Statement, element: Element, among: tuple[Statement, ...], known: Formula) -> bool:
     """Whatever the data, the statements `among` use at some time every element that this access may use."""
     sure = (

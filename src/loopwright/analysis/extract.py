@@ -13,6 +13,7 @@ from loopwright.analysis.places import Place
 from loopwright.analysis.polynomial import Polynomial
 from loopwright.analysis.values import NotAffine, Values
 from loopwright.analysis.variables import assigned_in
+from loopwright.ir.affine import Affine
 from loopwright.ir.build import convert, negate
 from loopwright.ir.errors import Refusal, Span
 from loopwright.ir.expr import Element, Expr, Var
@@ -42,6 +43,7 @@ class Extraction:
         self.updates: list[Update] = []
         self.loops: dict[str, Span] = {}
         self.counted_by: dict[str, str] = {}
+        self.counted_values: dict[str, Affine] = {}
         self.scopes: dict[Var, tuple[str, ...]] = {}
         self.forwarded: list[tuple[Var, Element]] = []
         self.kept: list[Refusal] = []
@@ -174,6 +176,9 @@ class Extraction:
             self.loops[counter], self.counted_by[counter] = span, label
             del self.updates[known:]
             values.state.update(count.induction.after(count.trip))
+            value = values.state.get(leader) if leader else None
+            if isinstance(value, Polynomial) and not values.is_data(value) and value.affine is not None:
+                self.counted_values[counter] = value.affine
             self.run(loop.prelude, count.tested)
             self.run(loop.body, count.running)
             self.updates[known:] = [u for u in self.updates[known:] if u.variable not in count.induction.advancing]
@@ -222,11 +227,12 @@ class Extraction:
                 case If(condition=condition, then=then, otherwise=otherwise):
                     test = values.value(condition, point)
                     then, otherwise = (self._translate(side, point.perhaps, labels) for side in (then, otherwise))
-                    done.append(If(test, then, otherwise))
+                    done.append(If(test, then, otherwise, statement.span))
                 case While():
                     prelude = self._translate(statement.prelude, point.perhaps, labels)
                     test = values.value(statement.condition, point.perhaps)
-                    done.append(While(prelude, test, self._translate(statement.body, point.perhaps, labels)))
+                    inside = self._translate(statement.body, point.perhaps, labels)
+                    done.append(While(prelude, test, inside, statement.span))
                 case Escape(label=label):
                     done.append(Escape(label, self._translate(statement.body, point.perhaps, labels | {label})))
                 case Leave(label=label) if label in labels:

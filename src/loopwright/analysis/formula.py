@@ -121,6 +121,10 @@ class Formula:
             changed.values()
         )
 
+    def apart(self) -> list[Formula]:
+        """The formula as alternatives of which at most one holds."""
+        return [Formula(piece.to_set()) for piece in self._points.compute_divs().make_disjoint().get_basic_sets()]
+
     @cached_property
     def pieces(self) -> tuple[tuple[Constraint, ...], ...]:
         """The formula as alternatives, each a list of constraints."""

@@ -8,6 +8,7 @@ from enum import Enum
 from functools import cached_property
 
 from loopwright.analysis.formula import TRUE, Formula
+from loopwright.ir.affine import Affine
 from loopwright.ir.errors import Refusal, Span
 from loopwright.ir.expr import Binary, Element, Expr, Select, Symbol, Var
 from loopwright.ir.region import Distinct
@@ -124,11 +125,15 @@ def _follow(body: Body, written: frozenset[Element], incoming: set[Element]) -> 
 
 @dataclass(frozen=True, slots=True)
 class Storage:
-    """An array, a member of an array of structures, or a scalar. A `temporary` belongs to the nest alone."""
+    """An array, a member of an array of structures, or a scalar. A `temporary` belongs to the nest alone.
+
+    `label` is its name in the source, where that is another.
+    """
 
     type: Scalar
     temporary: bool = False
     per_thread: bool = False
+    label: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -167,6 +172,20 @@ class Size:
 
     name: str
     value: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class Parameter:
+    """An integer that is known only at run time, and decides bounds, strides or branches.
+
+    `name` stands for it in formulas, and `key` in any model of the same code. It has a `label` if the source names it.
+    Of a flag, it says only whether that is set.
+    """
+
+    name: str
+    key: str
+    label: str | None
+    is_flag: bool = False
 
 
 class Role(Enum):
@@ -210,7 +229,8 @@ class Model:
     apart from the `results`, which are variables that no pointer reaches. `kept` says why code is taken as a unit.
     `sizes` holds the integer parameters, by the names that the source has for them.
     `reshaped` names the arrays whose accesses a rewrite has changed, relying on their being apart from all others.
-    `counted_by` gives each counter's name in the source. `relied_on` lists the user's promises that are not tested.
+    `counted_by` gives each counter's name in the source, and `variables` that variable's value, if it is affine.
+    `relied_on` lists the user's promises that are not tested.
     `moved` names the arrays and variables that the statements use at other times than the original, in any order.
     `in_order` can stand in for `memory` and `overlaps` where a variant keeps the original's order.
     `watch_tests` falls back where `watch` would miss something.
@@ -242,12 +262,14 @@ class Model:
         return Model(span, (), {}, {}, frozenset(), (), (), (), (), (), (), TRUE, (), (), (), (reason,), {})
 
     counted_by: Mapping[str, str] = field(default_factory=dict)
+    variables: Mapping[str, Affine] = field(default_factory=dict)
     relied_on: tuple[str, ...] = ()
     moved: frozenset[str] = frozenset()
     in_order: tuple[Guard, ...] | None = None
     shapes: tuple[Shape, ...] = ()
     source: Source | None = None
     watch_tests: Body = ()
+    parameters: tuple[Parameter, ...] = ()
 
     @property
     def regroups_reals(self) -> bool:

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 
 from loopwright.analysis.bounds import as_test
 from loopwright.analysis.formula import FALSE, TRUE, Formula, between, equal, every, some
-from loopwright.analysis.model import FALL_BACK, Guard, Size, Statement
+from loopwright.analysis.model import FALL_BACK, Guard, Parameter, Size, Statement
 from loopwright.ir.affine import Affine
-from loopwright.ir.build import YES, convert, negate
+from loopwright.ir.build import YES, ZERO, convert, negate
 from loopwright.ir.errors import Refusal
-from loopwright.ir.expr import COMPARISONS, Binary, Const, Expr, Member, Select, Symbol, Unary, Var
+from loopwright.ir.expr import COMPARISONS, Binary, Cast, Const, Expr, Index, Member, Select, Symbol, Unary, Var
 from loopwright.ir.names import Names
 from loopwright.ir.stmt import Assign, Body, Declare, If
 from loopwright.ir.types import INDEX, INT, Kind, Scalar
@@ -117,6 +117,19 @@ class Parameters:
         named = ((name, value) for name, value in values if isinstance(value, Var | Symbol))
         return {_label(value): Size(name, self.hints.get(name)) for name, value in named}
 
+    @property
+    def at_run_time(self) -> tuple[Parameter, ...]:
+        """In the order in which they are read."""
+        found: dict[str, Parameter] = {}
+        for name in (name for name in self._computed if name in self.integers and name not in self.hints):
+            (key, label), value = self.identity(name), self.as_written(self._recipes[name][1])
+            is_new = all(each.label != label for each in found.values())
+            is_named = all(map(_only_names, walk(value)))
+            found[name] = Parameter(
+                name, key, (label if is_new else name) if is_named else None, _limits(value) == (0, 1)
+            )
+        return tuple(found.values())
+
     def identity(self, name: str) -> tuple[str, str]:
         """What stands for a parameter whatever its name, and what the source calls it."""
         value = self.as_written(self._recipes[name][1])
@@ -218,6 +231,12 @@ def _limits(value: Expr) -> tuple[int, int]:
         return 0, 1
     assert isinstance(value.type, Scalar) and value.type.kind in (Kind.BOOL, Kind.SIGNED, Kind.UNSIGNED)
     return value.type.limits
+
+
+def _only_names(node: Node) -> bool:
+    """A flag is read as `!!flag`."""
+    is_test = (isinstance(node, Unary) and node.op == "!") or (isinstance(node, Binary) and node.op == "!=")
+    return is_test or isinstance(node, Var | Member | Index | Cast | Const) or node == ZERO
 
 
 def _label(value: Expr) -> str:

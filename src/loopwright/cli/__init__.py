@@ -9,6 +9,7 @@ import sys
 _RUNNING = (
     ("tune",),
     ("profile",),
+    ("advise",),
     ("capture",),
     ("online", "serve"),
     *(("store", each) for each in ("verify", "refresh", "add", "prefer")),
@@ -24,6 +25,11 @@ def main() -> None:
         _run(sys.argv[1:])
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
+    except RuntimeError as error:
+        # Python 3.11 wraps what interrupts the making of a class.
+        if isinstance(error.__cause__, KeyboardInterrupt):
+            sys.exit(128 + signal.SIGINT)
+        raise
 
 
 def _launch(words: list[str]) -> None:
@@ -41,6 +47,9 @@ def _run(words: list[str]) -> None:
         _launch(words[1:])
 
     # Imported here, so that Ctrl-C while they load prints no traceback.
+    from typer.main import get_command
+
+    from loopwright.cli import project
     from loopwright.cli.commands import app
     from loopwright.deploy.errors import DeployError
     from loopwright.ir.errors import LoopwrightError
@@ -49,7 +58,11 @@ def _run(words: list[str]) -> None:
     runs_program = any(tuple(words[: len(command)]) == command for command in _RUNNING)
     own = words.index("--") if runs_program and "--" in words else len(words)
     try:
-        app(words[:own], prog_name="loopwright", obj=words[own + 1 :])
+        root = get_command(app)
+        defaults, arguments = ({}, []) if "--help" in words[:own] else project.settings(root)
+        # The store's commands take the arguments that a variant was tuned with.
+        arguments = words[own + 1 :] if own < len(words) or words[:1] in (["store"], ["online"]) else arguments
+        root(words[:own], prog_name="loopwright", obj=arguments, default_map=defaults)
     except (LoopwrightError, DeployError) as error:
         print(f"loopwright: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from loopwright.cli.options import DEFAULT_STORE, Json, Output, Region, Store, Tags
-from loopwright.cli.output import deliver, print_json, print_notes, refuse_input
+from loopwright.cli.output import deliver, print_json, print_notes, refuse_input, write_kernels
 from loopwright.tuning import values
 
 
@@ -40,14 +40,17 @@ def apply(
     wanted = Wanted(region, values.pairs("--tag", tags), None, threads, processes, platform)
     tree = apply_to(target, wanted, store, cc, strict)
     print_notes(tree.notes)
+    texts = [each.text for each in tree.files.values() if each.used]
     document = apply_document(tree) if json else None
     if output and target.is_dir() and not patch:
         write_tree(target, output, tree.changed)
+        write_kernels(texts, output / "loopwright.cuda.cu")
         if document:
             print_json({**document, "output": str(output), "text": None})
     else:
         refuse_input(output, tree.inputs())
-        deliver(tree.patch() if patch or target.is_dir() else tree.files[target].text, output, document)
+        text = tree.patch() if patch or target.is_dir() else tree.files[target].text
+        deliver(text, output, document, texts, tree.inputs())
 
 
 def export(output: Output = None, store: Store = DEFAULT_STORE) -> None:

@@ -8,12 +8,20 @@ import typer
 from typer import Argument, Option
 
 from loopwright import tuning
+from loopwright.cli import project
+from loopwright.cli.advise import advise
 from loopwright.cli.apply import apply
 from loopwright.cli.capture import capture
+from loopwright.cli.convert import convert
+from loopwright.cli.doctor import doctor
+from loopwright.cli.examples import add_examples
+from loopwright.cli.kernel import kernel
 from loopwright.cli.launcher import cc as launch
 from loopwright.cli.online import online_app
 from loopwright.cli.options import (
     DEFAULT_STORE,
+    Afresh,
+    Budget,
     CacheState,
     Compiler,
     Copies,
@@ -28,17 +36,22 @@ from loopwright.cli.options import (
     Reassociate,
     Recipe,
     Region,
+    Seed,
     Store,
+    Strategy,
     Tags,
+    Target,
     Threads,
+    Trials,
 )
 from loopwright.cli.outline import outline
 from loopwright.cli.output import deliver, destination, print_json, print_notes, print_text, refuse_input, write_file
 from loopwright.cli.profile import profile
+from loopwright.cli.report import report
 from loopwright.cli.store import store_app
 from loopwright.tuning import values
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 
 def _show_version(wanted: bool) -> None:
@@ -73,29 +86,20 @@ def tune(
     require: Annotated[
         list[str] | None, Option(metavar="EXPR", help="A condition on the parameters, such as 'BLOCK*T<=256'.")
     ] = None,
-    budget: Annotated[
-        str | None, Option(metavar="TIME", help="Time for the whole search (default: 60s, or no limit with --trials).")
-    ] = None,
-    trials: Annotated[
-        int | None,
-        Option(min=1, metavar="N", help="Try at most N variants of each region, with those of earlier runs."),
-    ] = None,
+    budget: Budget = None,
+    trials: Trials = None,
     goal: Annotated[str | None, Option(metavar="VALUE", help="Stop at this time for a region, or this metric.")] = None,
-    strategy: Annotated[
-        str | None,
-        Option(
-            metavar="NAME",
-            help="model (default), random, exhaustive, simplex, annealing, pro, opentuner, hyperopt, optuna "
-            "or a plug-in.",
-        ),
-    ] = None,
-    seed: Annotated[int | None, Option(metavar="N", help="Seed for the search.")] = None,
+    strategy: Strategy = None,
+    seed: Seed = None,
     threads: Threads = 1,
     reassociate: Reassociate = False,
+    target: Target = "cpu",
     cc: Compiler = None,
     cflags: Flags = None,
     build: Annotated[str | None, Option(metavar="CMD", help="Shell command that builds the program.")] = None,
-    run: Annotated[str | None, Option(metavar="CMD", help="Shell command that runs the program.")] = None,
+    run: Annotated[
+        list[str] | None, Option(metavar="CMD", help="Shell command that runs the program; repeat it for workloads.")
+    ] = None,
     confirm_run: Annotated[
         str | None, Option(metavar="CMD", help="Shell command that runs a longer input, for confirming the winners.")
     ] = None,
@@ -108,13 +112,37 @@ def tune(
     pin: Pin = True,
     cache: CacheState = "warm",
     copies: Copies = 1,
+    on: Annotated[
+        list[str] | None, Option(metavar="HOST", help="Build and time there, through ssh. Several share the trials.")
+    ] = None,
+    cluster: Annotated[
+        str | None, Option(metavar="WHERE", help="Run the trials on Dask: slurm, pbs, or a scheduler's address.")
+    ] = None,
+    nodes: Annotated[int | None, Option(metavar="N", help="How many jobs Slurm or PBS gets (default 1).")] = None,
+    job: Annotated[
+        list[str] | None, Option(metavar="KEY=VALUE", help="Of those jobs, such as queue=short or walltime=2:00:00.")
+    ] = None,
+    wait: Annotated[str | None, Option(metavar="TIME", help="How long to wait for a cluster's first node.")] = None,
+    build_here: Annotated[bool, Option("--build-here", help="Only run there, as with a cross compiler.")] = False,
+    run_prefix: Annotated[str | None, Option(metavar="CMD", help="Start the program under this, such as qemu.")] = None,
     tags: Tags = None,
     store: Store = DEFAULT_STORE,
     history: HistoryAt = None,
-    afresh: Annotated[bool, Option("--afresh", help="Measure again what earlier runs have measured.")] = False,
+    afresh: Afresh = False,
     keep: Annotated[
         int | None, Option(metavar="N", help="Store up to N runners-up too, for the program to pick among as it runs.")
     ] = None,
+    dispatch: Annotated[
+        bool | None,
+        Option(
+            "--dispatch/--no-dispatch", help="Learn a decision tree over the sizes (default: where they are mixed)."
+        ),
+    ] = None,
+    features: Annotated[
+        list[str] | None,
+        Option("--feature", metavar="EXPR", help="More for that tree to test, such as 'm*n*8/cache2'."),
+    ] = None,
+    save: Annotated[bool, Option("--save", help="Write these settings to loopwright.toml, for a bare tune.")] = False,
     json: Json = False,
 ) -> None:
     """Search for faster variants, confirm the best, and store it. Words after -- go to the program."""
@@ -122,8 +150,11 @@ def tune(
     from loopwright.report.documents import tuning_document
     from loopwright.report.progress import progress_display
     from loopwright.report.summary import summary
+    from loopwright.tuning.elsewhere import Remote
 
     tag_values = values.pairs("--tag", tags)
+    if save:
+        project.save(context, context.obj)
     with progress_display() as progress:
         result = tuning.tune(
             files or (),
@@ -139,6 +170,7 @@ def tune(
             seed=seed,
             threads=threads,
             reassociate=reassociate,
+            target=target,
             cc=cc,
             cflags=cflags,
             build=build,
@@ -149,11 +181,14 @@ def tune(
             metric=metric,
             maximize=maximize,
             timing=TimingOptions(pin, cache, copies),
+            remote=Remote(on or (), cluster, nodes, values.lists("--job", job), wait, build_here, run_prefix),
             tags=tag_values,
             store=store,
             history=history,
             afresh=afresh,
             keep=keep,
+            dispatch=dispatch,
+            features=features or (),
             stdin=sys.stdin.fileno() if sys.stdin else None,
             progress=progress,
         )
@@ -175,6 +210,7 @@ def transform(
     sample: Annotated[int | None, Option(metavar="SEED", help="Take a random valid point.")] = None,
     threads: Threads = 1,
     reassociate: Reassociate = False,
+    target: Target = "cpu",
     cc: Compiler = None,
     cflags: Flags = None,
     json: Json = False,
@@ -193,12 +229,13 @@ def transform(
         sample=sample,
         threads=threads,
         reassociate=reassociate,
+        target=target,
         cc=cc,
         cflags=cflags,
     )
     refuse_input(output, result.inputs)
     print_notes(rewrite_notes(result))
-    deliver(result.text, output, transform_document(result) if json else None)
+    deliver(result.text, output, transform_document(result) if json else None, [result.text], result.inputs)
 
 
 app.command()(apply)
@@ -215,6 +252,7 @@ def explain(
     others: Others = None,
     threads: Threads = 1,
     reassociate: Reassociate = False,
+    target: Target = "cpu",
     cc: Compiler = None,
     cflags: Flags = None,
     json: Json = False,
@@ -232,6 +270,7 @@ def explain(
         others=others or (),
         threads=threads,
         reassociate=reassociate,
+        target=target,
         cc=cc,
         cflags=cflags,
         take_over=not write_recipe,
@@ -254,8 +293,14 @@ def explain(
 
 
 app.command()(profile)
+app.command()(advise)
 app.command()(capture)
 app.command()(outline)
+app.command()(kernel)
+app.command()(convert)
+app.command()(report)
 app.command("cc")(launch)
 app.add_typer(store_app, name="store")
+app.command()(doctor)
 app.add_typer(online_app, name="online")
+add_examples(app)

@@ -17,6 +17,7 @@ Output = Annotated[
 Region = Annotated[str | None, Option(metavar="NAME", help="Only the region with this name.")]
 Threads = Annotated[int, Option(min=1, max=4096, metavar="N", help="Threads that a variant may use, through OpenMP.")]
 Reassociate = Annotated[bool, Option("--reassociate", help="Allow floating-point sums to be regrouped.")]
+Target = Annotated[str, Option(metavar="cpu|cuda", help="With cuda, variants may run on an NVIDIA GPU.")]
 Compiler = Annotated[
     str | None,
     Option("--cc", metavar="CC", help="The compiler (default: $CC, $CXX or $FC, else gcc, g++ or gfortran)."),
@@ -53,3 +54,18 @@ Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
 Others = Annotated[
     list[str] | None, Option("--with", metavar="FILE", help="Another C file of the program, which defines callees.")
 ]
+Budget = Annotated[
+    str | None, Option(metavar="TIME", help="Time for the whole search (default: 60s, or no limit with --trials).")
+]
+Trials = Annotated[
+    int | None, Option(min=1, metavar="N", help="Try at most N variants of each region, with those of earlier runs.")
+]
+Strategy = Annotated[
+    str | None,
+    Option(
+        metavar="NAME",
+        help="model (default), random, exhaustive, simplex, annealing, pro, opentuner, hyperopt, optuna or a plug-in.",
+    ),
+]
+Seed = Annotated[int | None, Option(metavar="N", help="Seed for the search.")]
+Afresh = Annotated[bool, Option("--afresh", help="Measure again what earlier runs have measured.")]

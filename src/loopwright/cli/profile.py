@@ -25,6 +25,12 @@ def profile(
         str | None, Option(metavar="NAME", help="perf or builtin (default: perf if it works here).")
     ] = None,
     calls: Annotated[bool, Option("--calls/--no-calls", help="Count each nest's calls, in a second run.")] = True,
+    values: Annotated[
+        bool, Option("--values/--no-values", help="Record trip counts and the commonest values, in another run.")
+    ] = True,
+    memory: Annotated[
+        bool, Option("--memory/--no-memory", help="Time copies of the nests that stay in the cache, in another run.")
+    ] = True,
     threads: Annotated[int, Option(min=1, max=4096, metavar="N", help="OpenMP threads for the run.")] = 1,
     cc: Compiler = None,
     cflags: Flags = None,
@@ -43,6 +49,8 @@ def profile(
             tau=tau,
             sampler=sampler,
             calls=calls,
+            values=values,
+            memory=memory,
             threads=threads,
             cc=cc,
             cflags=cflags,

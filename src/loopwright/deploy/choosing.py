@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 from typing import Iterator, Mapping, Sequence
 
-from loopwright.deploy import tags
+from loopwright.deploy import cuda, tags
 from loopwright.deploy.machine import Machine, this_machine
 from loopwright.deploy.platforms import Platform, family_in
 from loopwright.deploy.variant import Key, Variant, build_text, unproved_text
@@ -28,6 +28,7 @@ class Wanted:
 
     `compiler` is a family and a version. A `platform` that is named takes the place of this machine and that compiler.
     `off` holds "all", or patterns for regions, files, FILE:REGION and the ids of variants.
+    One who `compiles` the variant needs nvcc for its kernels.
     """
 
     region: str | None = None
@@ -38,6 +39,7 @@ class Wanted:
     platform: str | None = None
     off: Sequence[str] = field(default_factory=turned_off)
     machine: Machine = field(default_factory=this_machine)
+    compiles: bool = False
 
     def ranked(self, variants: Sequence[Variant]) -> list[Variant]:
         """The best first, whether it suits or not."""
@@ -50,6 +52,8 @@ class Wanted:
             return f"{OFF} turns its variant off"
         if objection := self._platform_objection(key.platform, [each.key.platform for each in rivals]):
             return objection
+        if self.compiles and key.platform.gpu and cuda.LINE in variant.code and not cuda.find_nvcc():
+            return "a variant is for a GPU, and nvcc was not found"
         if tags.conflict(key.tags, self.tags) and not variant.pinned:
             return f"a variant has {tags.spelt(key.tags)}, not {tags.spelt(self.tags)}"
         return None
@@ -93,8 +97,8 @@ class Wanted:
         return None
 
     def _differences(self, platform: Platform) -> Iterator[str]:
-        if platform.cpu != self.machine.cpu and not self.platform:
-            yield f"on {platform.cpu}, not {self.machine.cpu}"
+        if platform.processor != self.machine.cpu and not self.platform:
+            yield f"on {platform.processor}, not {self.machine.cpu}"
         if self.compiler not in (None, platform.compiler):
             yield f"with {platform.compiler}, not {self.compiler}"
         if self.threads not in (None, platform.threads):
@@ -111,6 +115,8 @@ class Wanted:
             sum(abs(math.log(max(has, 1) / asked)) for has, asked in counts if asked),
             tags.distance(variant.key.tags, self.tags),
             platform.family not in families,
-            platform.cpu != self.machine.cpu,
+            bool(platform.gpu) and not cuda.has_device(),
+            not platform.gpu,
+            platform.processor != self.machine.cpu,
             self.compiler not in (None, platform.compiler),
         )

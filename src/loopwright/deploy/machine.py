@@ -19,11 +19,14 @@ class Machine:
 
 
 def this_machine() -> Machine:
-    first_core = _CPUINFO.read_text("latin-1").partition("\n\n")[0] if _CPUINFO.exists() else ""
+    return machine_of(_CPUINFO.read_text("latin-1") if _CPUINFO.exists() else "", os.uname().machine)
+
+
+def machine_of(cpuinfo: str, architecture: str) -> Machine:
+    first_core = cpuinfo.partition("\n\n")[0]
     lines = (line.partition(":") for line in first_core.splitlines())
     facts = {name.strip(): value.strip() for name, _, value in lines}
     features = facts.get("flags", facts.get("Features", "")).split()
     widest = [extension for extension in _VECTOR_EXTENSIONS if extension in features][:1]
-    architecture = os.uname().machine
-    cpu = facts.get("model name") or facts.get("CPU part") or architecture
+    cpu = facts.get("model name") or facts.get("CPU part") or facts.get("cpu") or architecture
     return Machine(cpu, " ".join([architecture, *widest]))

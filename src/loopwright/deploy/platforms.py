@@ -5,10 +5,15 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
+_WITH = " with the GPU "
+
 
 @dataclass(frozen=True)
 class Platform:
-    """`compiler` is a family and a version, such as "gcc 12.2.0". `processes` counts the MPI ranks."""
+    """`compiler` is a family and a version, such as "gcc 12.2.0". `processes` counts the MPI ranks.
+
+    Where a GPU was the target, `cpu` names that too.
+    """
 
     cpu: str
     instruction_set: str
@@ -16,6 +21,14 @@ class Platform:
     flags: str
     threads: int
     processes: int = 1
+
+    @property
+    def processor(self) -> str:
+        return self.cpu.partition(_WITH)[0]
+
+    @property
+    def gpu(self) -> str:
+        return self.cpu.partition(_WITH)[2]
 
     @property
     def family(self) -> str:
@@ -29,6 +42,10 @@ class Platform:
     def answers_to(self, name: str) -> bool:
         """Each word of `name` is one of its instruction set, its compiler or its CPU."""
         return set() < _words(name) <= _words(f"{self.instruction_set} {self.compiler} {self.cpu}")
+
+
+def processors(cpu: str, gpu: str) -> str:
+    return _WITH.join([cpu, gpu]) if gpu else cpu
 
 
 def family_in(compiler: str) -> str:

@@ -11,11 +11,11 @@ from typing import NamedTuple
 from loopwright.deploy.errors import DeployError
 
 _STAMP = re.compile(rb"loopwright-variant:(\w+):([\w%./-]*):([\w%./-]*):([\w%./-]*):([a-z,]*):")
-_MARKS = ("openmp", "checking")
+_MARKS = ("openmp", "checking", "cuda")
 
 
 class Stamp(NamedTuple):
-    """`created` tells apart the variants that have had one id. `openmp` and `checking` say how it was compiled."""
+    """`created` tells apart the variants that have had one id. The last three say how it was compiled."""
 
     id: str
     file: str
@@ -23,6 +23,7 @@ class Stamp(NamedTuple):
     created: str
     openmp: bool = False
     checking: bool = False
+    cuda: bool = False
 
     @property
     def text(self) -> str:
@@ -42,7 +43,7 @@ def stamps_in(path: str | Path) -> list[Stamp]:
     except OSError as error:
         raise DeployError(f"cannot read {path}: {error.strerror}") from error
     stamps = (
-        Stamp(key.decode(), _plain(file), _plain(region), _plain(created), b"openmp" in marks, b"checking" in marks)
+        Stamp(key.decode(), _plain(file), _plain(region), _plain(created), *(each.encode() in marks for each in _MARKS))
         for key, file, region, created, marks in found
     )
     return sorted(stamps, key=lambda stamp: (stamp.file, stamp.region, stamp))
@@ -51,7 +52,7 @@ def stamps_in(path: str | Path) -> list[Stamp]:
 def report(path: str | Path) -> str:
     lines = []
     for stamp in stamps_in(path):
-        how = ", with OpenMP" * stamp.openmp + ", in a checking build" * stamp.checking
+        how = ", with OpenMP" * stamp.openmp + ", with CUDA" * stamp.cuda + ", in a checking build" * stamp.checking
         lines.append(f"{stamp.id}  {stamp.file}: region {stamp.region}, tuned {stamp.created}{how}\n")
     return "".join(lines) or f"{path} holds no variant that `loopwright cc` put in\n"
 

@@ -62,6 +62,7 @@ class Variant:
     `tuned_with` says how the program was built and run. `sources` has a hash of the file and of each of its headers.
     `watch` is what a checking build needs. With `runners_up`, the code picks among those, the winner and the original
     as it runs, and `alone` is a hash of what the code and helpers would be with the winner only.
+    `dispatch` describes the decision tree in the code, if it has one.
     """
 
     key: Key
@@ -91,6 +92,7 @@ class Variant:
     watch: Watch | None = None
     runners_up: tuple[RunnerUp, ...] = ()
     alone: str = ""
+    dispatch: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def generated(self) -> str:
@@ -140,6 +142,8 @@ def to_json(variant: Variant) -> str:
     document["watch"] = variant.watch and variant.watch.to_json()
     if not variant.runners_up:
         del document["runners_up"], document["alone"]
+    if not variant.dispatch:
+        del document["dispatch"]
     return json.dumps(document, indent=1) + "\n"
 
 
@@ -211,6 +215,7 @@ def _from_json(document: Any) -> Variant:
         watch=None if document.get("watch") is None else Watch.from_json(document["watch"]),
         runners_up=tuple(map(_runner_up, _checked(document.get("runners_up", []), list))),
         alone=_checked(document.get("alone", ""), str),
+        dispatch=_checked(document.get("dispatch", {}), dict),
     )
 
 

@@ -41,6 +41,11 @@ def add(left: Expr, right: Expr) -> Expr:
     return Binary("+", left, right, left.type)
 
 
+def total(terms: Iterable[Expr]) -> Expr:
+    start: Expr = ZERO
+    return reduce(add, terms, start)
+
+
 def subtract(left: Expr, right: Expr) -> Expr:
     return add(left, -right) if isinstance(right, Affine) else Binary("-", left, right, left.type)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from enum import Enum
 
+from loopwright.ir.device import DeviceProgram
 from loopwright.ir.errors import Span
 from loopwright.ir.expr import Expr, Var
 
@@ -32,10 +33,13 @@ class Declare:
 
 @dataclass(frozen=True, slots=True)
 class If:
+    """`taken` is a hint: the share of its tests that hold."""
+
     condition: Expr
     then: Body
     otherwise: Body = ()
     span: Span | None = field(default=None, compare=False)
+    taken: float | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +47,7 @@ class While:
     """Run `prelude`, stop unless `condition` holds, run `body`, and repeat.
 
     The prelude holds the side effects of a test such as `i-- > 0`, or the whole body of a `do` loop.
+    `trips` is a hint: how often it repeats on average.
     """
 
     prelude: Body
@@ -50,6 +55,7 @@ class While:
     body: Body
     span: Span | None = field(default=None, compare=False)
     pragmas: tuple[str, ...] = ()
+    trips: float | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,7 +117,7 @@ class For:
     """A generated loop from `first` to `last`, both included. Without `first`, an existing counter carries on.
 
     `unroll` is a request to the compiler, and `pragmas` are the user's. `scalar`: it must not vectorise the loop.
-    Unless `threads_if` holds, one thread runs it.
+    Unless `threads_if` holds, one thread runs it. `trips` is a hint, as for `While`.
     """
 
     counter: str
@@ -124,6 +130,7 @@ class For:
     pragmas: tuple[str, ...] = ()
     scalar: bool = False
     threads_if: Expr | None = None
+    trips: float | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -141,5 +148,13 @@ class Block:
     comment: str = ""
 
 
-Stmt = Assign | Declare | If | While | Escape | Leave | Exit | Opaque | For | Evaluate | Block
+@dataclass(frozen=True, slots=True)
+class Offload:
+    """A call of the function that `program` comes to."""
+
+    program: DeviceProgram
+    arguments: tuple[Expr, ...]
+
+
+Stmt = Assign | Declare | If | While | Escape | Leave | Exit | Opaque | For | Evaluate | Block | Offload
 Body = tuple[Stmt, ...]

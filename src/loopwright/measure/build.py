@@ -16,6 +16,7 @@ from loopwright.ir.errors import LoopwrightError
 from loopwright.measure import process
 from loopwright.measure.folder import Folder
 from loopwright.measure.outcome import Abandoned, Cause, Failed
+from loopwright.measure.probe import SOURCES
 from loopwright.measure.process import GiveUp
 from loopwright.measure.sources import INTERFACE, Mode, Texts
 from loopwright.measure.toolchain import Toolchain, c_compilers
@@ -73,7 +74,9 @@ def side_by_side(
     build: Callable[[_Job, GiveUp], Binary | Failed], jobs: Iterable[_Job], give_up: GiveUp
 ) -> list[Binary | Failed]:
     """Returns only when all have ended, so that none runs beside a timing."""
-    leaving = threading.Event()
+    leaving, jobs = threading.Event(), list(jobs)
+    if len(jobs) == 1:
+        return [build(jobs[0], give_up)]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         try:
             return list(pool.map(lambda job: build(job, lambda: leaving.is_set() or give_up()), jobs))
@@ -95,8 +98,8 @@ def probe_object(toolchain: Toolchain, folder: Path) -> Path:
     """It takes longer to compile than most variants do, so that is done once for each compiler."""
     compilers, output = tuple(c_compilers(toolchain)), folder / "probe.o"
     if compilers not in _probe_objects:
-        for name in ("probe.h", "probe.c"):
-            (folder / name).write_bytes(files(__package__).joinpath(name).read_bytes())
+        for name, source in SOURCES.items():
+            (folder / name).write_bytes(source.read_bytes())
         compile_c(toolchain, folder / "probe.c", output, ["-c"], "timing Fortran")
         _probe_objects[compilers] = output.read_bytes()
     output.write_bytes(_probe_objects[compilers])

@@ -3,7 +3,7 @@
 import math
 import statistics
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from random import Random
 
@@ -22,7 +22,7 @@ _OUTLIERS = {21: 3, 34: 7, 55: 15, 89: 29}
 _LOOKS = (*_CRITICAL, *_OUTLIERS)
 
 _REPEATS = {1.2: 7, 1.08: 5, 1.03: 3}
-"""The runs that make one side of a pair, once the upper quartile of the runs is this many times the fastest."""
+"""The runs that make one timing, once the upper quartile of the runs is this many times the fastest."""
 _ALWAYS_AFFORDED = 8
 _PAIRS_TO_AFFORD = 21
 _CLEAR_GAIN = 1.08
@@ -86,10 +86,15 @@ def confirm(
             break
         if faster and pairs >= _fewest_pairs(math.exp(min(gains)), run_seconds):
             break
-        spread = max(side.spread for side in sides)
-        wanted = (count for limit, count in _REPEATS.items() if spread > limit)
-        repeats = next((count for count in wanted if count * _PAIRS_TO_AFFORD <= most_pairs), least_repeats)
+        wanted = max(repeats_for(side.slowdowns, most_pairs / _PAIRS_TO_AFFORD) for side in sides)
+        repeats = max(wanted, least_repeats)
     return Comparison(tuple(olds), tuple(news), faster, _interval(olds, news))
+
+
+def repeats_for(slowdowns: Collection[float], most: float = math.inf) -> int:
+    """Of how many runs the best should count, where runs have been these many times slower than at their best."""
+    spread = sorted(slowdowns)[3 * len(slowdowns) // 4] if slowdowns else math.inf
+    return next((count for limit, count in _REPEATS.items() if spread > limit and count <= most), 1)
 
 
 class _Side:
@@ -99,9 +104,9 @@ class _Side:
         self.costs: list[float] = []
 
     @property
-    def spread(self) -> float:
-        ordered = sorted(self.runs)
-        return ratio(ordered[3 * len(ordered) // 4], ordered[0])
+    def slowdowns(self) -> list[float]:
+        fastest = min(self.runs)
+        return [ratio(each, fastest) for each in self.runs]
 
 
 def _turns(old: _Side, new: _Side) -> Iterator[tuple[_Side, _Side]]:

@@ -49,7 +49,11 @@ def listed_toolchain(files: Sequence[str], given: Toolchain) -> Toolchain:
     """The compilers of `files` by the project's database. Those that it does not have get `given`."""
     if not (files and (database := find_database(Path.cwd()))):
         return given
-    every, threads = list(_units(database)), given.target.threads
+    return toolchain_by(entries(database), os.path.relpath(database), files, given)
+
+
+def toolchain_by(compiled: Sequence[Entry], origin: str, files: Sequence[str], given: Toolchain) -> Toolchain:
+    every, threads = list(_units(compiled, origin)), given.target.threads
     known = Units(every, threads)
     wanted = [unit for path in files for unit in known.of(path) or known.including(path)[:1]]
     if not wanted:
@@ -66,11 +70,11 @@ def listed_files(files: Sequence[str]) -> list[str]:
     return list(sources.values()) if any(os.path.realpath(path) in sources for path in files) else []
 
 
-def _units(database: Path) -> Iterator[Unit]:
-    for entry in entries(database):
+def _units(compiled: Sequence[Entry], origin: str) -> Iterator[Unit]:
+    for entry in compiled:
         own = Invocation.of(entry.words, entry.folder).words(Role.FLAG)
         moved = from_home(own, entry.folder, language_of(entry.source) is Language.FORTRAN, [Path.cwd()])
-        yield Unit(os.path.relpath(entry.source), (entry.compiler,), moved, origin=os.path.relpath(database))
+        yield Unit(os.path.relpath(entry.source), (entry.compiler,), moved, origin=origin)
 
 
 def _entry(entry: dict[str, str], beside: Path) -> Entry:

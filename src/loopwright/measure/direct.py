@@ -13,6 +13,7 @@ from loopwright.deploy.languages import is_header
 from loopwright.ir.errors import LoopwrightError
 from loopwright.measure import flags
 from loopwright.measure.build import LOOSE_FLAGS, Binary, fortran_probe, probe_object, step
+from loopwright.measure.cuda import Objects
 from loopwright.measure.flags import FORCED_INCLUDES, INCLUDE_FOLDERS
 from loopwright.measure.folder import Folder
 from loopwright.measure.outcome import Cause, Failed
@@ -42,12 +43,13 @@ class CompilerBuilder:
         self._run = run
         self._home = Path.cwd()
         self._scratch = scratch
+        self._kernels = Objects(scratch)
         self._folder = folder
         self._modules = scratch / "modules"
         self._modules.mkdir()
         self._c_files = [path for path in files if not (_is_fortran(path) or is_header(path))]
         jobs = [self._c_job(path, path, _output(scratch), ["-g"]) for path in self._c_files]
-        for path in self._in_order([path for path in files if _is_fortran(path)]):
+        for path in in_order([path for path in files if _is_fortran(path)], toolchain):
             jobs.append(job := self._fortran_job(path, _output(scratch), ["-g"], self._modules))
             (job.folder / Path(path).name).write_bytes(Path(path).read_bytes())
         if not jobs:
@@ -63,18 +65,33 @@ class CompilerBuilder:
             with suppress(LoopwrightError):
                 self._probe = [probe_object(toolchain, self._modules)]
 
-    def build(self, texts: Texts, mode: Mode, give_up: GiveUp, link: Sequence[str]) -> Binary | Failed:
+    def build(
+        self, texts: Texts, mode: Mode, give_up: GiveUp, link: Sequence[str], added: Sequence[str] = ()
+    ) -> Binary | Failed:
+        """Builds with `added` flags take turns in one place, since a compiler's profile goes by the files' paths."""
         if mode is Mode.EXACT and any(self._toolchain.for_file(path).loose for path in texts):
             return Failed(Cause.DID_NOT_COMPILE, LOOSE_FLAGS)
-        directory = Path(tempfile.mkdtemp(dir=self._scratch, prefix="build-"))
+        own = [*self._toolchain.flags, *mode.flags(self._toolchain.family)]
+        if isinstance(kernels := self._kernels.link_words(texts.values(), own, give_up), Failed):
+            return kernels
+        directory = self._scratch / "guided" if added else Path(tempfile.mkdtemp(dir=self._scratch, prefix="build-"))
+        directory.mkdir(exist_ok=True)
         jobs = list(self._jobs(texts, mode, directory))
         modules = (*(job.folder for job in jobs if _is_fortran(job.path)), self._modules)
         binary = Binary(directory, self._folder, directory / "program", self._run, modules)
-        objects = self._objects | {job.path: job.output for job in jobs}
+        outputs = [*self._objects.items(), *((job.path, job.output) for job in jobs)]
+        objects = {os.path.realpath(path): output for path, output in outputs}
         inputs = [*objects.values(), *(link or (() if mode is Mode.BARE else self._probe))]
-        last = [*self._toolchain.driver, *map(str, inputs), "-o", str(binary.executable), *self._link_flags(mode)]
+        last = [
+            *self._toolchain.driver,
+            *map(str, inputs),
+            "-o",
+            str(binary.executable),
+            *kernels,
+            *link_flags(self._toolchain, mode),
+        ]
         for command, folder in [*((job.command, job.folder) for job in jobs), (last, self._home)]:
-            if failed := step(command, folder, directory, give_up):
+            if failed := step([*command, *added], folder, directory, give_up):
                 binary.discard()
                 return failed
         if not (directory / "program").exists():
@@ -141,19 +158,20 @@ class CompilerBuilder:
         command += [word.replace("{}", str(modules)) for word in toolchain.family.modules]
         return _Job(path, output, command, output.parent)
 
-    def _in_order(self, paths: Sequence[str]) -> list[str]:
-        own, compiler = self._toolchain.flags, self._toolchain.command[-1]
-        options = {path: options_for(Path(path), own, compiler) for path in paths}
-        forms = {path: Form(each.fixed, each.line_length) for path, each in options.items()}
-        try:
-            return compilation_order(forms, [Path(folder) for folder in flags.values(own, INCLUDE_FOLDERS)])
-        except DeployError as error:
-            raise LoopwrightError(str(error)) from error
 
-    def _link_flags(self, mode: Mode) -> list[str]:
-        toolchain = self._toolchain
-        runtime = ["-lstdc++"] if any(other.language is Language.CPP for other in toolchain.others) else []
-        return [*toolchain.flags, *mode.flags(toolchain.family), *runtime, "-lm"]
+def in_order(paths: Sequence[str], toolchain: Toolchain) -> list[str]:
+    """Fortran files, each after the modules that it uses."""
+    options = {path: options_for(Path(path), toolchain.flags, toolchain.command[-1]) for path in paths}
+    forms = {path: Form(each.fixed, each.line_length) for path, each in options.items()}
+    try:
+        return compilation_order(forms, [Path(folder) for folder in flags.values(toolchain.flags, INCLUDE_FOLDERS)])
+    except DeployError as error:
+        raise LoopwrightError(str(error)) from error
+
+
+def link_flags(toolchain: Toolchain, mode: Mode) -> list[str]:
+    runtime = ["-lstdc++"] if any(other.language is Language.CPP for other in toolchain.others) else []
+    return [*toolchain.flags, *mode.flags(toolchain.family), *runtime, "-lm"]
 
 
 def _is_fortran(path: str) -> bool:
@@ -165,4 +183,5 @@ def _operand(path: str) -> str:
 
 
 def _output(directory: Path) -> Path:
-    return Path(tempfile.mkdtemp(dir=directory, prefix="file-"), "object.o")
+    (folder := directory / f"file-{len(os.listdir(directory))}").mkdir()
+    return folder / "object.o"

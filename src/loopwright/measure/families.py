@@ -16,7 +16,7 @@ from loopwright.ir.errors import LoopwrightError
 
 _SHIPPED = files(__package__).joinpath("compilers.toml").read_text()
 _LANGUAGES = tuple(language.value for language in Language)
-_KEYS = {"languages": _LANGUAGES, "drivers": _LANGUAGES, "hints": ("vector", "novector", "ivdep", "unroll")}
+_KEYS = {"languages": _LANGUAGES, "drivers": _LANGUAGES, "hints": ("vector", "novector", "ivdep", "unroll", "trips")}
 _KINDS = {bool: "true or false", tuple: "a list of strings", dict: "a table of strings"}
 
 
@@ -38,6 +38,10 @@ class Family:
     regroups_by_default: bool = False
     machine: tuple[str, ...] = ()
     modules: tuple[str, ...] = ()
+    remarks: tuple[str, ...] = ()
+    counting: tuple[str, ...] = ()
+    guided: tuple[str, ...] = ()
+    merger: tuple[str, ...] = ()
     hints: dict[str, str] = field(default_factory=dict, hash=False)
 
     def has_openmp(self, flags: Sequence[str]) -> bool:

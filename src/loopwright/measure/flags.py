@@ -5,6 +5,7 @@ from pathlib import Path
 
 INCLUDE_FOLDERS = ("-iquote", "-I", "-isystem", "-idirafter")
 MODULE_FOLDERS = ("-J", "-module-dir", "-module")
+LIBRARY_FOLDERS = ("-L",)
 FORCED_INCLUDES = ("-imacros", "-include")
 
 

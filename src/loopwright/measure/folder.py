@@ -98,23 +98,14 @@ def _breadth_first(roots: Iterable[Path], scratch: Path) -> Iterator[Path]:
                 yield path
 
 
-class Folder:
+class Layout:
     """Each file lies under `root` at its own absolute path, so `..` means what it did."""
 
     def __init__(self, selection: Selection, root: Path) -> None:
         self.root = root
         self.selection = selection
         self._mentions = _mentions(selection)
-        self._origins = {str(self.place(path)): selection.origin(path) for path in selection.files}
         self.home = self.place(selection.home)
-        for folder in selection.folders:
-            self.place(folder).mkdir(parents=True, exist_ok=True)
-        for link, target in selection.links.items():
-            self.place(link).symlink_to(target if target == link else self.place(target))
-        for copy in self._origins:
-            with suppress(FileNotFoundError):
-                self._copy(copy)
-        self.seal()
 
     def place(self, path: Path) -> Path:
         return self.root / path.relative_to(path.anchor)
@@ -133,10 +124,36 @@ class Folder:
         named = any(_plain_end(tree) in text for tree in self.selection.trees)
         return self._mentions.sub(moved, text) if named else text
 
+    def relocated_file(self, file: Path) -> bytes | None:
+        """None for one that stays as it is, as source and binary files do."""
+        if not self.selection.trees or _is_code(file) or file.stat().st_size > _LONGEST_SCRIPT:
+            return None
+        data = file.read_bytes()
+        moved = data if b"\0" in data else os.fsencode(self.relocated(os.fsdecode(data)))
+        return None if moved == data else moved
+
     def environment(self) -> dict[str, str]:
         """The variables that must differ in the copy."""
         moved = {name: self.relocated(value) for name, value in os.environ.items()}
         return dict(moved.items() - os.environ.items()) | {"PWD": str(self.home)}
+
+
+class Folder(Layout):
+    def __init__(self, selection: Selection, root: Path) -> None:
+        super().__init__(selection, root)
+        self._origins = {str(self.place(path)): selection.origin(path) for path in selection.files}
+        for folder in selection.folders:
+            self.place(folder).mkdir(parents=True, exist_ok=True)
+        for link, target in selection.links.items():
+            self.place(link).symlink_to(target if target == link else self.place(target))
+        for copy in self._origins:
+            with suppress(FileNotFoundError):
+                self._copy(copy)
+        self.seal()
+
+    def link(self, name: str, target: Path) -> None:
+        (self.home / name).unlink(missing_ok=True)
+        (self.home / name).symlink_to(target)
 
     def was_only_touched(self, place: Path) -> bool:
         return str(place) in self._origins and filecmp.cmp(place, self._origins[str(place)], shallow=False)
@@ -199,15 +216,9 @@ class Folder:
             shutil.copyfile(origin, path)
             if earlier:
                 _patch(path, os.fsencode(earlier), os.fsencode(self.root))
-            elif self.selection.trees and not _is_code(origin):
-                self._relocate(Path(path))
+            elif (moved := self.relocated_file(origin)) is not None:
+                Path(path).write_bytes(moved)
             shutil.copystat(origin, path)
-
-    def _relocate(self, file: Path) -> None:
-        if file.stat().st_size <= _LONGEST_SCRIPT and b"\0" not in (data := file.read_bytes()):
-            moved = os.fsencode(self.relocated(os.fsdecode(data)))
-            if moved != data:
-                file.write_bytes(moved)
 
 
 def _mentions(selection: Selection) -> re.Pattern[str]:

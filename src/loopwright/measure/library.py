@@ -11,7 +11,7 @@ from loopwright.deploy.invocation import Invocation, Role
 from loopwright.measure import flags
 from loopwright.measure.build import LOOSE_FLAGS, step, write_interface
 from loopwright.measure.outcome import Cause, Failed
-from loopwright.measure.process import GiveUp
+from loopwright.measure.process import GiveUp, never
 from loopwright.measure.sources import Mode, Writer
 from loopwright.measure.toolchain import Toolchain
 
@@ -54,6 +54,14 @@ class Libraries:
         if failed := step(link, Path.cwd(), library.parent, give_up):
             shutil.rmtree(library.parent)
         return failed or library
+
+    def remarks(self, path: str, toolchain: Toolchain) -> str:
+        """What the compiler says when it is asked why it does not vectorise the file's loops."""
+        own = [*Invocation.of(toolchain.flags, Path.cwd()).words(Role.FLAG), *toolchain.family.remarks]
+        with tempfile.TemporaryDirectory(dir=self._scratch) as folder:
+            source = Path(shutil.copy(path, folder))
+            _compile(source, Path(folder, "object.o"), Path(path), toolchain, own, (), never)
+            return Path(folder, "build.log").read_text(errors="replace")
 
 
 def _compile(

@@ -30,6 +30,13 @@ void loopwright_size(int id, int key, long value);
 void loopwright_begin(int id);
 void loopwright_end(int id, int variant_ran, double flops);
 int loopwright_rehearsing(void);
+int loopwright_sampling(int id, long work);
+int loopwright_experiment(int id, int copies, int ran);
+void loopwright_value(int id, long value);
+void loopwright_trips(int id, int loop, long trips, long weight);
+int loopwright_gap(int id, int loop);
+void loopwright_turn(int id, int loop, int is_trip);
+void loopwright_tally(int id, int loop, long entries, long trips, long least, long most);
 
 /* A plain build links probe.c, which is compiled only once. A trial's library uses the probe of the program. */
 #ifndef LOOPWRIGHT_LINKED
@@ -185,6 +192,9 @@ static long loopwright_now(void)
     loopwright_clock_gettime(loopwright_monotonic, &now);
     return now.seconds * 1000000000 + now.nanoseconds;
 }
+
+#include "values.h"
+#include "experiments.h"
 
 /* The kernel does the reading, so a page that is not mapped leaves a hole in the file instead of a crash.
    The file is not kept open: the program may close it, and get the same number for one of its own. */
@@ -443,6 +453,7 @@ __attribute__((weak)) void loopwright_end(int id, int variant_ran, double flops)
         loopwright_count(region, region->weight);
     region->nanoseconds += spent = (now - since) * region->weight;
     region->last_at = now;
+    loopwright_end_case(id, spent);
     loopwright_set_marks(region, spent, (long)flops);
     ended = ++region->ended;
     if (!(ended & (ended - 1)))

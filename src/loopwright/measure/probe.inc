@@ -22,6 +22,41 @@
       integer(c_int), value :: id, key
       integer(c_int64_t), value :: seen
       end subroutine
+      pure function loopwright_sampling(id, work) bind(c)
+      use, intrinsic :: iso_c_binding, only: c_int, c_int64_t
+      integer(c_int), value :: id
+      integer(c_int64_t), value :: work
+      integer(c_int) :: loopwright_sampling
+      end function
+      pure function loopwright_experiment(id, copies, ran) bind(c)
+      use, intrinsic :: iso_c_binding, only: c_int
+      integer(c_int), value :: id, copies, ran
+      integer(c_int) :: loopwright_experiment
+      end function
+      pure subroutine loopwright_value(id, seen) bind(c)
+      use, intrinsic :: iso_c_binding, only: c_int, c_int64_t
+      integer(c_int), value :: id
+      integer(c_int64_t), value :: seen
+      end subroutine
+      pure subroutine loopwright_trips(id, loop, trips, w) bind(c)
+      use, intrinsic :: iso_c_binding, only: c_int, c_int64_t
+      integer(c_int), value :: id, loop
+      integer(c_int64_t), value :: trips, w
+      end subroutine
+      pure subroutine loopwright_tally(id, loop, n, t, lo, hi) bind(c)
+      use, intrinsic :: iso_c_binding, only: c_int, c_int64_t
+      integer(c_int), value :: id, loop
+      integer(c_int64_t), value :: n, t, lo, hi
+      end subroutine
+      pure function loopwright_gap(id, loop) bind(c)
+      use, intrinsic :: iso_c_binding, only: c_int
+      integer(c_int), value :: id, loop
+      integer(c_int) :: loopwright_gap
+      end function
+      pure subroutine loopwright_turn(id, loop, is_trip) bind(c)
+      use, intrinsic :: iso_c_binding, only: c_int
+      integer(c_int), value :: id, loop, is_trip
+      end subroutine
       pure function loopwright_w(nest, id) bind(c)
       use, intrinsic :: iso_c_binding, only: c_int
       integer(c_int), value :: nest, id

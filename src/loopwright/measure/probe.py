@@ -1,5 +1,6 @@
 """The tuner's side of probe.h: mapped files through which a run gets its orders and reports its counts."""
 
+import re
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +14,11 @@ from loopwright.measure import counters
 from loopwright.measure.images import Images, Range
 from loopwright.measure.timing import MOST_COPIES
 
-HEADER = files(__package__).joinpath("probe.h").read_bytes()
+SOURCES = {name: files(__package__).joinpath(name) for name in ("probe.h", "values.h", "experiments.h", "probe.c")}
+HEADER = re.sub(
+    rb'#include "(.*)"', lambda part: SOURCES[part[1].decode()].read_bytes(), SOURCES["probe.h"].read_bytes()
+)
+"""As one file, which is all that is put beside the user's."""
 MOST_REGIONS = 4096
 _MOST_EVENTS = 12
 
@@ -133,8 +138,9 @@ class Board:
 
     def __init__(self, folder: Path, orders: Mapping[int, Orders], setting: Setting | None = None) -> None:
         self.folder = folder
-        self._first = np.memmap(folder / "board.0", _BOARD, "w+", shape=1)
-        self._started = time.clock_gettime_ns(time.CLOCK_MONOTONIC)
+        self.path = folder / "board.0"
+        self._first = np.memmap(self.path, _BOARD, "w+", shape=1)
+        self.started = time.clock_gettime_ns(time.CLOCK_MONOTONIC)
         self.environment = {"OMPI_LOOPWRIGHT_RUN": str(folder)}
         for region, order in orders.items():
             row = order.sample_bytes, order.watched_call, order.last_call, int(order.delay * 1e9)
@@ -158,6 +164,12 @@ class Board:
         finished = int(regions["nanoseconds"][region])
         since = int(regions["inside_since"][region])
         return (finished + (max(now - since, 0) if since else 0)) / 1e9
+
+    @staticmethod
+    def clock_of(region: int) -> int:
+        """The offset of the two figures that `seconds_so_far` reads."""
+        assert _BOARD.fields and _REGION.fields
+        return _BOARD.fields["region"][1] + region * _REGION.itemsize + _REGION.fields["nanoseconds"][1]
 
     def counts(self, region: int) -> Counts:
         found = {rank: self._counts(board["region"][0][region]) for rank, board in self._boards().items()}
@@ -183,7 +195,7 @@ class Board:
             calls, ran, fell_back = (int(row[f"aside_{name}"]) for name in ("calls", "variant_calls", "fallback_calls"))
             return Counts(int(row["aside_nanoseconds"]) / 1e9, calls, 0, ran, fell_back, aside=True)
         calls = int(row["ended"])
-        first, last = (max(int(row[name]) - self._started, 0) / 1e9 for name in ("first_at", "last_at"))
+        first, last = (max(int(row[name]) - self.started, 0) / 1e9 for name in ("first_at", "last_at"))
         kept = ((name, row["counted"][n]) for n, name in enumerate(self._events) if not row["lost_events"] >> n & 1)
         events = ((name, counters.estimate(*reading.tolist())) for name, reading in kept)
         return Counts(

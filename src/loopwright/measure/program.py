@@ -3,22 +3,24 @@
 import copy
 import math
 import os
+import platform
 import re
 import shlex
 import shutil
+import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from loopwright.deploy import Language
 from loopwright.ir.errors import LoopwrightError
-from loopwright.measure import copies, counters, process
+from loopwright.measure import copies, counters, cuda, process, stutter
 from loopwright.measure.build import Binary, Builder, Commands, new_directory, side_by_side
 from loopwright.measure.direct import CompilerBuilder
 from loopwright.measure.folder import Folder, Selection, lies_in, select, words_of
@@ -34,6 +36,7 @@ from loopwright.measure.sources import Mode, Texts
 from loopwright.measure.stdin import Input
 from loopwright.measure.timing import Circumstances, TimingOptions
 from loopwright.measure.toolchain import Toolchain, find_toolchain
+from loopwright.measure.values import Recorded, recorded
 from loopwright.measure.watch.builder import CommandBuilder, prepared
 from loopwright.measure.watch.extent import project
 
@@ -80,6 +83,7 @@ class Run:
     `metric` is the cost by the user's metric, if there is one, or why the output gives none. `output` is the last of
     what was printed; `written` is all that was printed and written, if that was asked for.
     Of several metrics, `printed` has those by name. `counter` is the metric, if that is one of the kernel's.
+    `kernels` is what those on a GPU report.
     """
 
     ending: Ending
@@ -92,6 +96,7 @@ class Run:
     directory: Path
     printed: Mapping[str, float] = field(default_factory=dict)
     counter: Metric | None = None
+    kernels: Mapping[str, float] = field(default_factory=dict)
 
     def __enter__(self) -> Self:
         return self
@@ -102,9 +107,14 @@ class Run:
     def discard(self) -> None:
         shutil.rmtree(self.directory, ignore_errors=True)
 
+    def values(self, region: int) -> Recorded:
+        """They are recorded where its orders ask for a sample."""
+        return recorded(self.directory, region)
+
     def figures(self, region: int | None = None) -> dict[str, float]:
         """Its counters and printed metrics by name. What a region's probe could not count is the whole program's."""
-        return {**self.ending.events, **dict(() if region is None else self.counts[region].events), **self.printed}
+        own = dict(() if region is None else self.counts[region].events)
+        return {**self.ending.events, **own, **self.kernels, **self.printed}
 
     def cost(self, seconds: float, region: int | None = None) -> float:
         """The metric's if there is one, for a run with no failure."""
@@ -133,6 +143,7 @@ class Program:
     """
 
     has_probes = True
+    is_local = True
 
     def __init__(self, workload: Workload, toolchain: Toolchain, scratch: Path) -> None:
         self.workload = workload
@@ -166,6 +177,11 @@ class Program:
         return Circumstances(
             self.workload.timing, place.pinned, place.unpinned, place.cores.load, counters.recorded(), lack
         )
+
+    @property
+    def host(self) -> dict[str, Any]:
+        """Where it runs, for the history."""
+        return {"host": platform.node(), "system": f"{platform.system()} {platform.release()}", "cores": os.cpu_count()}
 
     def users_path(self, path: str | Path) -> str | None:
         """The user's file for a path in debug information, unless it is a system's or a generated one."""
@@ -207,6 +223,11 @@ class Program:
             return Failed(Cause.DID_NOT_COMPILE, f"the build took more than {limit:.0f} s")
         return replace(built, commands=commands, run=commands.run) if commands and isinstance(built, Binary) else built
 
+    def build_with(self, texts: Texts, flags: Sequence[str]) -> Binary | Failed:
+        """With no probes, and with more flags for these files and for the link."""
+        assert isinstance(self._own, CompilerBuilder | CommandBuilder)
+        return self._own.build(texts, Mode.BARE, never, (), flags)
+
     def library(
         self, path: str, sources: Mapping[str, str], mode: Mode, give_up: GiveUp = never, host: Binary | None = None
     ) -> Path | Failed:
@@ -214,10 +235,18 @@ class Program:
 
         The library lies in a folder of its own, which the caller may remove.
         """
+        return self._libraries.build(path, sources, self._beside(path, host), mode, give_up)
+
+    def remarks(self, path: str, binary: Binary) -> str:
+        """The compiler's, on the loops of a file of `binary` that it does not vectorise."""
+        toolchain = self._beside(path, binary)
+        return self._libraries.remarks(path, toolchain) if toolchain.family.remarks else ""
+
+    def _beside(self, path: str, host: Binary | None) -> Toolchain:
         toolchain = self.toolchain.for_file(path)
         if host and toolchain.language is Language.FORTRAN:
-            toolchain = replace(toolchain, generated=(*(f"-I{each}" for each in host.modules), *toolchain.generated))
-        return self._libraries.build(path, sources, toolchain, mode, give_up)
+            return replace(toolchain, generated=(*(f"-I{each}" for each in host.modules), *toolchain.generated))
+        return toolchain
 
     def build_all(
         self,
@@ -242,13 +271,15 @@ class Program:
         until: Callable[[], bool] = never,
         prefix: Sequence[str] = (),
         variables: Mapping[str, str] | None = None,
+        pause: tuple[float, float] | None = None,
     ) -> Run:
         """Run once, with the probes in `orders`. `serial` keeps OpenMP to one thread, whatever the source asks for.
 
         It is ended early once `until` holds. The command follows `prefix`, and gets the environment `variables` too.
         Only a run that is `timed` follows the workload's options for that. If it is also `counted`, it reads the usual
-        counters besides those that are metrics.
+        counters besides those that are metrics. With a `pause`, it stutters, and is stopped at that time for that long.
         """
+        prefix = [sys.executable, "-I", "-S", stutter.__file__, *map(str, pause)] if pause else prefix
         twins = self._twins.twins(binary) if timed else []
         if twins and not self.input.is_recorded:
             self.run(binary, {}, limits, timed=False, give_up=give_up, prefix=prefix, variables=variables).discard()
@@ -269,6 +300,7 @@ class Program:
             environment = (
                 self._environment(serial) | own.folder.environment() | (copies.unbound() if twins and not cores else {})
             )
+            environment[cuda.REPORT] = str(board.folder / cuda.REPORT)
             with self.input.opened() as stdin:
                 return process.run(
                     [*prefix, *self._command(own)],
@@ -307,14 +339,19 @@ class Program:
             )
         if ending.status is None and give_up():
             raise Abandoned
-        counts = {region: board.counts(region) for region in orders}
-        images = {region: board.images(region) for region in orders}
-        written = _output(binary, directory / "output", directory / "errors") if keep_output else None
-        cut = ending.status is None and too_slow()
-        run = Run(ending, cut, counts, images, None, _last_words(directory), written, directory)
+        run = self._ended(binary, board, orders, ending, ending.status is None and too_slow(), keep_output)
         if ending.status != 0:
             return run
         return replace(run, metric=failures[0]) if failures else self._with_metrics(run, timed)
+
+    def _ended(
+        self, binary: Binary, board: Board, regions: Collection[int], ending: Ending, too_slow: bool, keep_output: bool
+    ) -> Run:
+        directory, counts = board.folder, {region: board.counts(region) for region in regions}
+        images = {region: board.images(region) for region in regions}
+        written = _output(binary, directory / "output", directory / "errors") if keep_output else None
+        run = Run(ending, too_slow, counts, images, None, _last_words(directory), written, directory)
+        return replace(run, kernels=cuda.reported(directory / cuda.REPORT))
 
     def _setting(self, directory: Path, is_probed: bool, counted: bool) -> Setting:
         """A program's own timer would take in the time that the probe spends on emptying the caches or on waiting."""
@@ -347,15 +384,15 @@ class Program:
         """Run the user's check in the folder as `run` has just left it, with that run's standard output as input."""
         if not self.workload.check:
             return None
-        log, folder = run.directory / "check", binary.folder.home
-        with (run.directory / "output").open("rb") as output:
-            command, environment = (
-                ["/bin/sh", "-c", binary.folder.relocated(self.workload.check)],
-                os.environ | binary.folder.environment(),
-            )
-            ending = process.run(command, folder=folder, environment=environment, log=log, stdin=output.fileno())
+        log, command = run.directory / "check", ["/bin/sh", "-c", binary.folder.relocated(self.workload.check)]
+        ending = self._checked(binary, command, run.directory / "output", log)
         detail = f"the check {ending}:\n{process.tail(log)}".removesuffix(":\n")
         return Failed(Cause.WRONG_ANSWER, detail) if ending.status else None
+
+    def _checked(self, binary: Binary, command: Sequence[str], output: Path, log: Path) -> Ending:
+        folder, environment = binary.folder.home, os.environ | binary.folder.environment()
+        with output.open("rb") as file:
+            return process.run(command, folder=folder, environment=environment, log=log, stdin=file.fileno())
 
     def _builder(self, commands: Commands | None) -> Builder | Failed:
         with self._lock:
@@ -406,9 +443,7 @@ class Program:
         if binary.run is None and self._other_run is None:
             return [str(binary.executable), *arguments]
         if binary.executable:
-            link = binary.folder.home / "a.out"
-            link.unlink(missing_ok=True)
-            link.symlink_to(binary.executable)
+            binary.folder.link("a.out", binary.executable)
         return ["/bin/sh", "-c", binary.folder.relocated(self._other_run or f"{binary.run} {shlex.join(arguments)}")]
 
     def _environment(self, serial: bool) -> dict[str, str]:
@@ -421,9 +456,9 @@ class Program:
 
 
 @contextmanager
-def open_program(workload: Workload, toolchain: Toolchain) -> Iterator[Program]:
+def open_program(workload: Workload, toolchain: Toolchain, kind: type[Program] = Program) -> Iterator[Program]:
     with process.scratch_folder() as scratch:
-        yield Program(workload, toolchain, scratch)
+        yield kind(workload, toolchain, scratch)
 
 
 def _require_plain(scratch: Path) -> None:

@@ -18,6 +18,9 @@ _SHORTEST_CALL = 2e-6
 PATIENCE_SECONDS = 120.0
 _OLD, _NEW = 0, 1
 
+Screen = Callable[[Binary, Run], Failed | None]
+"""Looks at what a run of the new program has just written."""
+
 
 def can_be_probed(counts: Counts) -> bool:
     """Probes distort very short calls, miss those that never end, and cannot tell how other threads overlap."""
@@ -26,8 +29,14 @@ def can_be_probed(counts: Counts) -> bool:
 
 class Race:
     def __init__(
-        self, program: Program, baseline: Baseline, binaries: Sequence[Binary], orders: Mapping[int, Orders]
+        self,
+        program: Program,
+        baseline: Baseline,
+        binaries: Sequence[Binary],
+        orders: Mapping[int, Orders],
+        screen: Screen,
     ) -> None:
+        self._screen = screen
         self._program = program
         self._baseline = baseline
         self._binaries = binaries
@@ -63,14 +72,18 @@ class Race:
 
     def _run(self, binary: Binary) -> Run:
         with self._program.run(binary, self._orders, Limits(self._baseline.wall_limit()), counted=False) as run:
-            if failed := run.failure:
+            if failed := run.failure or (binary is self._binaries[_NEW] and self._screen(binary, run)):
                 raise TrialFailed(failed)
             return run
 
 
 @contextmanager
 def racing(
-    program: Program, baseline: Baseline, builds: Sequence[tuple[Texts, Commands | None]], orders: Mapping[int, Orders]
+    program: Program,
+    baseline: Baseline,
+    builds: Sequence[tuple[Texts, Commands | None]],
+    orders: Mapping[int, Orders],
+    screen: Screen = lambda binary, run: None,
 ) -> Iterator[Race]:
     """Fresh builds of the old and the new program, with no probes unless there are `orders`. Raises `TrialFailed`."""
     built = program.build_all(builds, Mode.TIME_ONLY if orders else Mode.BARE)
@@ -78,7 +91,7 @@ def racing(
     try:
         if failed := next((binary for binary in built if isinstance(binary, Failed)), None):
             raise TrialFailed(failed)
-        yield Race(program, baseline, binaries, orders)
+        yield Race(program, baseline, binaries, orders, screen)
     finally:
         for binary in binaries:
             binary.discard()

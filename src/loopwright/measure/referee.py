@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from loopwright.measure.baseline import Baseline, Version
 from loopwright.measure.build import Binary, side_by_side
@@ -22,6 +23,8 @@ _CLEARLY_SLOWER = 2.0
 _PREFIX_SECONDS = 0.5
 _QUICK_RUN_SECONDS = 0.3
 _SLOWEST_PACE = 2.0
+_PACED_SECONDS = 0.1
+"""One wait for the scheduler would make a shorter run seem slow throughout."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +61,7 @@ class Referee:
     """
 
     batch: int | None = None
+    final_check = "with strict arithmetic"
 
     def __init__(
         self,
@@ -86,7 +90,7 @@ class Referee:
 
         self._may_stop = _may_stop(program, self._counts)
         may_pace = not (self._may_stop or program.workload.timing.needs_whole_runs)
-        is_paced = pace and may_pace and 2 * pace.counts[region].seconds < pace.ending.seconds
+        is_paced = pace and may_pace and max(2 * pace.counts[region].seconds, _PACED_SECONDS) < pace.ending.seconds
         self._pace = pace if is_paced and not self._counts.aside else None
         images = baseline.run.images[region]
         useful = [call for call in images.calls if images.evidence(call) or images.is_steady(call)]
@@ -160,7 +164,7 @@ class Referee:
         builds = [(each.bare() if whole else each.probed, each.commands) for each in (old, new)]
         orders = {} if whole else {self._region: Orders(last_call=self._counts.calls if self._may_stop else 0)}
         try:
-            with racing(self._program, self._baseline, builds, orders) as race:
+            with racing(self._program, self._baseline, builds, orders, partial(self._wrong_output, new)) as race:
                 if whole:
                     found = Confirmation(race.of_program(), None)
                 else:
@@ -172,6 +176,10 @@ class Referee:
 
     def close(self) -> None:
         """No more trials will come."""
+
+    def _wrong_output(self, variant: Version, binary: Binary, run: Run) -> Failed | None:
+        """Where a region is watched, the strict check has seen to that."""
+        return None
 
     def _lack_of_variant(self, variant: Version, outcome: Timed) -> Failed | None:
         if variant.unproved and outcome.counts.unfinished_calls and not outcome.counts.calls:
@@ -243,7 +251,7 @@ def trial_seconds(program: Program, baseline: Baseline, region: int) -> float:
 
 def _may_stop(program: Program, counts: Counts) -> bool:
     """A shell command may go on after the program, and a metric is printed at its end."""
-    return not (program.workload.run or program.workload.metrics != (TIME,) or counts.aside)
+    return bool(counts.calls) and not (program.workload.run or program.workload.metrics != (TIME,) or counts.aside)
 
 
 def _prefix(counts: Counts, at_least: int) -> tuple[int, float]:

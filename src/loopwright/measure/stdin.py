@@ -39,6 +39,13 @@ class Input:
     def is_recorded(self) -> bool:
         return self._pipe is None
 
+    def record(self) -> None:
+        """All of it at once, for a program that cannot be handed a pipe."""
+        if not self.is_recorded:
+            with self.opened() as pipe:
+                while os.read(pipe, 1 << 16):
+                    pass
+
     @contextmanager
     def opened(self) -> Iterator[int]:
         source, self._pipe = self._pipe, None

@@ -11,12 +11,13 @@ from loopwright.measure.baseline import SAMPLE_BYTES, Baseline, Version
 from loopwright.measure.build import LOOSE_FLAGS, Binary
 from loopwright.measure.images import ROUNDING, UNTELLING, compare
 from loopwright.measure.outcome import Cause, Failed
-from loopwright.measure.output import Noise
+from loopwright.measure.output import Coverage, Noise, Output
 from loopwright.measure.probe import Orders
 from loopwright.measure.process import GiveUp, never
 from loopwright.measure.program import Limits, Program, Run
 from loopwright.measure.sources import Mode, Texts
 
+LOOSE = "its flags change the arithmetic, which needs --reassociate"
 _DELAY_SECONDS = 1.1
 """Long enough to show in any time that a program prints."""
 _UNKNOWN_ROUNDING = 1e-6
@@ -64,8 +65,9 @@ class StrictCheck:
         self._references: dict[_Kind, Run | Failed] = {}
         self._blank_runs: dict[_Kind, Run | Failed] = {}
         self._repeatable = False
-        self.noise: Noise | None = None
-        self.streams: tuple[str, ...] = ()
+        self._outputs: list[Output] = []
+        self._compared: Output | None = None
+        self.noise = Noise()
         self.reference_seconds = 0.0
 
     def __call__(self, variant: Version, *variant_calls: int, give_up: GiveUp = never) -> Failed | None:
@@ -76,7 +78,7 @@ class StrictCheck:
         texts, limit = self._texts(variant.probed, kind), self._baseline.build_limit
         binary = self._program.build(texts, self._mode(variant), give_up, limit, variant.commands)
         if isinstance(binary, Failed):
-            loose = Failed(Cause.WRONG_ANSWER, "its flags change the arithmetic, which needs --reassociate")
+            loose = Failed(Cause.WRONG_ANSWER, LOOSE)
             return loose if LOOSE_FLAGS in binary.detail else binary
         try:
             return self._verdict(variant, binary, kind, give_up)
@@ -84,11 +86,14 @@ class StrictCheck:
             binary.discard()
 
     @property
-    def compared(self) -> tuple[tuple[str, ...], int]:
-        """The streams of the output that were compared, and how many of their lines were masked as noise."""
-        noise = self.noise or frozenset()
-        streams = tuple(name for name in self.streams if output.Place(name) not in noise)
-        return streams, len({(place.stream, place.line) for place in noise if place.stream in streams})
+    def coverage(self) -> Coverage:
+        return self.noise.coverage(self._compared) if self._compared else Coverage()
+
+    def of_output(self, run: Run, regrouped: bool) -> Failed | None:
+        """For a run of a program with no probes, whose builds are all alike."""
+        kind = _Kind((0,), all_files=True, whole=True)
+        reference = self._reference(kind)
+        return reference if isinstance(reference, Failed) else self._other_output(reference, run, kind, regrouped)
 
     def blindness(self) -> Failed | None:
         """Why the output, all that there is to check a region by if it cannot be watched, would prove nothing."""
@@ -108,7 +113,8 @@ class StrictCheck:
             if mismatch := self._mismatch(reference, run, variant.regrouped):
                 return self._blame(mismatch, reference, kind)
             failed = self._other_output(reference, run, kind, variant.regrouped) if kind.whole else None
-            if failed and (variant.unproved or not self._agrees_at_times(reference, binary, kind, variant.regrouped)):
+            is_proved = not (variant.unproved or variant.commands)
+            if failed and not (is_proved and self._agrees_at_times(reference, binary, kind, variant.regrouped)):
                 return failed
             if not variant.rewritten:
                 return None
@@ -202,22 +208,25 @@ class StrictCheck:
         """
         if not self._first_difference(reference, run, regrouped):
             return None
-        for delay in (_DELAY_SECONDS, 0, 0) if self.noise is None else (0,):
+        for delay in (_DELAY_SECONDS, 0, 0) if not self._outputs else (0,):
             if isinstance(again := self._run_original(kind, delay), Failed):
                 return again
             with again:
                 assert reference.written and again.written
-                self.noise = output.noise(reference.written, again.written).union(self.noise or ())
+                self._outputs = self._outputs or [reference.written]
+                is_new = output.mismatch(self._outputs[0], again.written, self.noise, None, 0.0)
+                self._outputs += [again.written] * bool(is_new)
+                self.noise = output.noise(*self._outputs)
         difference = self._first_difference(reference, run, regrouped)
         return Failed(Cause.WRONG_ANSWER, difference) if difference else None
 
     def _first_difference(self, reference: Run, run: Run, regrouped: bool) -> str | None:
         assert reference.written and run.written
-        self.streams = tuple(name for name, contents in reference.written.streams.items() if contents)
+        self._compared = reference.written
         watched = {r.kind for images in reference.images.values() for ranges in images.calls.values() for r in ranges}
         rounding = max((ROUNDING[kind] for kind in watched if kind), default=_UNKNOWN_ROUNDING)
-        ignored, workload, tolerance = self.noise or frozenset(), self._program.workload, rounding if regrouped else 0.0
-        return output.mismatch(reference.written, run.written, ignored, workload.metric, tolerance, workload.further)
+        workload, tolerance = self._program.workload, rounding if regrouped else 0.0
+        return output.mismatch(reference.written, run.written, self.noise, workload.metric, tolerance, workload.further)
 
     def _blind_output(self, reference: Run, kind: _Kind, regrouped: bool) -> Failed | None:
         """An output that stays the same when the region is left out would let any replacement pass."""

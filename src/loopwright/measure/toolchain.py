@@ -6,18 +6,23 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+import subprocess
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cache
 from itertools import takewhile
 from pathlib import Path
 
-from loopwright.deploy import DeployError, compilers
+from loopwright.deploy import DeployError, Machine, compilers, this_machine
 from loopwright.deploy.languages import Language, is_header, language_of
 from loopwright.ir.errors import LoopwrightError
 from loopwright.ir.target import Target
 from loopwright.measure.families import Family, families, matches, user_table
 
+DEFAULT_CFLAGS = "-O3 -march=native"
+STAND_INS = "stand-ins-"
+"""How the name of a folder starts whose compilers are those of another machine."""
 # The first macro that is defined gives the width in bytes and the number of vector registers.
 _VECTOR_UNITS = {
     "__AVX512F__": (64, 32),
@@ -43,7 +48,7 @@ class Toolchain:
     `command` ends in the compiler itself, after any launcher such as ccache.
     `loose`: the flags allow other arithmetic than what is written, as -ffast-math does.
     `generated`: more flags, with which the headers and modules that the build makes are found.
-    `look_up` gives that of each file, where the project's own build tells.
+    `look_up` gives that of each file, where the project's own build tells. The program runs on the `machine`.
     """
 
     language: Language
@@ -57,6 +62,7 @@ class Toolchain:
     generated: tuple[str, ...] = ()
     remarks: tuple[str, ...] = ()
     look_up: Callable[[str], Toolchain] | None = field(default=None, compare=False)
+    machine: Machine = field(default_factory=this_machine)
 
     @property
     def driver(self) -> tuple[str, ...]:
@@ -176,7 +182,7 @@ def _toolchain(
         flags.append(family.openmp[0])
     version = ".".join(macros.get(name, "0") for name in family.version)
     loose = any(macros.get(name, "0") != "0" for name in _LOOSE_MACROS) or bool(family.regrouping_cause(flags))
-    target = replace(_with_caches(Target()), threads=threads)
+    target = replace(with_caches(Target(), _caches_here()), threads=threads)
     toolchain = Toolchain(language, command, tuple(flags), family, version, target, loose)
     if language is Language.FORTRAN:
         target, macros = replace(target, hints=tuple(family.hints.items())), _vector_macros(toolchain)
@@ -221,19 +227,39 @@ def _macros(command: Sequence[str], flags: Sequence[str], language: Language, na
         raise LoopwrightError(f"{shlex.join(command)} fails with the flags {shlex.join(flags)!r}:\n{error}") from error
 
 
-def _with_caches(target: Target) -> Target:
-    """Where the operating system does not tell, the defaults stay."""
-    levels: dict[int, tuple[int, int]] = {}
-    for cache in Path(f"/sys/devices/system/cpu/cpu{min(os.sched_getaffinity(0))}/cache").glob("index*"):
-        try:
-            kind, level, size, line = (
-                (cache / name).read_text().strip() for name in ("type", "level", "size", "coherency_line_size")
+def with_caches(target: Target, caches: Iterable[str]) -> Target:
+    """Each is given by Linux's words for its type, level, size and line. Where there are none, the defaults hold."""
+    found = filter(None, (re.fullmatch(r"(?:Data|Unified) (\d+) (\d+)K (\d+)", each) for each in caches))
+    levels, usual = sorted(tuple(map(int, each.groups())) for each in found), Target()
+    sizes, line = tuple({level: size << 10 for level, size, _ in levels}.values()), levels[0][2] if levels else 0
+    return replace(target, caches=sizes or usual.caches, cache_line=line or usual.cache_line)
+
+
+def _caches_here() -> Iterator[str]:
+    for index in Path(f"/sys/devices/system/cpu/cpu{min(os.sched_getaffinity(0))}/cache").glob("index*"):
+        with suppress(OSError):
+            yield " ".join(
+                (index / name).read_text().strip() for name in ("type", "level", "size", "coherency_line_size")
             )
-        except OSError:
-            continue
-        if kind != "Instruction":
-            levels[int(level)] = (int(size.removesuffix("K")) << 10, int(line))
-    if not levels:
-        return target
-    sizes, lines = zip(*(levels[level] for level in sorted(levels)), strict=True)
-    return replace(target, caches=sizes, cache_line=lines[0] or target.cache_line)
+
+
+def architecture_of(command: Sequence[str]) -> str | None:
+    """What it builds for, as `uname -m` would say there. None if it does not tell."""
+    done = subprocess.run([*command, "-dumpmachine"], stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    return None if done.returncode else done.stdout.partition("-")[0].replace("powerpc", "ppc").strip() or None
+
+
+def usual_flags(cc: str | None) -> str:
+    """A compiler for another kind of machine knows no native processor, and POWER has its own word for it."""
+    found = shutil.which((cc or default_compiler(Language.C)).partition(" ")[0])
+    may_differ = found and ("-linux" in os.path.basename(found) or STAND_INS in found or os.uname().machine != "x86_64")
+    return _accepted(found) if found and may_differ else DEFAULT_CFLAGS
+
+
+@cache
+def _accepted(compiler: str) -> str:
+    for flags in (DEFAULT_CFLAGS, "-O3 -mcpu=native"):
+        command = [compiler, *flags.split(), "-E", "-x", "c", os.devnull]
+        if not subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True).returncode:
+            return flags
+    return "-O3"

@@ -1,6 +1,9 @@
 """A profile, whatever took it."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from loopwright.profile.samples import Address
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,7 +21,8 @@ class Cost:
     """A share of the whole run, spent by one process.
 
     `places` are where in the user's code it was: the innermost first, then its callers. `library` names the code that
-    ran, if that was not the user's. `calls` are known to timers only.
+    ran, if that was not the user's. `calls` are known to timers only. `instructions` has the shares of those
+    of the user's that were sampled.
     """
 
     share: float
@@ -27,6 +31,7 @@ class Cost:
     library: str | None = None
     mpi: bool = False
     calls: int | None = None
+    instructions: Mapping[Address, float] = field(default_factory=dict, compare=False)
 
 
 @dataclass(frozen=True, slots=True)

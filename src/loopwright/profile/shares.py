@@ -37,9 +37,16 @@ def shared_out(source: str, samples: Sequence[Sample], seconds: float, users_pat
     leading = [each.thread in mains or bool(meaning.places) for each, meaning in zip(samples, meanings, strict=True)]
     spent = wall_seconds(_starts(samples, meanings, mains), [each.time for each in samples], leading).tolist()
     whole, shares = max(seconds, sum(spent)), defaultdict[tuple[int, Cost], float](float)
+    instructions = defaultdict[tuple[int, Cost], defaultdict[Address, float]](lambda: defaultdict(float))
     for each, meaning, own_seconds in zip(samples, meanings, spent, strict=True):
         shares[each.process, meaning] += own_seconds / whole
-    costs = tuple(replace(cost, share=share, process=process) for (process, cost), share in shares.items() if share)
+        if meaning.places and not (meaning.library or meaning.mpi) and own_seconds:
+            instructions[each.process, meaning][each.stack[0]] += own_seconds / whole
+    costs = tuple(
+        replace(cost, share=share, process=process, instructions=instructions[process, cost])
+        for (process, cost), share in shares.items()
+        if share
+    )
     own = frozenset(each.process for each in samples if each.program in programs)
     return Profile(source, seconds, costs, own if any(cost.mpi for cost in costs) else frozenset(), len(samples))
 

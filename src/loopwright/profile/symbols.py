@@ -38,8 +38,12 @@ class _Layout:
         return next((start + offset - part.start for part, start in self.code if offset in part), None)
 
 
+def linked_address(address: Address) -> int | None:
+    return _layout(address.file).linked(address.offset)
+
+
 def is_code(address: Address) -> bool:
-    return _layout(address.file).linked(address.offset) is not None
+    return linked_address(address) is not None
 
 
 def frames_at(addresses: Iterable[Address]) -> dict[Address, tuple[Frame, ...]]:

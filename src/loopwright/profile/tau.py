@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePath
@@ -53,11 +53,23 @@ def read_tau(location: str | os.PathLike[str], sources: Sequence[str]) -> Profil
     return Profile("TAU", longest / 1e6 if is_time else None, costs, nodes, notes=notes)
 
 
+def shares_of(threads: Sequence[Thread]) -> tuple[str, list[tuple[str, float]]]:
+    """The metric that is likest to time, and each timer's share of it over all threads, the greatest first."""
+    metric, totals = min((each.metric for each in threads), key=_preference, default=""), Counter[str]()
+    for timer in (timer for each in threads if each.metric == metric for timer in _own_timers(each)):
+        totals.update({timer.name: timer.exclusive})
+    return metric, [(name, value / (totals.total() or 1)) for name, value in totals.most_common()]
+
+
+def _preference(metric: str) -> tuple[bool, bool, str]:
+    """Time goes first, and the wall clock's before the processor's."""
+    return not _TIME.search(metric), "CPU" in metric, metric
+
+
 def _files(location: Path) -> list[Path]:
-    """Of several metrics, one that measures time, and the wall clock's before the processor's."""
     if not location.is_dir():
         return [location]
-    metrics = sorted(location.glob("MULTI__*/"), key=lambda m: (not _TIME.search(m.name), "CPU" in m.name, m.name))
+    metrics = sorted(location.glob("MULTI__*/"), key=lambda each: _preference(each.name))
     for folder in (location, *metrics):
         if found := files_in(folder):
             return found

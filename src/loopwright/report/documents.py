@@ -8,6 +8,7 @@ from typing import Any
 
 from loopwright.ir.errors import LoopwrightError, Span
 from loopwright.report.deploying import deployment
+from loopwright.report.dispatch import dispatch_document
 from loopwright.report.parameters import parameter_document
 from loopwright.report.summary import tally
 from loopwright.report.timing import interval_document, timing_document, trade_offs_document
@@ -20,6 +21,10 @@ Document = dict[str, Any]
 
 def tuning_document(result: TuneResult, store: Path | None, tags: Mapping[str, str]) -> Document:
     """`store` is None if it is the default one."""
+    return {**search_document(result), "deploy": asdict(deployment(result, store, tags))}
+
+
+def search_document(result: TuneResult) -> Document:
     toolchain = result.toolchain
     return {
         "compiler": toolchain.title,
@@ -33,7 +38,6 @@ def tuning_document(result: TuneResult, store: Path | None, tags: Mapping[str, s
         "regions": [_region(region) for region in result.regions],
         "application": result.application and _application(result.application),
         "parameters": result.parameters and parameter_document(result.parameters),
-        "deploy": asdict(deployment(result, store, tags)),
     }
 
 
@@ -83,9 +87,11 @@ def _region(region: RegionResult) -> Document:
         "commonest_refusal": region.commonest_refusal or None,
         "search_seconds": region.seconds,
         "runner": region.runner,
+        "nodes": region.nodes,
         "steady": region.steady,
         "winner": region.winner and _winner(region.winner),
         "runners_up": list(map(_winner, region.runners_up)),
+        "dispatch": region.dispatch and dispatch_document(region.dispatch),
         "trade_offs": trade_offs_document(region.trade_offs),
         "stored_at": region.stored_at and str(region.stored_at),
         "direct_program": region.direct_program and str(region.direct_program),
@@ -101,6 +107,7 @@ def _application(application: Application) -> Document:
         **interval_document(application.comparison),
         "faster": application.comparison.faster,
         "compared": application.compared,
+        "not_compared": application.skipped,
         "masked_lines": application.masked,
         "check": application.check,
         "run": application.run,

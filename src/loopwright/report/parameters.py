@@ -1,9 +1,10 @@
 """What a search of parameters found, as rows of a summary and for JSON."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
+from loopwright.measure.strict import LOOSE
 from loopwright.report.units import counted
 from loopwright.tuning.parameters.outcome import Comparing, ParameterResult
 from loopwright.tuning.parameters.space import described
@@ -17,12 +18,18 @@ def parameter_rows(found: ParameterResult) -> Iterator[tuple[str, str]]:
         yield "best", described(found.values)
         if found.comparing:
             yield "result", _agreement(found.comparing)
+            yield from unchecked_rows(found.comparing.skipped)
     for each in found.rejected[:_MOST_REJECTIONS_SHOWN]:
         yield "rejected", f"{described(each.values)}: {each.reason}"
     if (more := len(found.rejected) - _MOST_REJECTIONS_SHOWN) > 0:
         yield "rejected", f"{more} more; --json lists them all"
-    if found.rejected and found.comparing and not found.comparing.check:
+    if any(each.reason != LOOSE for each in found.rejected) and found.comparing and not found.comparing.check:
         yield "", "if the output may differ, as where it names the values, judge it with --check"
+
+
+def unchecked_rows(skipped: Sequence[str]) -> Iterator[tuple[str, str]]:
+    if skipped:
+        yield "unchecked", f"{', '.join(skipped)}: not the same from run to run, so give a --check that looks into that"
 
 
 def command_lines(found: ParameterResult) -> Iterator[str]:

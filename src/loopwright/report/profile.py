@@ -2,9 +2,12 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 
+from loopwright.report.compiled import compiled_rows
 from loopwright.report.documents import Document
 from loopwright.report.units import cost, counted, rounded
+from loopwright.report.values import value_rows, values_document
 from loopwright.tuning.hot import HotCode, HotNest, HotNests
 from loopwright.tuning.results import Basis
 
@@ -18,7 +21,7 @@ def profile_text(hot: HotNests) -> str:
     entries: list[HotNest | HotCode] = [*hot.nests, *hot.functions]
     entries.sort(key=lambda entry: -entry.share)
     table = _aligned([("share", "calls", "where", "nest", "can be tuned"), *map(_row, entries)])
-    parts = [[_heading(hot)], table if entries else [], list(_rest(hot)), [_ceiling(hot)]]
+    parts = [[_heading(hot)], table if entries else [], list(_rest(hot)), *map(evidence, hot.nests), [_ceiling(hot)]]
     return "\n\n".join("\n".join(lines) for lines in parts if lines) + "\n"
 
 
@@ -37,8 +40,9 @@ def profile_document(hot: HotNests) -> Document:
     return {
         "source": taken and taken.source,
         "seconds": hot.seconds,
+        "values_seconds": hot.valued_seconds,
         "samples": taken and taken.samples,
-        "nests": list(map(_nest_document, hot.nests)),
+        "nests": list(map(nest_document, hot.nests)),
         "functions": [
             {"name": f.function, "file": f.path or None, "line": f.line or None, "share": f.share, "calls": f.calls}
             for f in hot.functions
@@ -53,7 +57,7 @@ def profile_document(hot: HotNests) -> Document:
     }
 
 
-def _nest_document(nest: HotNest) -> Document:
+def nest_document(nest: HotNest) -> Document:
     return {
         "name": nest.name,
         "file": nest.span.path,
@@ -63,11 +67,26 @@ def _nest_document(nest: HotNest) -> Document:
         "estimated": nest.estimated,
         "calls": nest.calls,
         "tunable": nest.tunable,
+        "values": list(map(values_document, nest.values)),
+        "compiled": list(map(asdict, nest.compiled)),
+        "memory": list(map(asdict, nest.memory)),
+        "remarks": list(map(asdict, nest.remarks)),
         "refusals": [
             {"file": r.span and r.span.path, "line": r.span and r.span.line, "reason": r.reason, "way_out": r.way_out}
             for r in nest.refusals
         ],
     }
+
+
+def evidence(nest: HotNest) -> list[str]:
+    """Nothing if only its share is known."""
+    rows = [*(row for values in nest.values for row in value_rows(values)), *compiled_rows(nest)]
+    for bound in nest.memory:
+        alone = ", ".join(f"{name} {gain:.1f}x" for name, gain in bound.by_array.items() if len(bound.by_array) > 1)
+        text = f"line {bound.line}: {bound.gain:.1f}x as fast with all arrays in the first cache"
+        rows.append(("memory", text + f"; with one: {alone}" * bool(alone)))
+    heading = f"{nest.span.path}:{nest.span.line}  {nest.name}"
+    return [heading, *(f"  {label:<10} {text}" for label, text in rows)] if rows else []
 
 
 def _heading(hot: HotNests) -> str:

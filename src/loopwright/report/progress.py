@@ -20,14 +20,14 @@ from loopwright.tuning.results import Event, Note, Profiled, Progress, Step, Tri
 def progress_display() -> Iterator[Progress]:
     console = Console(stderr=True)
     if not (sys.stderr.isatty() and console.is_interactive):
-        yield _print_plainly
+        yield print_plainly
         return
     # It is drawn only when something happens, since a refreshing thread would run beside the timings.
     with Live(console=console, auto_refresh=False, transient=True, redirect_stdout=False) as live:
         yield _LiveDisplay(live)
 
 
-def _print_plainly(event: Event) -> None:
+def print_plainly(event: Event) -> None:
     if isinstance(event, Profiled):
         sys.stderr.writelines(f"{line}\n" for line in brief(event.hot))
     else:

@@ -12,6 +12,7 @@ from loopwright.deploy import Variant
 from loopwright.deploy.facts import NAME
 from loopwright.deploy.tags import spelt
 from loopwright.deploy.variant import build_text, to_json, unproved_text
+from loopwright.learn.tree import stored_outline
 from loopwright.store.inventory import Item
 from loopwright.store.merging import Action
 from loopwright.store.variants import DIRECT
@@ -128,6 +129,7 @@ def _particulars(item: Item, variant: Variant) -> Iterator[tuple[str, str]]:
     yield "choices", ", ".join(f"{c.get('name')}={c.get('value')}" for c in variant.trace if isinstance(c, dict))
     for number, each in enumerate(variant.runners_up, start=2):
         yield f"version {number}", f"{each.recipe}; {_figures(each.figures)}"
+    yield from (("dispatch", line) for line in stored_outline(variant.dispatch))
     yield "result", unproved_text(variant.unproved) if variant.unproved else "proved to keep every dependence"
     yield "sums", "regrouped" * variant.reassociated
     yield "build", build_text(variant.build)
@@ -144,12 +146,14 @@ def _particulars(item: Item, variant: Variant) -> Iterator[tuple[str, str]]:
 
 
 def _figures(figures: Mapping[str, Any]) -> str:
-    def shown(value: object) -> str:
+    def shown(name: str, value: object) -> str:
         if isinstance(value, list) and value and all(isinstance(each, int | float) for each in value):
+            if name == "interval":
+                return " to ".join(f"{each:.3g}" for each in value)
             return f"{statistics.median(value):.3g}{'' if figures.get('basis') == 'metric' else ' s'}"
         return str(value)
 
-    return ", ".join(f"{name} {shown(value)}" for name, value in figures.items() if value not in (None, False))
+    return ", ".join(f"{name} {shown(name, value)}" for name, value in figures.items() if value not in (None, False))
 
 
 def _diff(variant: Variant) -> Iterator[str]:

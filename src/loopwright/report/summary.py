@@ -4,13 +4,14 @@ import math
 import shlex
 import statistics
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from loopwright.deploy.variant import build_text, unproved_text
 from loopwright.measure.outcome import Failed
 from loopwright.report.deploying import deployment
-from loopwright.report.parameters import command_lines, parameter_rows
+from loopwright.report.dispatch import dispatch_rows
+from loopwright.report.parameters import command_lines, parameter_rows, unchecked_rows
 from loopwright.report.timing import interval_rows, timing_lines, trade_off_rows
 from loopwright.report.units import cost, counted, rounded
 from loopwright.tuning.reading import Reading
@@ -22,12 +23,13 @@ _RUNNERS = {
     Runner.RANKS: ", many in each run, on every rank",
     Runner.CAPTURE: ", on the saved calls",
     Runner.RELOAD: ", each loaded into a run",
+    Runner.HARNESS: ", on random operands",
 }
 
 
 def summary(result: TuneResult, store: Path | None, tags: Mapping[str, str]) -> str:
     """`store` is None if it is the default one."""
-    lines = [line for region in result.regions for line in _region(region, result)]
+    lines = [line for region in result.regions for line in region_lines(region, result)]
     lines += _application(result.application, result.basis) if result.application else []
     if result.parameters and not result.rewrites_nothing:
         lines += ["parameters", *(f"  {label:<10} {text}" for label, text in parameter_rows(result.parameters))]
@@ -67,23 +69,27 @@ def tally(trials: Sequence[Trial]) -> dict[str, int]:
     return dict(Counter(endings).most_common())
 
 
-def _region(region: RegionResult, result: TuneResult) -> Iterator[str]:
+def region_lines(region: RegionResult, result: TuneResult) -> Iterator[str]:
     toolchain = result.toolchain.for_file(region.span.path)
     platform = f"{toolchain.title} {shlex.join(toolchain.flags)}, {counted(toolchain.team, 'thread')}"
     if result.rewrites_nothing:
         yield "whole program" + f"   {platform}" * bool(toolchain.command)
     else:
         yield f"{region.span.path}:{region.span.line}  {region.name}   {platform}"
-    for label, text in _rows(region, result):
-        yield f"  {label:<10} " + text.replace("\n", "\n" + " " * 13)
+    yield from labelled(_rows(region, result))
     if region.trials:
         endings = ", ".join(f"{count} {ending}" for ending, count in tally(region.trials).items())
         how = _RUNNERS.get(region.runner, "") if region.runner else ""
+        how += f", on {region.nodes} nodes" * (region.nodes > 1)
         yield f"  {counted(len(region.trials), 'variant')} in {region.seconds:.0f} s{how}: {endings}"
     if region.recalled:
         yield f"  {counted(region.recalled, 'variant')} recalled from earlier runs (--afresh measures all again)"
     if region.refused_points:
         yield f"  {counted(region.refused_points, 'point')} refused; the commonest reason: {region.commonest_refusal}"
+
+
+def labelled(rows: Iterable[tuple[str, str]]) -> Iterator[str]:
+    return (f"  {label:<10} " + text.replace("\n", "\n" + " " * 13) for label, text in rows)
 
 
 def _application(application: Application, basis: Basis) -> Iterator[str]:
@@ -110,6 +116,7 @@ def _application(application: Application, basis: Basis) -> Iterator[str]:
     yield f"  tuned      {cost(new, basis, spread)}    {gain}"
     yield from (f"  {label:<10} {text}" for label, text in interval_rows(application.comparison))
     yield f"  result     with strict arithmetic, {agreement}"
+    yield from (f"  {label:<10} {text}" for label, text in unchecked_rows(application.skipped))
 
 
 def _rows(region: RegionResult, result: TuneResult) -> Iterator[tuple[str, str]]:
@@ -124,6 +131,7 @@ def _rows(region: RegionResult, result: TuneResult) -> Iterator[tuple[str, str]]
     elif region.original_cost is not None:
         yield "original", cost(region.original_cost, result.basis)
     yield from parameter_rows(result.parameters) if result.parameters and result.rewrites_nothing else ()
+    yield from dispatch_rows(region.dispatch) if region.dispatch else ()
     yield from trade_off_rows(region.trade_offs)
     if region.steady:
         yield "weak check", "this input is a steady state: the region wrote only the values that were there"

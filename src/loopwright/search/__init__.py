@@ -1,10 +1,11 @@
 """Searching a space that is written as a function of recorded choices. Knows nothing of loops."""
 
 from loopwright.search.engine import Point, Search
-from loopwright.search.objective import Result, Trial, minimize
+from loopwright.search.objective import Result, minimize
+from loopwright.search.precedent import Precedent
 from loopwright.search.space import Chooser, Invalid, Space, first_guess, replay, sample
 from loopwright.search.strategies import LIBRARIES, STRATEGIES, strategy_named
-from loopwright.search.trace import Choice, Offer, Trace, following
+from loopwright.search.trace import Choice, Offer, Trace, Trial, following
 
 __all__ = [
     "LIBRARIES",
@@ -14,6 +15,7 @@ __all__ = [
     "Invalid",
     "Offer",
     "Point",
+    "Precedent",
     "Result",
     "Search",
     "Space",

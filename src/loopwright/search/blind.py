@@ -26,6 +26,6 @@ def at_random(ledger: Ledger, random: Random) -> Iterator[Pick]:
 def anywhere(ledger: Ledger, random: Random) -> Generator[Pick, None, Trace]:
     """Yield random picks until one is valid, and return its trace."""
     while True:
-        yield ledger.tree.somewhere_new(random.randrange)
+        yield ledger.tree.anywhere(random, ledger.misses_in_a_row)
         if ledger.misses_in_a_row == 0 and ledger.latest is not None:
             return ledger.latest

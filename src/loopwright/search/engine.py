@@ -1,6 +1,6 @@
 """The ask-and-tell interface that every strategy sits behind."""
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain
 from math import inf, isfinite
@@ -9,11 +9,13 @@ from time import monotonic
 from typing import Generic, TypeVar
 
 from loopwright.search.ledger import Ledger, Observation
+from loopwright.search.precedent import TRUSTED, Precedent
 from loopwright.search.space import Chooser, Invalid, Space
 from loopwright.search.strategies import strategy_named
 from loopwright.search.trace import Pick, Trace, following, with_tuples
 
 T = TypeVar("T")
+_PRECEDENTS_TRIED = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +28,7 @@ class Search(Generic[T]):
     """Hands out the valid points of a space, none twice.
 
     It begins at `start`, or as near as the offers allow. A choice that `start` does not name takes its guess.
+    The best points of the likeliest `precedents` follow it, or with no `start` come first.
     """
 
     def __init__(
@@ -34,12 +37,16 @@ class Search(Generic[T]):
         strategy: str | None = None,
         seed: int | None = None,
         start: Trace | Mapping[str, Hashable] | None = None,
+        precedents: Iterable[Precedent] = (),
     ) -> None:
         self._space = space
-        self._ledger = Ledger()
+        alike = sorted((each for each in precedents if each.best is not None), key=lambda each: -each.weight)
+        self._ledger = Ledger(precedents=alike)
         wanted = start.as_dict() if isinstance(start, Trace) else start or {}
-        opening = following({name: with_tuples(value) for name, value in wanted.items()})
-        self._picks: Iterator[Pick] = chain([opening], strategy_named(strategy)(self._ledger, Random(seed)))
+        own = following({name: with_tuples(value) for name, value in wanted.items()})
+        predicted = [following(each.best or {}) for each in alike[:_PRECEDENTS_TRIED] if each.weight >= TRUSTED]
+        openings = [*predicted, own] if start is None else [own, *predicted]
+        self._picks: Iterator[Pick] = chain(openings, strategy_named(strategy)(self._ledger, Random(seed)))
         self._last_run_seconds = 0.0
         self._given_up = False
 

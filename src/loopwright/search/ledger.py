@@ -2,10 +2,11 @@
 
 from bisect import insort
 from collections import Counter
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import inf
 
+from loopwright.search.precedent import Precedent
 from loopwright.search.trace import Offer, Path, Trace
 from loopwright.search.tree import Tree
 
@@ -34,12 +35,14 @@ class Ledger:
     """`pending` holds the points that were handed out and have no result yet, and `latest` is the last valid one.
 
     `offers` has the widest offer that each choice has made in a valid point.
+    Of the `precedents`, the likeliest is first.
     """
 
     tree: Tree = field(default_factory=Tree)
     observations: list[Observation] = field(default_factory=list)
     pending: list[Trace] = field(default_factory=list)
     offers: dict[str, Offer] = field(default_factory=dict)
+    precedents: Sequence[Precedent] = ()
     latest: Trace | None = None
     misses_in_a_row: int = 0
     _outcomes: dict[Path | None, Observation | None] = field(default_factory=dict)

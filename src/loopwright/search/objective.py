@@ -1,6 +1,6 @@
 """Searching a space for the least value of a Python function."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from contextlib import closing
 from dataclasses import dataclass
 from math import isfinite
@@ -8,17 +8,11 @@ from time import monotonic
 from typing import Generic, TypeVar
 
 from loopwright.search.engine import Search
+from loopwright.search.precedent import Earlier, Precedent
 from loopwright.search.space import Space
-from loopwright.search.trace import Trace
+from loopwright.search.trace import Trace, Trial
 
 T = TypeVar("T")
-
-
-@dataclass(frozen=True, slots=True)
-class Trial(Generic[T]):
-    value: T
-    cost: float | None
-    trace: Trace
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,15 +34,17 @@ def minimize(
     budget: float | None = None,
     goal: float | None = None,
     start: Trace | Mapping[str, Hashable] | None = None,
+    earlier: Iterable[Earlier] | None = None,
 ) -> Result[T]:
     """Find the point of `space` where `objective` is least. None, NaN and infinity count as failures.
 
     Stops after `trials` calls of the objective, after `budget` seconds, at a cost of `goal` or less, or when the
     space is exhausted, whichever comes first. `start` names the choices of the first point.
+    `earlier` are the trials of a like search, or pairs of choices and a cost. They guide this one, and are not results.
     """
     deadline = None if budget is None else monotonic() + budget
     done: list[Trial[T]] = []
-    with closing(Search(space, strategy, seed, start)) as search:
+    with closing(Search(space, strategy, seed, start, [Precedent.of(earlier or ())])) as search:
         while (trials is None or len(done) < trials) and (points := search.ask(1, deadline)):
             (point,) = points
             cost = objective(point.value)

@@ -93,6 +93,6 @@ def _range(item: str, start: str, end: str, kind: str | None, amount: str | None
     while min(first, last) <= value <= max(first, last):
         yield value.normalize()
         if kind == "*":
-            value = value * step if rising else value / step
+            value = value * step if rising else value / step if "." in item.replace("..", "") else value // step
         else:
             value += step if rising else -step

@@ -103,7 +103,7 @@ class Requirement:
     def _value(self, node: ast.expr) -> _Term:
         match node:
             case ast.Constant(str() | int() | float() as constant) if not isinstance(constant, bool):
-                return lambda _: _meaning(str(constant))
+                return lambda _: constant if isinstance(constant, int) else _meaning(str(constant))
             case ast.Name(marked):
                 name = self._known(marked)
                 return lambda values: _meaning(values[name])

@@ -23,6 +23,10 @@ class Invalid(Exception):
     """Raised by a space to reject the choices made so far."""
 
 
+class Unmet(Invalid):
+    """The choices break a constraint of the user's, so they were never meant to be a point."""
+
+
 def _numbered(name: str, uses: Counter[str]) -> str:
     uses[name] += 1
     return name if uses[name] == 1 else f"{name}#{uses[name]}"
@@ -110,13 +114,13 @@ def first_guess(space: Space[T]) -> tuple[T, Trace]:
 
 def sample(space: Space[T], random: Random, attempts: int = 1000) -> tuple[T, Trace]:
     """Return a random valid point. Raises the last `Invalid` once the attempts or the points have run out."""
-    rejected = Tree()
+    rejected, misses = Tree(), 0
     while True:
-        choose = Chooser(rejected.somewhere_new(random.randrange))
+        choose = Chooser(rejected.anywhere(random, misses))
         try:
             return space(choose), choose.trace
         except Invalid:
             rejected.add(choose.trace)
-            attempts -= 1
-            if attempts <= 0 or rejected.exhausted:
+            misses += 1
+            if misses >= attempts or rejected.exhausted:
                 raise

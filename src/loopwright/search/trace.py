@@ -7,10 +7,11 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import asinh
 from numbers import Real
-from typing import Any, TypeGuard
+from typing import Any, Generic, TypeGuard, TypeVar
 
 from loopwright.search.orders import Order, Orders
 
+T = TypeVar("T")
 Path = tuple[Hashable, ...]
 """The values of one run of a space, in order. They tell it from every other run."""
 
@@ -161,5 +162,14 @@ def _with_lists(value: object) -> object:
     return [_with_lists(part) for part in value] if isinstance(value, tuple) else value
 
 
+@dataclass(frozen=True, slots=True)
+class Trial(Generic[T]):
+    value: T
+    cost: float | None
+    trace: Trace
+
+
 def with_tuples(value: Any) -> Any:
+    """Lists and NumPy's arrays become tuples, and NumPy's numbers Python's."""
+    value = value.tolist() if hasattr(value, "tolist") else value
     return tuple(map(with_tuples, value)) if isinstance(value, list) else value

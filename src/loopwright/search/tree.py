@@ -6,8 +6,11 @@ from bisect import bisect_right, insort
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from random import Random
 
 from loopwright.search.trace import Offer, Path, Pick, Trace
+
+_MISSES_BEFORE_RETREAT = 12
 
 
 @dataclass(slots=True)
@@ -69,6 +72,18 @@ class Tree:
             return value
 
         return pick
+
+    def anywhere(self, random: Random, misses: int) -> Pick:
+        """A random new pick. After many `misses`, every other one keeps a share of the defaults.
+
+        Where few points are valid, that is mostly because each change from the defaults can spoil one.
+        """
+        if misses < _MISSES_BEFORE_RETREAT or misses % 2:
+            return self.somewhere_new(random.randrange)
+        kept = random.uniform(0.5, 1)
+        return self.somewhere_new(
+            random.randrange, lambda offer: offer.default if random.random() < kept else random.choice(offer.values)
+        )
 
     def _open_value(self, offer: Offer, select: Callable[[int], int]) -> Hashable:
         closed = self._closed if len(self._closed) < len(offer.values) else []

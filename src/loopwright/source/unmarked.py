@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from loopwright.source.openmp import TakenOver, TakeOver
 
 MAX_GROWN = 4
 MAX_BETWEEN = 8
+_NUMBERED = re.compile(r"(.+)\.loop(\d{1,6})(?:-(\d{1,6}))?")
 
 Own = TypeVar("Own")
 
@@ -31,12 +33,14 @@ class Selection:
     """`judge` tells whether a region is modelled as a whole; without it, every outermost nest is taken as it is.
 
     With `lines`, only the regions that hold one of them are wanted. With `take_over`, OpenMP constructs are offered
-    to it, in marked regions too.
+    to it, in marked regions too. If any of the `labels` is such as `smooth.loop0` or `smooth.loop1-2`, the regions are
+    those outermost nests of that function, counted from 0.
     """
 
     judge: Callable[[Region, Dialect], Fit | Refusal] | None = None
     lines: frozenset[int] | None = None
     take_over: TakeOver | None = None
+    labels: tuple[str, ...] = ()
 
     def wants(self, first: int, last: int) -> bool:
         return self.lines is None or not self.lines.isdisjoint(range(first, last + 1))
@@ -79,6 +83,12 @@ def _all_nests(items: Iterable[Item[Own]]) -> Iterator[Item[Own]]:
     for nest in outermost(items):
         yield nest
         yield from _all_nests(_nests_in(nest))
+
+
+def _all_runs(runs: Iterable[Sequence[Item[Own]]]) -> Iterator[Sequence[Item[Own]]]:
+    for run in runs:
+        yield run
+        yield from _all_runs(inner for item in run for inner in item.inner)
 
 
 def _names(items: Iterable[Item[Own]]) -> dict[Item[Own], str]:
@@ -133,9 +143,27 @@ class Division(Generic[Own]):
         self._fits: dict[tuple[Item[Own], ...], Fit | Refusal] = {}
         self.regions: list[Region] = []
         self.refused: list[tuple[str, Refusal]] = []
-        for run in runs:
+        numbered = [found for label in selection.labels if (found := _NUMBERED.fullmatch(label))]
+        for label in numbered:
+            self._pick(runs, label[0], label[1], range(int(label[2]), int(label[3] or label[2]) + 1))
+        for run in () if numbered else runs:
             self._divide(run)
         self.regions.sort(key=lambda region: region.span.start)
+
+    def _pick(self, runs: Sequence[Sequence[Item[Own]]], name: str, function: str, numbers: range) -> None:
+        nests = [each for run in runs for each in outermost(run) if each.function == function]
+        if not numbers or numbers.stop > len(nests):
+            return
+        first, last = nests[numbers[0]], nests[numbers[-1]]
+        try:
+            if not (run := next((each for each in _all_runs(runs) if first in each and last in each), None)):
+                raise Refusal("these loops do not lie side by side in one block")
+            region = self._translate(name, [each.own for each in run[run.index(first) : run.index(last) + 1]])
+            if any(_overlap(region.span, each.span) for each in self.regions):
+                raise Refusal("these loops overlap others that the recipe names", region.span)
+            self.regions.append(region)
+        except Refusal as refusal:
+            self.refused.append((name, refusal))
 
     def _divide(self, run: Sequence[Item[Own]]) -> None:
         done = 0

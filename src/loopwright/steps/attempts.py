@@ -14,8 +14,10 @@ from loopwright.steps.naming import MAX_NUMBER
 from loopwright.transform.legality import Violation, checked
 from loopwright.transform.nest import Leaf, Loop, Nest, Node, leaves, map_leaves
 from loopwright.transform.reorder import copied, sunk
+from loopwright.transform.rewrites.regroup import operator_of
 
 Arguments = ParamSpec("Arguments")
+MAY_REGROUP = "--reassociate allows the sum to be regrouped"
 
 
 def force(
@@ -34,6 +36,25 @@ def force(
                 raise
             note = f"forced past the {dependence.describe(nest.known)}"
             nest = replace(nest, waived=nest.waived | {dependence.name}, unproved=(*nest.unproved, note))
+
+
+def regrouping(
+    step: Callable[Concatenate[Nest, Arguments], Nest], nest: Nest, /, *args: Arguments.args, **kwargs: Arguments.kwargs
+) -> Nest:
+    """Take a step, and under `--reassociate` let it change the order of a sum's terms."""
+    while True:
+        try:
+            return step(nest, *args, **kwargs)
+        except Violation as violation:
+            dependence = violation.dependence
+            (total, other), statement = dependence.elements, dependence.source
+            is_sum = statement is dependence.sink and total == other and operator_of(statement.body, total)
+            if not is_sum or dependence.name in nest.regrouped:
+                raise
+            if not nest.context.reassociate:
+                violation.way_out = MAY_REGROUP
+                raise
+            nest = replace(nest, regrouped=nest.regrouped | {dependence.name}).noting(f"regroup({total.array})")
 
 
 def proved(nest: Nest, step: str) -> Nest:

@@ -9,7 +9,7 @@ from loopwright.analysis.dependences import Dependence
 from loopwright.ir.errors import Refusal
 from loopwright.ir.types import Scalar, is_integer
 from loopwright.ir.walk import names_in
-from loopwright.steps.attempts import first_legal, proved, span_of, when_perfect
+from loopwright.steps.attempts import MAY_REGROUP, first_legal, proved, span_of, when_perfect
 from loopwright.steps.naming import LoopRef, chain_of, in_range, name_of, one_of
 from loopwright.steps.order import skewed
 from loopwright.steps.storage import expanded
@@ -32,12 +32,7 @@ def vectorize(nest: Nest, loop: LoopRef, lanes: int | None = None) -> Nest:
     A sum along the loop is regrouped if it is of integers, or under `--reassociate`.
     """
     name = name_of(nest, loop)
-    if lanes is None:
-        types = (element.type for statement in nest.statements_in(name) for element in statement.elements)
-        widest = max((of.size for of in types if isinstance(of, Scalar)), default=8)
-        lanes = max(2, nest.context.target.vector_bytes // max(widest, 4))
-    if not isinstance(lanes, int) or lanes not in LANES:
-        raise nest.refusal(f"a vector has 2, 4, 8, 16, 32 or 64 lanes, not {lanes!r}")
+    lanes = lanes_for(nest, name, lanes)
     nested = (*map(nest.loop, nest.around(name)), *(inner for inner, _ in loops(nest.loop(name).body)))
     if any(other.has(Vectorize) for other in nested):
         reason = f"cannot vectorize({name}): the loop lies in or around vectors already"
@@ -47,6 +42,16 @@ def vectorize(nest: Nest, loop: LoopRef, lanes: int | None = None) -> Nest:
     passes, inner = reorder.in_passes(nest, name, lanes, (Unroll(),))
     ways = [partial(unordered, nest, name, mark, step), partial(unordered, passes, inner, mark, step)]
     return first_legal(ways[nest.loop(name).has(Parallel) :])
+
+
+def lanes_for(nest: Nest, name: str, lanes: int | None) -> int:
+    if lanes is None:
+        types = (element.type for statement in nest.statements_in(name) for element in statement.elements)
+        widest = max((of.size for of in types if isinstance(of, Scalar)), default=8)
+        lanes = max(2, nest.context.target.vector_bytes // max(widest, 4))
+    if not isinstance(lanes, int) or lanes not in LANES:
+        raise nest.refusal(f"a vector has 2, 4, 8, 16, 32 or 64 lanes, not {lanes!r}")
+    return lanes
 
 
 def parallelize(nest: Nest, loop: LoopRef, schedule: str = "static", chunk: int | None = None) -> Nest:
@@ -109,7 +114,7 @@ def _without(nest: Nest, name: str, violation: Violation) -> Nest | None:
             return None
     if nest.context.reassociate or is_integer(nest.model.arrays[array].type):
         return summed
-    violation.way_out = "--reassociate allows the sum to be regrouped"
+    violation.way_out = MAY_REGROUP
     return None
 
 

@@ -80,7 +80,7 @@ def split(nest: Nest, loop: LoopRef, at: int | str) -> Nest:
     """
     name = name_of(nest, loop)
     known = {label: size.name for label, size in nest.model.sizes.items()} | {n: n for n in nest.around(name)}
-    border = _affine(nest, str(at), known)
+    border = affine_of(nest, str(at), {label: Affine.of(each) for label, each in known.items()})
     parts = _where(nest, name, less(name, border)), _copy_where(nest, name, at_least(name, border))
     return proved(nest.replacing(name, *parts[0], *parts[1]), f"split({name} at {border})")
 
@@ -111,7 +111,7 @@ def _copy_where(nest: Nest, name: str, condition: Formula) -> tuple[Node, ...]:
     return tuple(reorder.copied(node, Names(nest.names)) for node in _where(nest, name, condition))
 
 
-def _affine(nest: Nest, text: str, known: Mapping[str, str]) -> Affine:
+def affine_of(nest: Nest, text: str, known: Mapping[str, Affine]) -> Affine:
     wrong = nest.refusal(f"{text[:80]!r} is not a sum of multiples of sizes and outer counters, such as n/2 + 1")
 
     def value(node: ast.expr) -> Affine:
@@ -119,7 +119,7 @@ def _affine(nest: Nest, text: str, known: Mapping[str, str]) -> Affine:
             case ast.Constant(value=int(number)):
                 return Affine.of(in_range(nest, "a number", number, 0, MAX_NUMBER))
             case ast.Name(id=name):
-                return Affine.of(known[one_of(nest, "size or outer loop", name, known)])
+                return known[one_of(nest, "size or outer loop", name, known)]
             case ast.UnaryOp(op=ast.USub()):
                 return -value(node.operand)
             case ast.BinOp(op=op):

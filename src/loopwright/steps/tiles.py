@@ -83,7 +83,7 @@ def tile_by_matrix(nest: Nest, loops: Sequence[LoopRef], matrix: Sequence[Sequen
     names = chain_of(nest, loops)
     if len(matrix) != len(names) or any(len(row) != len(names) for row in matrix):
         raise nest.refusal(f"the loops {', '.join(names)} need a matrix of {len(names)} rows and as many columns")
-    inverse = _inverse([[in_range(nest, "an entry", x, -MAX_NUMBER) for x in row] for row in matrix])
+    inverse = inverse_of([[in_range(nest, "an entry", x, -MAX_NUMBER) for x in row] for row in matrix])
     if inverse is None:
         raise nest.refusal("the columns of the matrix span no tile, since they are linearly dependent")
 
@@ -103,7 +103,7 @@ def tile_by_matrix(nest: Nest, loops: Sequence[LoopRef], matrix: Sequence[Sequen
     return when_perfect(nest, names, tiled)
 
 
-def _inverse(matrix: Sequence[Sequence[int]]) -> list[list[Fraction]] | None:
+def inverse_of(matrix: Sequence[Sequence[int]]) -> list[list[Fraction]] | None:
     """Exactly, which floating-point libraries cannot."""
     size = len(matrix)
     rows = [[*map(Fraction, row), *(Fraction(k == i) for k in range(size))] for i, row in enumerate(matrix)]

@@ -32,8 +32,9 @@ def specialize(nest: Nest, name: str, value: int | float, up_to: int | None = No
     read = (variable for statement in nest.model.statements for variable in _variables(statement.body))
     sums = {accumulator.variable for accumulator in nest.model.accumulators}
     reals = {variable.name: variable for variable in read if variable.type in (FLOAT, DOUBLE) and variable not in sums}
-    one_of(nest, "unchanging number", name, {*nest.model.sizes, *reals})
-    if name not in nest.model.sizes:
+    integers = specialisable(nest)
+    one_of(nest, "unchanging number", name, {*integers, *reals})
+    if name not in integers:
         if up_to is not None or not math.isfinite(value) or (reals[name].type == FLOAT and abs(value) > 3e38):
             raise nest.refusal(f"{name} is a real number, which is specialised for one finite value")
         if any(premise.value == reals[name] for premise in nest.premises):
@@ -43,10 +44,18 @@ def specialize(nest: Nest, name: str, value: int | float, up_to: int | None = No
     low = in_range(nest, f"a value of {name}", value, -LIMIT, LIMIT)
     high = low if up_to is None else in_range(nest, f"the last value of {name}", up_to, low, LIMIT)
     values = str(low) if up_to is None else f"{low}..{high}"
-    narrow = assuming(_branched(nest), between(low, nest.model.sizes[name].name, high))
+    if any(each.name == integers[name] and each.is_flag for each in nest.model.parameters):
+        low, high = int(not low <= 0 <= high), int(not low == 0 == high)
+    narrow = assuming(branched(nest), between(low, integers[name], high))
     if not narrow.tree:
         raise nest.refusal(f"nothing in the nest can run with {name} = {values}")
     return narrow.noting(f"specialize({name}={values})")
+
+
+def specialisable(nest: Nest) -> dict[str, str]:
+    """The integers and flags that decide its bounds, strides and branches, each with its name in formulas."""
+    named = {each.label: each.name for each in nest.model.parameters if each.label}
+    return named | {label: size.name for label, size in nest.model.sizes.items()}
 
 
 def otherwise(nest: Nest) -> Nest:
@@ -115,14 +124,14 @@ def assuming(nest: Nest, condition: Formula) -> Nest:
     return replace(nest, tree=tree, assumed=nest.assumed & condition)
 
 
-def _branched(nest: Nest) -> Nest:
+def branched(nest: Nest) -> Nest:
     if len(nest.versions) >= MAX_VERSIONS:
         raise nest.refusal(f"a nest has {MAX_VERSIONS} versions at most")
     return replace(nest, general=replace(nest, earlier=()))
 
 
 def _with_premise(nest: Nest, premise: Premise, step: str) -> Nest:
-    return replace(_branched(nest), premises=(*nest.premises, premise)).noting(step)
+    return replace(branched(nest), premises=(*nest.premises, premise)).noting(step)
 
 
 def _variables(tree: Node | Body) -> Iterator[Var]:

@@ -75,8 +75,11 @@ class History:
         for search in self.searches(
             project=project, file=file, region=region, tags=tags, platform=platform, run=run, since=since
         ):
-            for page in self._trials.pages(search, outcome):
-                yield from page
+            yield from self.trials_of(search, outcome)
+
+    def trials_of(self, search: SearchRecord, outcome: str | None = None) -> Iterator[TrialRecord]:
+        for page in self._trials.pages(search, outcome):
+            yield from page
 
     def profiles(
         self, *, project: str | None = None, tags: Mapping[str, object] | None = None, since: datetime | None = None
@@ -105,6 +108,14 @@ class History:
     def latest(self, identities: Collection[str]) -> list[TrialRecord]:
         """The last trial of each identity that has any, without timings."""
         return self._trials.latest(identities)
+
+    def akin(self, search: SearchRecord, structure: str | None, most: int) -> list[SearchRecord]:
+        """The latest others of its region, and of nests with this `structure` anywhere. They have no timings."""
+        return self._trials.akin(search, structure, most)
+
+    def best_trials(self, search: SearchRecord, most: int) -> list[TrialRecord]:
+        """Without timings. Failures come last."""
+        return self._trials.best(search, most)
 
     def tried(self, space: str, best: int, others: int) -> tuple[int, list[TrialRecord]]:
         """How many variants of a space were tried, and the `latest` of the best ones and of some others."""

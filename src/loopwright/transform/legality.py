@@ -26,6 +26,7 @@ from loopwright.ir.expr import Element, Var
 from loopwright.ir.types import Scalar
 from loopwright.ir.walk import find, names_in
 from loopwright.transform.directives import check_together
+from loopwright.transform.grid import check_kernels, is_on_gpu
 from loopwright.transform.nest import (
     Collapsed,
     Copy,
@@ -35,6 +36,7 @@ from loopwright.transform.nest import (
     Leaf,
     Loop,
     Nest,
+    OnGrid,
     Parallel,
     Path,
     RowsAbreast,
@@ -70,7 +72,7 @@ def check(nest: Nest, step: str, moved: Collection[Statement], joined: Joined = 
     unordered = frozenset(
         loop.name
         for loop, _ in loops(nest.tree)
-        if loop.has(Parallel, Collapsed, RowsAbreast) or in_lockstep(loop.marks)
+        if loop.has(Parallel, Collapsed, RowsAbreast, OnGrid) or in_lockstep(loop.marks)
     )
     sums = {(loop.name, element) for loop, _ in loops(nest.tree) for element in _summed(loop)}
     places: dict[Statement, list[tuple[int, Leaf, Path]]] = {}
@@ -91,10 +93,15 @@ def check(nest: Nest, step: str, moved: Collection[Statement], joined: Joined = 
                 ordering = tuple(takewhile(lambda name: (name, met) not in sums, common))
             in_order = before < after or ordering != common
             at_once = unordered.intersection(ordering)
-            if dependence.commutes and not _may_coincide(pairs, nest.known, ordering, at_once):
+            commutes = dependence.commutes or (nest.regrouped and dependence.name in nest.regrouped)
+            if commutes and not _may_coincide(pairs, nest.known, ordering, at_once):
                 continue
             if _is_broken(pairs, nest.known, ordering, at_once, in_order):
                 raise Violation(step, dependence, nest)
+    if is_on_gpu(nest):
+        if joined:
+            raise nest.refusal(f"cannot {step}: each array has its own copy on the GPU")
+        check_kernels(nest, step)
     for loop, around in loops(nest.tree):
         for mark in loop.marks:
             if isinstance(mark, Copy) and any(leaf.statement in moved for leaf, _ in leaves([loop])):

@@ -14,6 +14,7 @@ from loopwright.ir.affine import Affine
 from loopwright.ir.errors import Refusal
 from loopwright.ir.expr import Element, Expr
 from loopwright.ir.names import fresh
+from loopwright.ir.region import Passage
 from loopwright.ir.target import Target
 from loopwright.ir.types import is_integer
 from loopwright.ir.walk import Tree, substitute
@@ -34,6 +35,13 @@ class UnrollHint:
     """Have the compiler unroll the loop, which keeps the text short."""
 
     factor: int
+
+
+@dataclass(frozen=True, slots=True)
+class UsualTrips:
+    """Tell the compiler how many iterations the loop has on average."""
+
+    mean: float
 
 
 @dataclass(frozen=True, slots=True)
@@ -162,9 +170,28 @@ class Diagonals:
     lanes: str
 
 
+@dataclass(frozen=True, slots=True)
+class OnGrid:
+    """The iterations are a kernel's blocks, or else the threads of each, along x, y or z."""
+
+    of_threads: bool
+    axis: int
+    most_blocks: int | None = None
+    resident: int = 1
+
+
+@dataclass(frozen=True, slots=True)
+class InShared:
+    """While the loop runs, what all threads of a block read of the array is in shared memory."""
+
+    array: str
+    in_vectors: bool
+
+
 Mark = (
     Unroll | EveryLength | UnrollHint | KeepScalar | Vectorize | Parallel | Copy | Layout | Prefetch | Hoist | Directive
-    | Collapsed | Team | InStages | FetchThrough | Streamed | RowsAbreast | InRuns | Diagonals
+    | Collapsed | Team | InStages | FetchThrough | Streamed | RowsAbreast | InRuns | Diagonals | UsualTrips
+    | OnGrid | InShared
 )  # fmt: skip
 
 
@@ -185,11 +212,15 @@ class Premise:
 
 @dataclass(frozen=True, slots=True)
 class Leaf:
-    """Instances of a statement. `domain` and the values of its own `counters` speak of the loops around it."""
+    """Instances of a statement. `domain` and the values of its own `counters` speak of the loops around it.
+
+    `notes` are values that a recipe follows through the steps. They mean nothing to the code.
+    """
 
     statement: Statement
     domain: Formula
     counters: tuple[Affine, ...]
+    notes: tuple[Affine, ...] = ()
 
     @property
     def binding(self) -> dict[str, Affine]:
@@ -200,8 +231,8 @@ class Leaf:
         return substitute(code, self.binding)
 
     def substitute(self, values: Mapping[str, Affine], within: Formula = TRUE) -> Leaf:
-        counters = tuple(counter.substitute(values) for counter in self.counters)
-        return Leaf(self.statement, self.domain.substitute(values) & within, counters)
+        counters, notes = (tuple(each.substitute(values) for each in own) for own in (self.counters, self.notes))
+        return Leaf(self.statement, self.domain.substitute(values) & within, counters, notes)
 
 
 @dataclass(frozen=True, slots=True)
@@ -251,11 +282,17 @@ def band(loop: Loop) -> list[Loop]:
 class Text(Protocol):
     """The source that a nest was read from."""
 
+    @property
+    def passages(self) -> Sequence[Passage]: ...
+
     def code(self, statement: Sequence[int] | None) -> str:
         """The text of the statement at that path, or else of the whole. One character is one byte."""
 
     def edited(self, code: str, statement: Sequence[int] | None) -> Nest:
         """The nest that is read when `code` replaces the statement at that path, or else the whole."""
+
+
+Seen = tuple[tuple[tuple[tuple[str, int], ...], float], ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -265,7 +302,9 @@ class Context:
     `label` names its region, `index` counts the file's earlier regions with that label, and `number` the region's
     earlier nests. `short` holds the counters of the loops that the marker calls short.
     `threaded`: the user's own OpenMP runs it. `portable`: its language has no vector types or prefetch.
-    `as_read` is the model before its scalars were privatised.
+    `as_read` is the model before its scalars were privatised. `is_fused`: which passes share a loop has been chosen.
+    `seen` has the values of its parameters in a run, by their keys, each case with its share of the time.
+    `parameters` are the values of the program's `--param`s at this point of the search. The region starts at `line`.
     """
 
     target: Target = field(default_factory=Target)
@@ -278,6 +317,10 @@ class Context:
     text: Text | None = None
     portable: bool = False
     as_read: Model | None = None
+    is_fused: bool = False
+    seen: Seen = ()
+    parameters: Mapping[str, str] = field(default_factory=dict, hash=False)
+    line: int = 0
 
 
 @dataclass(frozen=True)
@@ -287,6 +330,7 @@ class Nest:
     The original runs instead when each deepest statement has fewer than about `least_work` instances.
     The `earlier` versions are tried before this one, and the `general` one after it.
     `waived` names the dependences that the user has overruled, and `unproved` says what only a run can check.
+    The `regrouped` dependences join the terms of a sum, which may come in any order.
     """
 
     model: Model
@@ -300,6 +344,7 @@ class Nest:
     general: Nest | None = None
     waived: frozenset[str] = frozenset()
     unproved: tuple[str, ...] = ()
+    regrouped: frozenset[str] = frozenset()
 
     @staticmethod
     def of(model: Model, steps: tuple[str, ...] = ()) -> Nest:
@@ -345,7 +390,8 @@ class Nest:
     @property
     def regroups_reals(self) -> bool:
         sums = (mark for loop, _ in loops(self.tree) for mark in loop.marks if isinstance(mark, Copy) and mark.op)
-        return self.model.regroups_reals or any(not is_integer(mark.element.type) for mark in sums)
+        are_real = (not is_integer(mark.element.type) for mark in sums)
+        return self.model.regroups_reals or bool(self.regrouped) or any(are_real)
 
     @property
     def is_in_original_order(self) -> bool:
@@ -360,7 +406,7 @@ class Nest:
 
         kinds = {type(mark) for loop, _ in loops(self.tree) for mark in loop.marks}
         as_written = replace(self, tree=tuple(map(bare, self.tree))).is_in_original_order
-        are_harmless = bool(kinds) and kinds <= {Prefetch, FetchThrough, Streamed, InRuns}
+        are_harmless = bool(kinds) and kinds <= {Prefetch, FetchThrough, Streamed, InRuns, UsualTrips}
         return are_harmless and as_written and not self.model.reshaped and not self.model.accumulators
 
     @cached_property

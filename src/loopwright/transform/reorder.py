@@ -39,8 +39,13 @@ def permuted(nest: Nest, order: Sequence[str]) -> Nest:
     return nest.replacing(top, *body)
 
 
-def strip_mined(nest: Nest, name: str, size: int, suffix: str = "tile") -> tuple[Nest, str]:
-    """Split a loop into one over strips, whose name is returned, and itself within a strip. The order stays."""
+def strip_mined(
+    nest: Nest, name: str, size: int, suffix: str = "tile", alignment: tuple[int, int] = (0, 1)
+) -> tuple[Nest, str]:
+    """Split a loop into one over strips, whose name is returned, and itself within a strip. The order stays.
+
+    The first strip starts at an offset from a multiple, which `alignment` gives.
+    """
     if size < 1:
         raise nest.refusal(f"a strip of {name} cannot have {size} iterations")
     loop, outer = nest.loop(name), nest.fresh(f"{name}_{suffix}")
@@ -49,6 +54,8 @@ def strip_mined(nest: Nest, name: str, size: int, suffix: str = "tile") -> tuple
         ((Affine.of(name), leaf.domain) for leaf, _ in inside), {n for _, path in inside for n in path}
     ).first
     origin = first if isinstance(first, Affine) and all(isinstance(atom, str) for atom, _ in first.terms) else ZERO
+    offset, multiple = alignment
+    origin = (origin - offset) // multiple * multiple + offset
     values = {name: origin + Affine.of(outer) * size + name}
     body = map_leaves(loop.body, lambda leaf: leaf.substitute(values, between(0, name, size - 1)))
     return nest.replacing(name, Loop(outer, (replace(loop, body=body),))), outer

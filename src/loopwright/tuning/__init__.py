@@ -1,24 +1,30 @@
-"""The commands as Python functions: `tune`, `profile`, `capture`, `outline`, `transform`, `apply` and `explain`."""
+"""The commands as Python functions of the same names."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from loopwright.tuning.advice.request import advise
     from loopwright.tuning.capturing import capture
     from loopwright.tuning.deploying import apply
+    from loopwright.tuning.kernels.request import kernel
     from loopwright.tuning.outlining import outline
+    from loopwright.tuning.overview import report
     from loopwright.tuning.profiling import profile
     from loopwright.tuning.request import tune
     from loopwright.tuning.rewriting import explain, transform
 
-__all__ = ["apply", "capture", "explain", "outline", "profile", "transform", "tune"]
+__all__ = ["advise", "apply", "capture", "explain", "kernel", "outline", "profile", "report", "transform", "tune"]
 
 _MODULES = {
+    "advise": "advice.request",
     "apply": "deploying",
     "capture": "capturing",
     "explain": "rewriting",
+    "kernel": "kernels.request",
     "outline": "outlining",
     "profile": "profiling",
+    "report": "overview",
     "transform": "rewriting",
     "tune": "request",
 }

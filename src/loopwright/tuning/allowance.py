@@ -11,3 +11,7 @@ class Allowance:
     seconds: float = math.inf
     trials: float = math.inf
     goal: float = -math.inf
+
+    def part(self, share: float) -> "Allowance":
+        trials = self.trials if self.trials == math.inf else max(round(share * self.trials), 1)
+        return Allowance(share * self.seconds, trials, self.goal)

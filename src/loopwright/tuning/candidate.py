@@ -37,6 +37,11 @@ class Candidate:
         return self.outcome.counts.first_variant_call if isinstance(self.outcome, Timed) else 0
 
     @property
+    def is_plain(self) -> bool:
+        """It can stand beside other variants in one build."""
+        return self.rewrite.is_plain and not self.version.commands
+
+    @property
     def description(self) -> str:
         steps, commands = self.rewrite.recipe or "the original text", self.version.commands
         return f"{steps}; {build_text(commands.as_dict())}" if commands else steps

@@ -70,6 +70,10 @@ class Candidates:
         self.recalled += is_foreign
         return made, is_foreign
 
+    def renew(self, candidate: Candidate) -> None:
+        """What was recalled of it has proved untrue, so it counts as a trial of this run."""
+        candidate.recalled, self.recalled = False, max(self.recalled - 1, 0)
+
     def _remade(self, memory: Memory) -> bool:
         with suppress(Invalid):
             made = self._made(*replay(self._site.plan.space, memory.trace))

@@ -2,7 +2,6 @@
 
 import json
 import os
-import platform
 import re
 import shutil
 from collections.abc import Iterable, Iterator
@@ -53,9 +52,7 @@ def described(run: str, project: str, key: Key, program: Program, site: Site, co
         line=span.line,
         last_line=span.line + site.source.text[span.start : span.end].rstrip().count("\n"),
         machine={
-            "host": platform.node(),
-            "system": f"{platform.system()} {platform.release()}",
-            "cores": os.cpu_count(),
+            **program.host,
             **{name: getattr(target, name) for name in ("caches", "cache_line", "vector_bytes", "vector_registers")},
         },
         workload={
@@ -79,7 +76,7 @@ def conditions_of(search: SearchRecord, program: Program, site: Site) -> str:
     return digest(
         asdict(search.key),
         {name: value for name, value in search.machine.items() if name not in ("host", "system")},
-        [toolchain.command, toolchain.team, len(os.sched_getaffinity(0))],
+        [toolchain.command, toolchain.team, len(os.sched_getaffinity(0)) if program.is_local else 0],
         {name: value for name, value in os.environ.items() if _THREAD_SETTING.match(name)},
         {name: value for name, value in search.workload.items() if name not in ("confirm_run", "check")},
         [search.sizes, search.counters, search.options["runner"], search.generator],

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
@@ -33,8 +34,13 @@ def apply(
 
 
 def apply_to(target: Path, wanted: Wanted, store: str | PathLike[str] | None, cc: str | None, strict: bool) -> Tree:
+    named = None if store is None else Path(store)
     with own_errors():
-        tree = applied_to(target, look_up_in(None if store is None else Path(store)), wanted, cc)
+        tree = applied_to(target, look_up_in(named), wanted, cc)
+        if target.is_file() and not tree.is_tuned and "PerfTuning" in tree.files[target].text:
+            from loopwright.tuning.annotated_winners import with_winners
+
+            tree = replace(tree, files={target: with_winners(target, named, wanted, cc) or tree.files[target]})
     if strict and not tree.is_tuned:
         raise LoopwrightError("\n".join(tree.notes))
     return tree

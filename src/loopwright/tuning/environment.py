@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def variable(name: str, value: int | None) -> Iterator[None]:
+def variable(name: str, value: int | str | None) -> Iterator[None]:
     old = os.environ.get(name)
     os.environ.update({name: str(value)} if value else {})
     try:

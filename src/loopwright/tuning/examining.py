@@ -14,6 +14,8 @@ from loopwright.deploy.layout import project_root
 from loopwright.deploy.variant import build_text
 from loopwright.ir.errors import LoopwrightError
 from loopwright.measure.build import Commands
+from loopwright.measure.outcome import TrialFailed
+from loopwright.recipes.advice import takes_advice
 from loopwright.search import Invalid, Trace, replay
 from loopwright.store import load
 from loopwright.store.files import locked
@@ -22,6 +24,8 @@ from loopwright.store.moving import located
 from loopwright.store.variants import discard
 from loopwright.tuning.baselines import UNPROVED, FromBaseline, with_baseline
 from loopwright.tuning.candidate import Candidate
+from loopwright.tuning.dispatch.stage import checked
+from loopwright.tuning.dispatch.stored import remade
 from loopwright.tuning.errors import UsageError
 from loopwright.tuning.given import Given
 from loopwright.tuning.keeping import Names, StoreLike, find_store, listing
@@ -217,11 +221,17 @@ def _refreshed(workshop: Workshop, item: Item, variant: Variant) -> Finding:
         return Finding(item, Verdict.LEFT, "the baseline that it was made from is stale or gone")
     if variant.unproved and UNPROVED not in variant.unproved and item.standing is Standing.STALE:
         workshop.progress(Note(f"{item.title} holds code that is not proved; see that it follows the edit"))
-    with workshop.stand(plan, dict(variant.key.tags), as_is=False) as stand:
+    with workshop.stand(plan, dict(variant.key.tags), as_is=False, advised=takes_advice(choices_of(variant))) as stand:
         try:
             rewrite, trace = replay(stand.site.plan.space, choices_of(variant))
+            if variant.dispatch:
+                fork, tree, leaves = remade(stand.site.plan, variant.dispatch)
+                base = rewrite if variant.trace else fork.unchanged
+                rewrite = checked(stand.runners, stand.site, fork, base, tree, leaves).rewrite
         except Invalid as invalid:
             return Finding(item, Verdict.LEFT, f"its trace does not fit the new code: {invalid}")
+        except TrialFailed as error:
+            return Finding(item, Verdict.FAILED, str(error.failed))
         if not stand.site.version(rewrite):
             return Finding(item, Verdict.LEFT, "its trace leaves the new code as it is")
         candidate = stand.validated(rewrite, trace)

@@ -3,17 +3,30 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from loopwright.ir.errors import Refusal, Span
 from loopwright.ir.region import SourceFile
+from loopwright.profile.compiled import CompiledLoop
 from loopwright.profile.costs import Cost, Profile
+from loopwright.profile.remarks import Remark
+from loopwright.profile.samples import Address
+from loopwright.profile.values import NestValues
 from loopwright.tuning.attribution import Attribution, Candidate, least_hot
 from loopwright.tuning.plan import Plan
 from loopwright.tuning.reading import Reading
 
 Key = TypeVar("Key")
+
+
+@dataclass(frozen=True, slots=True)
+class MemoryBound:
+    """How many times faster the nest at `line` is with all its arrays in the first cache, and with each one alone."""
+
+    line: int
+    gain: float
+    by_array: Mapping[str, float]
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +44,11 @@ class HotNest:
     in_libraries: float
     calls: int | None
     estimated: bool
+    instructions: Mapping[Address, float] = field(default_factory=dict)
+    values: tuple[NestValues, ...] = ()
+    compiled: tuple[CompiledLoop, ...] = ()
+    remarks: tuple[Remark, ...] = ()
+    memory: tuple[MemoryBound, ...] = ()
 
     @property
     def tunable(self) -> bool:
@@ -58,6 +76,7 @@ class HotNests:
 
     `nests` and `functions` are the hot ones, the hottest first. All shares are of the whole run. `removable` is the
     share of the nests that can be tuned, in the rank where that is largest.
+    The run that recorded values took `valued_seconds`.
     """
 
     readings: list[Reading]
@@ -65,6 +84,7 @@ class HotNests:
     nests: tuple[HotNest, ...] = ()
     functions: tuple[HotCode, ...] = ()
     removable: float = 0.0
+    valued_seconds: float | None = None
 
     def share(self, plan: Plan) -> float | None:
         return next((nest.share for nest in self.nests if nest.plan is plan), None)
@@ -138,7 +158,8 @@ def _nest(candidate: Candidate, costs: Sequence[Cost], owners: Mapping[Cost, Seq
     start = min(starts, key=lambda line: abs(line - candidate.span.line))
     calls = _calls([cost for cost in costs if cost.places[0].line == start])
     name, span, plan, refusals = candidate.name, candidate.span, candidate.plan, candidate.refusals
-    return HotNest(name, span, plan, refusals, share, in_libraries, calls, estimated)
+    instructions = _totals(pair for cost in costs for pair in cost.instructions.items())
+    return HotNest(name, span, plan, refusals, share, in_libraries, calls, estimated, instructions)
 
 
 def _functions(costs: Iterable[Cost], sources: Mapping[str, SourceFile]) -> Iterable[HotCode]:

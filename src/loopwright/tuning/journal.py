@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
@@ -10,13 +10,17 @@ from itertools import count
 from typing import Any
 
 from loopwright.deploy import Key
+from loopwright.learn.likeness import outline_of, precedents
 from loopwright.measure.baseline import Version
 from loopwright.measure.metric import ratio, worsened
 from loopwright.measure.outcome import Cause, Failed, Outcome, Timed
 from loopwright.measure.probe import Counts
+from loopwright.measure.race import can_be_probed
 from loopwright.measure.referee import Referee
-from loopwright.search import Trace
-from loopwright.store.records import TIMED, Timing, TrialRecord
+from loopwright.profile.values import cases_of
+from loopwright.search import Precedent, Trace
+from loopwright.store.records import TIMED, SearchRecord, Timing, TrialRecord
+from loopwright.transform.lowering.tallies import reported
 from loopwright.tuning.candidate import Candidate
 from loopwright.tuning.conditions import COUNTERS, build_of, conditions_of, contents, counters, described, digest
 from loopwright.tuning.logbook import Logbook
@@ -26,6 +30,7 @@ from loopwright.tuning.site import Site
 
 # A strategy is told this many earlier trials. Any other is looked up when it is drawn.
 _BEST_TOLD, _OTHERS_TOLD = 100, 200
+_CASES = 4
 
 
 class Stage(StrEnum):
@@ -65,7 +70,7 @@ class Journal:
         recipe, counts = site.plan.recipe, runners.baseline.run.counts[site.probe]
         self._search = replace(
             described(log.run, log.project, key, runners.program, site, counts),
-            options={**options, "reassociate": site.plan.reassociate},
+            options={**options, "reassociate": site.plan.reassociate, **_nests(site, runners)},
             original_cost=self._turned(self.original_cost),
         )
         self._conditions = conditions_of(self._search, runners.program, site)
@@ -75,9 +80,19 @@ class Journal:
             recipe and contents(recipe.inputs),
             opening,
             *([given.signature] if (given := site.plan.parameters) else []),
+            *site.plan.suggestions,
+            *site.plan.given.items(),
         ]
         self._space = digest(self._conditions, site.plan.reassociate, *own)
         self.knows_recipe = recipe is None or bool(recipe.inputs)
+
+    @property
+    def search(self) -> SearchRecord:
+        return self._search
+
+    def precedents(self) -> list[Precedent]:
+        """Searches under other conditions, which can guide this one."""
+        return self._log.read(lambda history: precedents(history, self._search, self._space), [])
 
     def identity(self, rewrite: Rewrite, version: Version) -> str:
         code, build = rewrite.code(), version.commands and build_of(version.commands)
@@ -170,6 +185,20 @@ class Journal:
 
     def _turned(self, number: float) -> float:
         return self._metric.turned(number) if self._metric else number
+
+
+def _nests(site: Site, runners: Runners) -> dict[str, Any]:
+    """What other searches know them by, their share of the run, and their commonest cases by time."""
+    run, plan = runners.baseline.run, site.plan
+    counts = run.counts[site.probe]
+    share = min(counts.seconds / run.ending.seconds, 1.0) if counts.calls and can_be_probed(counts) else None
+    models, recorded, seconds = [each.model for each in plan.excerpts], run.values(site.probe), Counter[str]()
+    for model in models:
+        for values, _, time in cases_of(model, recorded):
+            named = (f"{each.label}={values[each.name]}" for each in reported(model) if each.label)
+            seconds.update({" ".join(named): time})
+    cases = {title: round(time / seconds.total(), 3) for title, time in seconds.most_common(_CASES) if title and time}
+    return {**outline_of(models), "given": dict(plan.given), "share": share, "cases": cases}
 
 
 def _numbers(outcome: Timed) -> dict[str, float]:

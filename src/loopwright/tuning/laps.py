@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from loopwright.measure.confirm import SMALLEST_GAIN
+from loopwright.measure.confirm import SMALLEST_GAIN, repeats_for
 from loopwright.measure.metric import ratio, worsened
 from loopwright.measure.outcome import Abandoned, Timed
 from loopwright.measure.process import GiveUp
@@ -24,6 +24,11 @@ _RACE_ROUNDS = 9
 _FEWEST_ROUNDS = 2
 _DECISIVE_ROUNDS = 3
 _RETIME_SECONDS = 2.0
+_QUICK_SECONDS = 0.1
+"""One wait for the scheduler can make a run of less than this seem any number of times slower."""
+_TURNS_SECONDS = 0.4
+_FEWEST_QUICK_PAIRS = 3
+_LAPS_REMEMBERED = 40
 _FRESH_SECONDS = 1.0
 _DRIFT_SHARE = 0.02
 
@@ -38,7 +43,7 @@ class Laps:
         self._referee = referee
         self._journal = journal
         self._give_up = give_up
-        self._slowdowns = deque[float](maxlen=_STEADY_LAPS)
+        self._slowdowns = deque[float](maxlen=_LAPS_REMEMBERED)
         self._last_lap = self._last_original = time.monotonic()
         self.original_cost = journal.original_cost
         self.pace = 1.0
@@ -55,22 +60,35 @@ class Laps:
         steady, only a close newcomer needs that.
         """
         candidate.fastest, to_beat = outcome.cost, leader.cost if leader else self.original_cost
-        reach = _CLOSE if self._is_steady else _WITHIN_NOISE * self.pace
+        is_quick = outcome.seconds < _QUICK_SECONDS and self._may_be_interrupted
+        reach = math.inf if is_quick else _CLOSE if self._is_steady else _WITHIN_NOISE * self.pace
         if not to_beat or outcome.seconds > _RETIME_SECONDS or self._referee.batch:
             return outcome
         if not 1 / _WITHIN_NOISE < ratio(outcome.cost, to_beat) < reach:
             return outcome
-        slowdown = 1.0
+        cost = math.inf
         with suppress(Abandoned):
-            leaders_time = self._lap(leader, Stage.RETIMING)
-            if ratio(outcome.cost, leaders_time) < _CLOSE:
-                self._lap(candidate, Stage.RETIMING)
-                if ratio(leaders_time, self._fastest(leader)) > _STEADY:
-                    leaders_time = min(leaders_time, self._lap(leader, Stage.RETIMING))
-            slowdown = ratio(leaders_time, self._fastest(leader))
+            lag = self._lag(candidate, leader, outcome, is_quick)
+            cost = worsened(self._fastest(leader), lag) if 0 < lag < math.inf else cost
         if leader and isinstance(leader.outcome, Timed) and leader.fastest < leader.cost:
             leader.outcome = replace(leader.outcome, cost=leader.fastest)
-        return replace(outcome, cost=worsened(candidate.fastest, 1 / slowdown if slowdown < math.inf else 1))
+        return replace(outcome, cost=min(candidate.fastest, cost))
+
+    def _lag(self, candidate: Candidate, leader: Candidate | None, trial: Timed, is_quick: bool) -> float:
+        """How many times the leader's cost it has, in runs that take turns.
+
+        A spell that begins or ends among them misleads the ratio of the best runs, and single waits mislead the median
+        ratio. So they go on while these two disagree, and the higher counts.
+        """
+        own, leaders = [trial.cost], [self._lap(leader, Stage.RETIMING)]
+        while True:
+            low, high = sorted([ratio(min(own), min(leaders)), statistics.median(map(ratio, own, leaders))])
+            fewest = _FEWEST_QUICK_PAIRS if is_quick else 1 + (high < _CLOSE)
+            has_time = 2 * len(own) * max(trial.seconds, 1e-3) < _TURNS_SECONDS
+            if len(own) >= fewest and (high <= _STEADY * low or not has_time):
+                return high
+            own.append(self._lap(candidate, Stage.RETIMING))
+            leaders.append(self._lap(leader, Stage.RETIMING))
 
     def race(self, finalists: Sequence[Candidate], best_cost: float, is_late: Callable[[], bool]) -> list[Candidate]:
         """Return the finalists, best first. Only whole rounds count. The original takes part if it is close."""
@@ -84,7 +102,7 @@ class Laps:
                 if (turn >= _FEWEST_ROUNDS and is_late()) or (turn >= _DECISIVE_ROUNDS and len(winners) == 1):
                     break
                 self._referee.prepare([each.binary for each in finalists if each.binary], self._give_up)
-                rounds.append({each: self._lap(each, Stage.RACE) for each in field[:: -1 if turn % 2 else 1]})
+                rounds.append(self._round(field[:: -1 if turn % 2 else 1]))
 
         def lag(candidate: Candidate) -> float:
             # The trial counts as one more round, so that a single noisy round cannot decide.
@@ -96,6 +114,15 @@ class Laps:
             self._credit(candidate, statistics.median(ratio(costs[None], costs[candidate]) for costs in rounds))
         return ranking
 
+    def _round(self, field: Sequence[Candidate | None]) -> dict[Candidate | None, float]:
+        """Each one's best of as many laps as the spread asks for, if they are quick."""
+        started, costs = time.monotonic(), dict.fromkeys(field, math.inf)
+        for _ in range(1 if self._referee.batch else repeats_for(self._slowdowns)):
+            costs = {each: min(cost, self._lap(each, Stage.RACE)) for each, cost in costs.items()}
+            if time.monotonic() - started > _TURNS_SECONDS:
+                break
+        return costs
+
     def _credit(self, candidate: Candidate, gain: float) -> None:
         """One that beat the original side by side is worth confirming, even if the original once had better luck."""
         if isinstance(candidate.outcome, Timed) and SMALLEST_GAIN < gain < math.inf:
@@ -105,9 +132,14 @@ class Laps:
             candidate.outcome = replace(candidate.outcome, cost=cost)
 
     @property
+    def _may_be_interrupted(self) -> bool:
+        return len(self._slowdowns) < _LAPS_REMEMBERED / 2 or max(self._slowdowns) > _WITHIN_NOISE
+
+    @property
     def _is_steady(self) -> bool:
-        is_known = len(self._slowdowns) == _STEADY_LAPS and time.monotonic() - self._last_lap < _FRESH_SECONDS
-        return is_known and all(1 / _STEADY < each < _STEADY for each in self._slowdowns)
+        latest = [*self._slowdowns][-_STEADY_LAPS:]
+        is_known = len(latest) == _STEADY_LAPS and time.monotonic() - self._last_lap < _FRESH_SECONDS
+        return is_known and all(1 / _STEADY < each < _STEADY for each in latest)
 
     def _fastest(self, candidate: Candidate | None) -> float:
         return candidate.fastest if candidate else self.original_cost

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 
 from loopwright.analysis.formula import limited_effort
 from loopwright.analysis.model import Model
@@ -15,11 +15,15 @@ from loopwright.emit import Printer, printer_for
 from loopwright.ir.errors import Refusal
 from loopwright.ir.region import Dialect, Region, SourceFile
 from loopwright.ir.target import Target
-from loopwright.recipes.automatic import automatic
+from loopwright.measure.values import Recorded
+from loopwright.profile.values import seen_in
+from loopwright.recipes.advice import CHOICE, Offers, automatic_or, place_of
+from loopwright.recipes.automatic import gpu
 from loopwright.recipes.recipe import Recipe
 from loopwright.search import Chooser, Invalid, first_guess
 from loopwright.steps.naming import NotModelled
 from loopwright.steps.storage import with_private_scalars
+from loopwright.steps.values import specialize_for
 from loopwright.transform.nest import Context, Nest
 from loopwright.tuning.parameters.space import Parameters
 from loopwright.tuning.rewrite import Piece, Rewrite
@@ -28,7 +32,12 @@ from loopwright.tuning.text import NestText, Reread
 
 @dataclass(frozen=True)
 class Plan:
-    """Without a `recipe`, the automatic one is used. The program's `parameters` are searched with it."""
+    """Without a `recipe`, the automatic one is used. The program's `parameters` are searched with it.
+
+    `is_fused`: the loops were generated, and their fusion is no choice of the recipe's. `recorded` is what a
+    run has shown of the nests, and `offers` are the steps that a profile suggests for them.
+    They are specialised for the `given` values before all else. With `only`, the other nests stay as they are.
+    """
 
     source: SourceFile
     region: Region
@@ -39,6 +48,11 @@ class Plan:
     recipe: Recipe | None = None
     reread: Reread | None = None
     parameters: Parameters | None = None
+    is_fused: bool = False
+    recorded: Recorded | None = None
+    offers: Offers = field(default_factory=dict)
+    given: Mapping[str, int] = field(default_factory=dict)
+    only: int | None = None
 
     @property
     def dialect(self) -> Dialect:
@@ -69,6 +83,8 @@ class Plan:
 
     @property
     def notes(self) -> tuple[str, ...]:
+        if self.target.gpu and not self.recipe:
+            return tuple(f"{each}; so it stays on the CPU" for each in map(gpu.obstacle, self.nests) if each)
         if not (self.recipe and self.refusals and self.excerpts and self.modelled):
             return ()
         lines = ", ".join(str(excerpt.model.span.line) for excerpt in self.excerpts)
@@ -89,28 +105,51 @@ class Plan:
             context = Context(
                 target, self.reassociate, region.name, self.ordinal, number, region.short, excerpt.threaded, text
             )
-            found.append(replace(Nest.of(excerpt.model), context=replace(context, portable=bool(self.dialect.fortran))))
+            seen = seen_in(excerpt.model, self.recorded) if self.recorded else ()
+            context = replace(context, portable=bool(self.dialect.fortran), is_fused=self.is_fused, seen=seen)
+            context = replace(context, line=region.span.line)
+            found.append(replace(Nest.of(excerpt.model), context=context))
         return tuple(found)
+
+    @property
+    def suggestions(self) -> list[dict[str, str]]:
+        """The choices that take each of the `offers`."""
+        return [
+            {f"nest{number}." * (len(self.nests) > 1) + CHOICE: title}
+            for number, nest in enumerate(self.nests, start=1)
+            for title in self.offers.get(place_of(nest), ())
+        ]
 
     def space(self, choose: Chooser) -> Rewrite:
         """The values of the parameters, and then the recipe on each nest."""
         values = self.parameters.choose(choose) if self.parameters else {}
-        return replace(self._by_recipe(choose), values=values)
+        return replace(self._by_recipe(choose, values), values=values)
 
-    def _by_recipe(self, choose: Chooser) -> Rewrite:
+    def _by_recipe(self, choose: Chooser, values: Mapping[str, str]) -> Rewrite:
         if self.recipe is None:
-            return self.rewrite(self._applied(automatic, choose))
+            return self.rewrite(self._applied(partial(automatic_or, self.offers), choose))
         with _refusal_as_invalid():
             attempt = self.recipe.start(choose)
-        nests = self._applied(lambda nest, own: attempt.apply(with_private_scalars(nest), own), choose)
+
+        def apply(nest: Nest, own: Chooser) -> Nest:
+            told = replace(nest, context=replace(nest.context, parameters=values))
+            return attempt.apply(with_private_scalars(told), own)
+
+        nests = self._applied(apply, choose)
         return replace(self.rewrite(nests), setup=attempt.setup, direct=attempt.direct())
 
     def _applied(self, apply: Callable[[Nest, Chooser], Nest], choose: Chooser) -> list[Nest]:
         done = []
         for number, nest in enumerate(self.nests, start=1):
             with _refusal_as_invalid(), limited_effort(nest.model.span):
-                done.append(apply(nest, choose.within(f"nest{number}") if len(self.nests) > 1 else choose))
+                own = choose.within(f"nest{number}") if len(self.nests) > 1 else choose
+                done.append(apply(self._specialised(nest), own) if self.only in (None, number - 1) else nest)
         return done
+
+    def _specialised(self, nest: Nest) -> Nest:
+        labels = {each.label for each in nest.model.parameters}
+        values = {name: value for name, value in self.given.items() if name in labels}
+        return specialize_for(nest, values) if values else nest
 
     def rewrite(self, nests: Sequence[Nest]) -> Rewrite:
         """The region with one transformed nest for each excerpt."""

@@ -16,6 +16,7 @@ from loopwright.deploy.compilers import VARIABLES
 from loopwright.deploy.languages import is_source
 from loopwright.deploy.layout import project_root
 from loopwright.ir.errors import LoopwrightError
+from loopwright.measure.cuda import this_gpu
 from loopwright.measure.program import Workload
 from loopwright.measure.timing import MOST_COPIES, Cache, TimingOptions
 from loopwright.recipes import Setup
@@ -23,7 +24,7 @@ from loopwright.store.moving import PROJECT, located, portable
 from loopwright.tuning import values
 from loopwright.tuning.errors import UsageError
 from loopwright.tuning.parameters.space import Parameters
-from loopwright.tuning.setup import MetricLike, RecipeLike, Settings, further_metrics, listed_metrics, settle
+from loopwright.tuning.setup import MetricLike, RecipeLike, Settings, further_metrics, listed_metrics, settle, wants_gpu
 
 _SHELL_COMMANDS = ("build", "run", "confirm_run", "check")
 _FUNCTION = "<function>"
@@ -82,6 +83,7 @@ class Procedure:
     pin: bool = True
     cache: str = Cache.WARM.value
     copies: int = 1
+    target: str = "cpu"
 
     @property
     def timing(self) -> TimingOptions:
@@ -105,7 +107,9 @@ class Procedure:
                 raise UsageError("give --run, or name the program's source files")
             if self.cc or self.cflags:
                 raise UsageError("--cc and --cflags need source files or --build")
-        parameters.require_sound_use(self.check)
+        recipe = Path(self.recipe) if isinstance(self.recipe, str | os.PathLike) else None
+        can_use = recipe and recipe.is_file() and recipe.suffix.lower() not in (".locus", ".ice")
+        parameters.require_sound_use(self.check, recipe.read_text("latin-1") if recipe and can_use else "")
 
     def settled(self, stdin: int | None, alone: bool = False) -> tuple[Settings, Workload]:
         """`alone`: only parameters are tuned, and no loop is rewritten."""
@@ -123,6 +127,7 @@ class Procedure:
             parameters=self.parameters(),
             alone=alone,
         )
+        settings = replace(settings, gpu=this_gpu()) if wants_gpu(self.target) else settings
         commands, judge = settings.commands, settings.metric(self.metric, self.maximize)
         if not (self.files or commands.build or alone):
             raise UsageError("name each source FILE to tune, or give --build and --run")

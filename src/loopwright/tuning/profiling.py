@@ -10,20 +10,25 @@ from pathlib import Path
 from loopwright.deploy.languages import is_header, is_source
 from loopwright.ir.errors import LoopwrightError
 from loopwright.measure.baseline import caveats
+from loopwright.measure.build import Binary
 from loopwright.measure.outcome import Failed
 from loopwright.measure.program import Program, Workload, open_program
 from loopwright.measure.sources import Mode
 from loopwright.profile.costs import Profile
 from loopwright.profile.sampling import Method, sample
 from loopwright.profile.tau import read_tau
-from loopwright.tuning import values
 from loopwright.tuning.attribution import attribute
+from loopwright.tuning.caching import with_memory_bounds
 from loopwright.tuning.counting import with_calls
 from loopwright.tuning.errors import UsageError
 from loopwright.tuning.hot import HotNests, ranked
+from loopwright.tuning.inspecting import with_compiled_loops
 from loopwright.tuning.reading import Reading, read_files, require_file
 from loopwright.tuning.results import Note, Progress, Step
 from loopwright.tuning.setup import Settings, settle
+from loopwright.tuning.values import paths as paths_of
+from loopwright.tuning.values import words as words_of
+from loopwright.tuning.valuing import with_values
 
 _MARKER = re.compile(
     rb'(?:pragma[\s("\\]*|^[c*][ \t$]*|![ \t$]*)(?:loopwright|@\s*locus|@\s*ice|scop)\b', re.IGNORECASE | re.MULTILINE
@@ -43,6 +48,8 @@ def profile(
     tau: PathLike | None = None,
     sampler: str | None = None,
     calls: bool = True,
+    values: bool = True,
+    memory: bool = True,
     threads: int = 1,
     cc: str | None = None,
     cflags: str | Sequence[str] | None = None,
@@ -51,19 +58,17 @@ def profile(
 ) -> HotNests:
     """Rank the loop nests of a program by their share of a run, or of the TAU profile in the folder `tau`.
 
-    `files` are the program, or with `build` those to look into. `sampler` is "perf" or "builtin". Counting `calls`
-    takes a second run. The rest is as for `tune`.
+    `files` are the program, or with `build` those to look into. `sampler` is "perf" or "builtin". Counting `calls`,
+    recording `values` and then testing the `memory` take a further run each. The rest is as for `tune`.
     """
-    paths = values.paths(files)
-    words = tuple(values.words("arguments", arguments))
+    paths = paths_of(files)
+    words = tuple(words_of("arguments", arguments))
     if sampler not in (None, *Method):
         raise UsageError(f"--sampler is {' or '.join(Method)}, not {sampler!r}")
     if tau is not None and (run or words or sampler):
         raise UsageError("with --tau nothing is run", way_out="leave out --run, --sampler and the arguments")
-    if tau is None and not (paths or build):
-        raise UsageError("name the source files, or give --build and --run, or --tau")
-    if tau is None and build and not run:
-        raise UsageError("--build needs --run, to say how the program is started")
+    if tau is None:
+        require_program(paths, build, run, instead=", or --tau")
     for path in paths:
         require_file(path)
 
@@ -76,15 +81,51 @@ def profile(
     progress(Step("building the program"))
     with open_program(Workload(tuple(paths), words, stdin, build, run), settings.toolchain) as program:
         settings = replace(settings, toolchain=program.toolchain, compiled=tuple(program.compiled))
-        taken = _take(program, tau, Method(sampler) if sampler else None, progress)
-        hot = _hot(taken, settings, paths if build else (), False, progress)
-        if tau is not None or not (calls and any(nest.plan for nest in hot.nests)):
-            return hot
-        progress(Step("running the program again, to count calls"))
-        if isinstance(counted := with_calls(hot, program), Failed):
-            progress(Note(f"calls could not be counted; with probes in it, the program {counted}"))
-            return hot
-        return counted
+        hot = sampled(program, settings, paths if build else (), progress, tau, Method(sampler) if sampler else None)
+        return hot if tau is not None else examined(hot, program, progress, calls, values, memory)
+
+
+def require_program(paths: Sequence[str], build: str | None, run: str | None, instead: str = "") -> None:
+    if not (paths or build):
+        raise UsageError(f"name the source files, or give --build and --run{instead}")
+    if build and not run:
+        raise UsageError("--build needs --run, to say how the program is started")
+    for path in paths:
+        require_file(path)
+
+
+def sampled(
+    program: Program,
+    settings: Settings,
+    files: Sequence[str],
+    progress: Progress,
+    tau: PathLike | None = None,
+    method: Method | None = None,
+    reassociate: bool = False,
+) -> HotNests:
+    """With what the binary shows of their loops."""
+    taken, binary = _take(program, tau, method, progress)
+    hot = _hot(taken, settings, files, reassociate, progress)
+    return with_compiled_loops(hot, program, binary) if binary else hot
+
+
+def examined(
+    hot: HotNests, program: Program, progress: Progress, calls: bool = True, values: bool = True, memory: bool = True
+) -> HotNests:
+    """Each of the three takes a run."""
+    further = [
+        ("count calls", with_calls, calls and any(nest.plan for nest in hot.nests)),
+        ("record values", with_values, values and any(nest.plan for nest in hot.nests)),
+        ("test the memory", with_memory_bounds, values and memory and any(nest.tunable for nest in hot.nests)),
+    ]
+    for purpose, run_again, is_wanted in further:
+        if is_wanted:
+            progress(Step(f"running the program again, to {purpose}"))
+            if isinstance(found := run_again(hot, program), Failed):
+                progress(Note(f"could not {purpose}; with probes in it, the program {found}"))
+            else:
+                hot = found
+    return hot
 
 
 def hot_nests(
@@ -108,22 +149,25 @@ def hot_nests(
     readings = [each for each in read_files(marked, settings, None, reassociate) if each.source.marked]
     if readings:
         return HotNests(readings)
-    return _hot(_take(program, tau, None, progress), settings, files, reassociate, progress)
+    return _hot(_take(program, tau, None, progress)[0], settings, files, reassociate, progress)
 
 
 def may_be_marked(path: str) -> bool:
     return bool(_MARKER.search(Path(path).read_bytes()))
 
 
-def _take(program: Program, tau: PathLike | None, method: Method | None, progress: Progress) -> Profile:
+def _take(
+    program: Program, tau: PathLike | None, method: Method | None, progress: Progress
+) -> tuple[Profile, Binary | None]:
+    """Also gives what was sampled."""
     if tau is not None:
-        return read_tau(tau, list(dict.fromkeys([*program.compiled, *filter(is_header, _sources_here())])))
+        return read_tau(tau, list(dict.fromkeys([*program.compiled, *filter(is_header, _sources_here())]))), None
     binary = program.first or program.build({}, Mode.BARE)
     if isinstance(binary, Failed):
         raise LoopwrightError(f"the program does not build:\n{binary.detail}")
     progress(Step("running the program once, to find its hot loops"))
     taken = sample(program, binary, method)
-    return replace(taken, notes=(*caveats(program), *taken.notes))
+    return replace(taken, notes=(*caveats(program), *taken.notes)), binary
 
 
 def _hot(taken: Profile, settings: Settings, files: Sequence[str], reassociate: bool, progress: Progress) -> HotNests:

@@ -12,8 +12,10 @@ from loopwright.ir.errors import LoopwrightError, Refusal, Span
 from loopwright.ir.region import Dialect, Region, SourceFile
 from loopwright.recipes import Recipe, RecipeError
 from loopwright.source import read
+from loopwright.source.maqao import requests_in
 from loopwright.source.project import Project
 from loopwright.source.unmarked import Fit, Selection
+from loopwright.tuning.directives import directed, unused
 from loopwright.tuning.errors import UsageError
 from loopwright.tuning.plan import Plan, plan
 from loopwright.tuning.setup import Settings
@@ -56,16 +58,18 @@ def read_files(
     reassociate: bool,
     lines: Mapping[str, Collection[int]] | None = None,
     take_over: bool = True,
+    texts: Mapping[str, str] | None = None,
 ) -> list[Reading]:
     """Plan every region, or only those named `region`. Of a file in `lines`, only regions that hold one count.
 
-    Without `take_over`, the OpenMP directives stay, as they do under a recipe.
+    Without `take_over`, the OpenMP directives stay, as they do under a recipe. `texts` stand in for their files.
     """
     for path in files:
         require_file(path)
     if len({os.path.realpath(path) for path in files}) < len(files):
         raise UsageError("a file is named twice")
     recipe = settings.recipe
+    labels = recipe.labels if recipe else None
 
     modelled: dict[Span, Excerpt] = {}
 
@@ -85,7 +89,7 @@ def read_files(
     def selection(path: str) -> Selection:
         shares_anew = take_over and recipe is None and settings.toolchain.for_file(path).target.threads > 1
         wanted = frozenset(lines[path]) if lines and path in lines else None
-        return Selection(judge, wanted, taken_over if shares_anew else None)
+        return Selection(judge, wanted, taken_over if shares_anew else None, tuple(labels or ()))
 
     selections = {path: selection(path) for path in files}
 
@@ -93,21 +97,20 @@ def read_files(
         source = read(Path(path), *build_of(path), text, selection=selections[path], project=project)
         return replace(source, notes=(*settings.toolchain.for_file(path).notes, *source.notes))
 
-    sources = list(map(read_file, files))
+    sources = [read_file(path, (texts or {}).get(path)) for path in files]
     names = [
         *dict.fromkeys(name for each in sources for name in (*(r.name for r in each.regions), *dict(each.refused)))
     ]
     if region is not None and region not in names:
         found = f"the regions are {', '.join(names)}" if names else "there are no regions"
         raise UsageError(f"no region is called {region!r}; {found}")
-    labels = recipe.labels if recipe else None
     # With one region picked, the other labels may well belong to other files.
     if labels and region not in labels:
         for label, span in labels.items():
             _require_region(label, span, names)
 
     def reading(path: str, source: SourceFile) -> Reading:
-        reread, target = partial(read_file, path), settings.toolchain.for_file(path).target
+        reread, target = partial(read_file, path), replace(settings.toolchain.for_file(path).target, gpu=settings.gpu)
         wanted = [
             each
             for each in source.regions
@@ -128,6 +131,10 @@ def read_files(
             for each in wanted
             if labels is None or each.name in labels
         )
+        if not recipe and (requests := requests_in(source)):
+            plans = tuple(directed(each, requests) for each in plans)
+            is_whole = region is None and selections[path].lines is None
+            source = replace(source, notes=(*source.notes, *(unused(plans, requests) if is_whole else ())))
         refused = tuple(pair for pair in source.refused if region in (None, pair[0]))
         return Reading(source, plans, refused, unnamed, recipe)
 

@@ -13,13 +13,19 @@ from loopwright.deploy.languages import is_header, is_source
 from loopwright.ir.errors import LoopwrightError
 from loopwright.measure.baseline import caveats
 from loopwright.measure.metric import Metric
-from loopwright.measure.program import open_program
+from loopwright.measure.program import Program, open_program
+from loopwright.measure.remote.program import RemoteProgram
 from loopwright.measure.timing import TimingOptions
+from loopwright.recipes.orio import is_annotated
 from loopwright.search import strategy_named
 from loopwright.store.captures import is_capture, read_capture
 from loopwright.tuning import values
+from loopwright.tuning.advice.offers import add_offers
 from loopwright.tuning.allowance import Allowance
+from loopwright.tuning.annotated import tune_annotated
 from loopwright.tuning.baselines import with_baselines
+from loopwright.tuning.dispatch.stage import Dispatching
+from loopwright.tuning.elsewhere import Remote, reaching
 from loopwright.tuning.errors import UsageError
 from loopwright.tuning.flags import start_runners
 from loopwright.tuning.interrupt import deferred_interrupt
@@ -36,10 +42,10 @@ from loopwright.tuning.runners_up import check_count
 from loopwright.tuning.searching import Searcher
 from loopwright.tuning.selecting import refuse_hopeless_recipe, refused, relevant, sites_of
 from loopwright.tuning.session import Session
-from loopwright.tuning.setup import MetricLike, RecipeLike, load_recipe
+from loopwright.tuning.setup import MetricLike, RecipeLike, load_recipe, wants_gpu
 
 DEFAULT_BUDGET = 60.0
-_USUAL_TIMING = TimingOptions()
+_USUAL_TIMING, _HERE = TimingOptions(), Remote()
 
 
 def tune(
@@ -57,51 +63,62 @@ def tune(
     seed: int | None = None,
     threads: int = 1,
     reassociate: bool = False,
+    target: str = "cpu",
     cc: str | None = None,
     cflags: str | Sequence[str] | None = None,
     build: str | None = None,
-    run: str | None = None,
+    run: str | Sequence[str] | None = None,
     confirm_run: str | None = None,
     check: str | None = None,
     tau: str | os.PathLike[str] | None = None,
     metric: MetricLike | Sequence[MetricLike] | None = None,
     maximize: bool | None = None,
     timing: TimingOptions = _USUAL_TIMING,
+    remote: Remote = _HERE,
     tags: Mapping[str, object] | None = None,
     store: str | os.PathLike[str] = ".loopwright",
     history: str | os.PathLike[str] | None = None,
     afresh: bool = False,
     keep: int | None = None,
+    dispatch: bool | None = None,
+    features: str | Sequence[str] = (),
     stdin: int | None = None,
     progress: Progress = lambda event: None,
 ) -> TuneResult:
     """Search for faster variants of the regions of `files`, and store those that are confirmed.
 
     With `build` and `run`, the files may be left out: those with marks are taken, or else the hot nests of a profile.
-    In place of files, there may be a folder that `capture` wrote.
+    In place of files, there may be a folder that `capture` wrote, or one file with Orio's `PerfTuning`.
     `recipe` is a Locus or Python file, the name of a library recipe, or a function `(nest, choose) -> nest`.
     `budget` is for all regions together, in seconds or such as "5m", and is a minute unless `trials`, a count for each
     region, is given. `metric` is a regular expression, "file.py:name", or a function of standard output and standard
-    error, "time", or a counter's name. Of a list, the first steers. `timing` says how runs are timed.
+    error, "time", or a counter's name. Of a list, the first steers. `timing` says how runs are timed, and
+    `remote` where. With the `target` "cuda", variants may run on this machine's GPU.
     `arguments` and `cflags` are lists, or strings that are split as a shell would. What is given here overrules
     the recipe. `stdin` is a file descriptor whose data every run receives. `history` is a SQLite file or a
     postgresql:// address. The trials that it holds for the same conditions are not made again, unless `afresh`.
     With `keep`, up to that many runners-up are stored with each winner, and the program picks among them as it runs.
     `params` are strings such as "T=1..8", or a mapping from names to values, for each `{NAME}` in the commands.
+    Several commands in `run` are workloads. `dispatch` says whether to learn a decision tree over the sizes and the
+    `features`; by default one is learnt where the sizes are mixed and the budget has room.
     """
+    options = {name: value for name, value in locals().items() if name != "files"}
     paths = _paths(files)
-    if trials is not None and trials < 1:
-        raise UsageError(f"there must be at least one trial, not {trials}")
+    if len(paths) == 1 and not (build or run) and is_annotated(paths[0], ["PerfTuning"]):
+        return tune_annotated(paths[0], options, tune)
+    seconds = search_seconds(budget, trials, strategy)
     check_count(keep)
-    try:
-        strategy_named(strategy)
-    except ValueError as error:
-        raise UsageError(str(error)) from error
-    seconds = values.amount("--budget", budget) or (math.inf if trials else DEFAULT_BUDGET)
     words = tuple(values.words("arguments", arguments))
+    runs, expressions = ([each] if isinstance(each, str) else list(each or ()) for each in (run, features))
+    obstacles = {"--keep": keep, "--param": params, "a capture": any(map(is_capture, paths)), "--metric": metric}
+    obstacle = next((flag for flag, given in obstacles.items() if given), None)
+    dispatching = Dispatching.asked(dispatch, expressions, len(runs), obstacle)
+    run, words = _as_one(runs, words, metric)
+    if wants_gpu(target) and (remote or any(map(is_capture, paths))):
+        raise UsageError("--target cuda tunes the whole program on this machine, with no capture, --on or --cluster")
     spelt = {key: str(value) for key, value in (tags or {}).items()}
     if any(map(is_capture, paths)):
-        if paths[1:] or words or any((build, run, confirm_run, check, tau, metric, maximize, params, require)):
+        if paths[1:] or words or any((build, run, confirm_run, check, tau, metric, maximize, params, require, remote)):
             raise UsageError("a capture is tuned by itself, with no other files, arguments, commands or metric")
         if timing != TimingOptions(timing.pin):
             raise UsageError("--cache cold and --copies need the whole program, and a capture has only its calls")
@@ -133,6 +150,7 @@ def tune(
         recipe=recipe,
         threads=threads,
         reassociate=reassociate,
+        target=target,
         cc=cc or None,
         cflags=flags,
         build=build,
@@ -148,73 +166,102 @@ def tune(
     procedure.require_sound_parameters()
     opened = cache(lambda: Logbook(Path(store), Path(store), history, afresh, progress))
 
-    def parameters_alone() -> TuneResult:
-        settings, workload = procedure.settled(stdin, alone=True)
-        allowance = Allowance(seconds, trials or math.inf, _goal(goal, workload.metric))
-        return tune_program(
-            settings, workload, reassociate, allowance, strategy, seed, Path(store), spelt, opened(), progress
+    with reaching(remote, procedure, progress) as reach:
+
+        def parameters_alone() -> TuneResult:
+            if keep:
+                progress(Note("--keep has no effect, since no loop is rewritten"))
+            settings, workload = reach.settled(stdin, alone=True)
+            allowance = Allowance(seconds, trials or math.inf, _goal(goal, workload.metric))
+            return tune_program(
+                settings, workload, reassociate, allowance, strategy, seed, Path(store), spelt, opened(), progress
+            )
+
+        if procedure.parameters() and not (recipe or region or tau or any(map(_is_marked, paths))):
+            return parameters_alone()
+        settings, workload = reach.settled(stdin)
+        commands, judge, tuned_with = settings.commands, workload.metric, procedure.record(Path(store), settings)
+        if tau is not None and (remote or not commands.build):
+            raise UsageError("--tau needs --build and --run, on this machine")
+        allowance = Allowance(seconds, trials or math.inf, _goal(goal, judge))
+        skip_cold = region is None and (settings.recipe is None or settings.recipe.labels is None)
+
+        with ExitStack() as stack:
+            program, kind = None, RemoteProgram if remote else Program
+            if commands.build and not remote:
+                opened()  # An unusable history is reported before any time is spent.
+                refuse_hopeless_recipe(paths, settings, region, reassociate)
+                progress(Step("building the program"))
+                program = stack.enter_context(open_program(workload, settings.toolchain, kind))
+                settings = replace(settings, toolchain=program.toolchain, compiled=tuple(program.compiled))
+                hot = hot_nests(program, settings, paths, region, reassociate, progress, tau)
+                progress(Profiled(hot))
+                readings, skip_cold = hot.readings, False
+            else:
+                progress(Step("reading the source"))
+                readings = read_files(paths, settings, region, reassociate)
+            readings = [with_baselines(each, Path(store), progress) for each in readings]
+            for note in dict.fromkeys(
+                [*settings.notes(), *(note for each in relevant(readings) for note in each.notes)]
+            ):
+                progress(Note(note))
+            sites, hopeless = sites_of(readings, settings, progress)
+            results, application, interrupted = [*refused(readings), *hopeless], None, False
+            if sites:
+                log = opened()
+                program = program or stack.enter_context(open_program(workload, settings.toolchain, kind))
+                runners = stack.enter_context(closing(start_runners(program, sites, progress)))
+                for caveat in caveats(program):
+                    progress(Note(caveat))
+                allowance = replace(allowance, seconds=seconds - add_offers(runners, allowance))
+                with deferred_interrupt() as interrupt:
+                    searcher = Searcher(runners, strategy, seed, interrupt, progress, log)
+                    session = Session(searcher, Path(store), Path(store), spelt, tuned_with, keep, dispatching)
+                    searched, application = session.tune_all(allowance, skip_cold)
+                results, interrupted = results + searched, interrupt.requested
+        if settings.parameters and not (interrupted or any(result.runner for result in results)):
+            for result in results:
+                progress(Note(f"{result.span}: {result.name} is left alone: {result.reason}"))
+            progress(Note("no region was searched, so the parameters are tuned by themselves"))
+            return parameters_alone()
+        order = {reading.source.path: number for number, reading in enumerate(readings)}
+        results.sort(key=lambda result: (order.get(result.span.path, len(order)), result.span.line))
+        basis, turned = (Basis.METRIC, judge.maximize) if judge else (Basis.REGION, False)
+        return TuneResult(
+            settings.toolchain,
+            basis,
+            bool(commands.build),
+            tuple(results),
+            interrupted,
+            turned,
+            application,
+            files=tuple(paths),
+            build=commands.build,
+            timing=program.circumstances if program and sites else None,
+            parameters=findings(settings, results),
         )
 
-    if procedure.parameters() and not (recipe or region or tau or any(map(_is_marked, paths))):
-        return parameters_alone()
-    settings, workload = procedure.settled(stdin)
-    commands, judge, tuned_with = settings.commands, workload.metric, procedure.record(Path(store), settings)
-    if tau is not None and not commands.build:
-        raise UsageError("--tau needs --build and --run")
-    allowance = Allowance(seconds, trials or math.inf, _goal(goal, judge))
-    skip_cold = region is None and (settings.recipe is None or settings.recipe.labels is None)
 
-    with ExitStack() as stack:
-        program = None
-        if commands.build:
-            opened()  # An unusable history is reported before any time is spent.
-            refuse_hopeless_recipe(paths, settings, region, reassociate)
-            progress(Step("building the program"))
-            program = stack.enter_context(open_program(workload, settings.toolchain))
-            settings = replace(settings, toolchain=program.toolchain, compiled=tuple(program.compiled))
-            hot = hot_nests(program, settings, paths, region, reassociate, progress, tau)
-            progress(Profiled(hot))
-            readings, skip_cold = hot.readings, False
-        else:
-            progress(Step("reading the source"))
-            readings = read_files(paths, settings, region, reassociate)
-        readings = [with_baselines(each, Path(store), progress) for each in readings]
-        for note in dict.fromkeys([*settings.notes(), *(note for each in relevant(readings) for note in each.notes)]):
-            progress(Note(note))
-        sites, hopeless = sites_of(readings, settings, progress)
-        results, application, interrupted = [*refused(readings), *hopeless], None, False
-        if sites:
-            log = opened()
-            program = program or stack.enter_context(open_program(workload, settings.toolchain))
-            runners = stack.enter_context(closing(start_runners(program, sites, progress)))
-            for caveat in caveats(program):
-                progress(Note(caveat))
-            with deferred_interrupt() as interrupt:
-                searcher = Searcher(runners, strategy, seed, interrupt, progress, log)
-                session = Session(searcher, Path(store), Path(store), spelt, tuned_with, keep)
-                searched, application = session.tune_all(allowance, skip_cold)
-            results, interrupted = results + searched, interrupt.requested
-    if settings.parameters and not (interrupted or any(result.runner for result in results)):
-        for result in results:
-            progress(Note(f"{result.span}: {result.name} is left alone: {result.reason}"))
-        progress(Note("no region was searched, so the parameters are tuned by themselves"))
-        return parameters_alone()
-    order = {reading.source.path: number for number, reading in enumerate(readings)}
-    results.sort(key=lambda result: (order.get(result.span.path, len(order)), result.span.line))
-    basis, turned = (Basis.METRIC, judge.maximize) if judge else (Basis.REGION, False)
-    return TuneResult(
-        settings.toolchain,
-        basis,
-        bool(commands.build),
-        tuple(results),
-        interrupted,
-        turned,
-        application,
-        files=tuple(paths),
-        build=commands.build,
-        timing=program.circumstances if program and sites else None,
-        parameters=findings(settings, results),
-    )
+def search_seconds(budget: float | str | None, trials: int | None, strategy: str | None) -> float:
+    """Also checks the other two."""
+    if trials is not None and trials < 1:
+        raise UsageError(f"there must be at least one trial, not {trials}")
+    try:
+        strategy_named(strategy)
+    except ValueError as error:
+        raise UsageError(str(error)) from error
+    return values.amount("--budget", budget) or (math.inf if trials else DEFAULT_BUDGET)
+
+
+def _as_one(runs: Sequence[str], words: tuple[str, ...], metric: object) -> tuple[str | None, tuple[str, ...]]:
+    """Several workloads run in turn, each in a shell of its own and with the arguments."""
+    if len(runs) < 2:
+        return next(iter(runs), None), words
+    if metric:
+        raise UsageError("--metric is read from one run, so it takes only one --run")
+    if not all(map(str.strip, runs)):
+        raise UsageError("a --run is empty")
+    return " && ".join(f"( {' '.join([each, *map(shlex.quote, words)])} )" for each in runs), ()
 
 
 def _paths(files: str | os.PathLike[str] | Sequence[str | os.PathLike[str]]) -> list[str]:

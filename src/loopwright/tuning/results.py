@@ -8,6 +8,7 @@ from pathlib import Path
 from statistics import median
 
 from loopwright.ir.errors import Refusal, Span
+from loopwright.learn.tree import Tree
 from loopwright.measure.confirm import Comparison
 from loopwright.measure.outcome import Outcome
 from loopwright.measure.probe import Counts
@@ -41,6 +42,7 @@ class Runner(StrEnum):
     CAPTURE = "capture"
     RELOAD = "reload"
     REBUILD = "rebuild"
+    HARNESS = "harness"
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,6 +122,25 @@ def _speedup(comparison: Comparison) -> float | None:
 
 
 @dataclass(frozen=True, slots=True)
+class Dispatch:
+    """A decision tree over the `versions`, from so many `cases` and further `trials`. It has a `reason` if it lost.
+
+    `held_out` is the gain of its thresholds on cases that it was not trained on. `comparison` is with the best single
+    variant, which a kernel names as `single`.
+    """
+
+    tree: Tree | None = None
+    versions: tuple[str, ...] = ()
+    cases: int = 0
+    trials: int = 0
+    seconds: float = 0.0
+    held_out: float | None = None
+    comparison: Comparison | None = None
+    reason: str = ""
+    single: str = ""
+
+
+@dataclass(frozen=True, slots=True)
 class RegionResult:
     """`Status.KEPT`: a variant from an earlier run was not beaten. `reason` says why nothing new was stored.
 
@@ -127,7 +148,7 @@ class RegionResult:
     Locus file with which `transform` makes the winner again. `steady`: the region wrote only the values that were
     there, so comparing answers could show less than it usually does. `recalled` counts the variants known from
     earlier runs; `trials` are the new ones. `runners_up` are those that this run stored with the winner.
-    With several metrics, no variant beats one of the `trade_offs` in all.
+    With several metrics, no variant beats one of the `trade_offs` in all. So many `nodes` ran its trials.
     """
 
     name: str
@@ -148,6 +169,8 @@ class RegionResult:
     recalled: int = 0
     runners_up: tuple[Winner, ...] = ()
     trade_offs: tuple[TradeOff, ...] = ()
+    dispatch: Dispatch | None = None
+    nodes: int = 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -155,7 +178,7 @@ class Application:
     """The whole program with its `winners`, against the original. `comparison` has a maximised metric's sign turned.
 
     With strict arithmetic, it passed the user's `check`, or else agreed in the `compared` streams, but for the
-    `masked` lines. `run` is the command for confirming, if the user gave one.
+    `masked` lines and the `skipped` streams. `run` is the command for confirming, if the user gave one.
     """
 
     comparison: Comparison
@@ -165,6 +188,7 @@ class Application:
     check: str | None
     run: str | None
     maximize: bool
+    skipped: tuple[str, ...] = ()
 
     @property
     def original_costs(self) -> tuple[float, ...]:

@@ -31,13 +31,17 @@ _NOT_REWRITTEN = Const(-1, INT)
 
 @dataclass(frozen=True)
 class Piece:
-    """What becomes of one nest. `original` is its model as it was read. `closing` runs after all versions."""
+    """What becomes of one nest. `original` is its model as it was read. `closing` runs after all versions.
+
+    A `title` stands in for the list of its steps.
+    """
 
     original: Model
     text: NestText
     nest: Nest
     variant: Body
     closing: Body = ()
+    title: str = ""
 
     @staticmethod
     def of(original: Model, text: NestText, nest: Nest) -> Piece:
@@ -61,7 +65,7 @@ class Piece:
 
     @property
     def recipe(self) -> str:
-        versions = " else ".join(", ".join(version.steps) for version in self.nest.versions)
+        versions = self.title or " else ".join(", ".join(version.steps) for version in self.nest.versions)
         return ", ".join(filter(None, [self.text.title and f"replace({self.text.title})", versions]))
 
     def code(self, region: Region, margin: str, probe: int | None) -> str:
@@ -112,6 +116,11 @@ class Rewrite:
         """What only a run can check."""
         notes = (note for nest in self.nests for version in (nest, *nest.versions) for note in version.unproved)
         return tuple(dict.fromkeys(notes))
+
+    @property
+    def is_plain(self) -> bool:
+        """All of it is proved, and made from the source's own text."""
+        return not (self.unproved or any(piece.text.is_replaced for piece in self.pieces))
 
     @cached_property
     def helpers(self) -> tuple[str, ...]:

@@ -5,16 +5,21 @@ import re
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
 from random import Random
 
 from loopwright import search
 from loopwright.ir.errors import LoopwrightError, Refusal, Span
+from loopwright.measure.cuda import gpu_or_any
+from loopwright.recipes.orio import Annotated, is_annotated
 from loopwright.search import Chooser, Invalid, Offer, Point, Search, Trace
+from loopwright.tuning.annotated import as_programs, own_recipe
 from loopwright.tuning.errors import UsageError
 from loopwright.tuning.plan import Plan
 from loopwright.tuning.reading import UNNAMED, Reading, read_files, require_file
 from loopwright.tuning.rewrite import Rewrite
-from loopwright.tuning.setup import RecipeLike, Settings, settle
+from loopwright.tuning.setup import RecipeLike, Settings, settle, wants_gpu
 from loopwright.tuning.site import edit_of, spliced
 from loopwright.tuning.validity import openings
 
@@ -54,6 +59,7 @@ def explain(
     others: Sequence[str | os.PathLike[str]] = (),
     threads: int = 1,
     reassociate: bool = False,
+    target: str = "cpu",
     cc: str | None = None,
     cflags: str | Sequence[str] | None = None,
     take_over: bool = True,
@@ -62,8 +68,7 @@ def explain(
 
     Without `take_over`, OpenMP directives stay, as they do under a recipe.
     """
-    setup = _beside(settle([os.fspath(file)], recipe, threads=threads, cc=cc, cflags=cflags), others)
-    (reading,) = read_files([os.fspath(file)], setup, region, reassociate, take_over=take_over)
+    _, reading = _read(os.fspath(file), recipe, region, others, threads, reassociate, target, cc, cflags, take_over)
     found = openings(reading.plans)
     notes = [str(each) if isinstance(each, Refusal) else each.note for each in found if each]
     notes += [f"{each.span.path}:{each.span.line}: {each.name}: {UNNAMED}" for each in reading.unnamed]
@@ -80,6 +85,7 @@ def transform(
     sample: int | None = None,
     threads: int = 1,
     reassociate: bool = False,
+    target: str = "cpu",
     cc: str | None = None,
     cflags: str | Sequence[str] | None = None,
 ) -> Transformed:
@@ -87,8 +93,7 @@ def transform(
 
     `settings` overrides choices by name, with values written as `spelling` does. `others` is as for `explain`.
     """
-    setup = _beside(settle([os.fspath(file)], recipe, threads=threads, cc=cc, cflags=cflags), others)
-    (reading,) = read_files([os.fspath(file)], setup, region, reassociate)
+    setup, reading = _read(os.fspath(file), recipe, region, others, threads, reassociate, target, cc, cflags)
     source, settings, random = reading.source, settings or {}, None if sample is None else Random(sample)
     regions = [RegionRewrite(name, r.span or Span(source.path, 1), refusals=(r,)) for name, r in reading.refused]
     regions += [RegionRewrite(each.name, each.span, reason=UNNAMED) for each in reading.unnamed]
@@ -130,11 +135,38 @@ def spelling(value: Hashable) -> str:
     return str(value).lower() if isinstance(value, bool) or value is None else str(value)
 
 
-def _beside(setup: Settings, others: Sequence[str | os.PathLike[str]]) -> Settings:
+def _read(
+    file: str,
+    recipe: RecipeLike | None,
+    region: str | None,
+    others: Sequence[str | os.PathLike[str]],
+    threads: int,
+    reassociate: bool,
+    target: str,
+    cc: str | None,
+    cflags: str | Sequence[str] | None,
+    take_over: bool = True,
+) -> tuple[Settings, Reading]:
     paths = tuple(os.fspath(each) for each in others)
+    if annotated := Annotated(Path(file)) if is_annotated(file) else None:
+        recipe, cc, cflags = own_recipe(annotated, recipe, cc, cflags)
+    setup = settle([file], recipe, threads=threads, cc=cc, cflags=cflags)
     for path in paths:
         require_file(path)
-    return replace(setup, compiled=setup.compiled + paths)
+    setup = replace(setup, compiled=setup.compiled + paths, gpu=gpu_or_any() if wants_gpu(target) else None)
+    read = partial(read_files, [file], setup, region, reassociate, take_over=take_over)
+    if not annotated:
+        return setup, read()[0]
+    errors: list[LoopwrightError] = []
+    for text, note in as_programs(annotated):
+        try:
+            (reading,) = read(texts={file: text})
+        except LoopwrightError as error:
+            errors.append(error)
+            continue
+        notes = (*map(str, errors), *filter(None, [note]), *reading.source.notes)
+        return setup, replace(reading, source=replace(reading.source, notes=notes))
+    raise LoopwrightError("\nand with code put around it: ".join(map(str, errors)))
 
 
 def _start(plan: Plan, random: Random | None, opening: Point[Rewrite] | None) -> Point[Rewrite] | None:

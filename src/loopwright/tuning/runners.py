@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import median
 
 from loopwright.ir.errors import LoopwrightError
@@ -71,7 +71,8 @@ class Runners:
             baseline, guests = None, [site for site in guests if site not in unseen]
         by_probe |= {site.probe: site for site in guests if host}
         baseline = baseline or run_original(program, probe_all(sites), list(by_probe))
-        return Runners(program, baseline, by_probe, progress, host)
+        informed = {probe: _informed(site, baseline) for probe, site in by_probe.items()}
+        return Runners(program, baseline, informed, progress, host)
 
     def set_up(self, probes: Sequence[int], allowance: Allowance, give_up: GiveUp) -> float:
         """Get ready for the trials of these regions. Returns the seconds that count against the budget."""
@@ -184,9 +185,16 @@ class Runners:
             self.progress(Note(f"the program is run for each trial of {names}, since {reason}"))
 
 
+def _informed(site: Site, baseline: Baseline) -> Site:
+    """A user's recipe keeps the space that it was checked against."""
+    if site.plan.recipe:
+        return site
+    return replace(site, plan=replace(site.plan, recorded=baseline.run.values(site.probe)))
+
+
 def _hosted(program: Program, sites: Sequence[Site], progress: Progress) -> tuple[Host | None, list[Site]]:
-    """Parameters may bear on the whole program, so their trials are never run in place."""
-    if sites := [site for site in sites if not site.plan.parameters]:
+    """Parameters may bear on the whole program, and a GPU's context outlives no fork, so neither is tried in place."""
+    if sites := [site for site in sites if program.is_local and not (site.plan.parameters or site.plan.target.gpu)]:
         progress(Step("building the program once, with its nests outlined"))
     host, guests, unfit = hosted(program, sites)
     for site, reason in unfit.items():

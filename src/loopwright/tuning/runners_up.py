@@ -63,10 +63,10 @@ class RunnersUp:
     def _confirmed(self, count: int, best: Candidate, ranking: Sequence[Candidate]) -> list[Confirmed]:
         if self.site.region.pure:
             raise Refusal("a pure procedure can neither read a clock nor remember a choice, so it runs the winner")
-        if not _is_plain(best):
+        if not best.is_plain:
             raise Refusal("its winner has a build of its own, or code that is not proved")
         found: list[Confirmed] = []
-        for candidate in list(_contenders(best, ranking))[: _ATTEMPTS_FOR_EACH * count]:
+        for candidate in list(unlike_first(best, ranking))[: _ATTEMPTS_FOR_EACH * count]:
             if len(found) < count and not self.give_up():
                 verdict = decide([candidate], self.site.original(), self.referee, self.progress)
                 found += [verdict] if isinstance(verdict, Confirmed) else []
@@ -88,12 +88,7 @@ class RunnersUp:
         return rewrite
 
 
-def _is_plain(candidate: Candidate) -> bool:
-    version, pieces = candidate.version, candidate.rewrite.pieces
-    return not (version.unproved or version.commands or any(piece.text.is_replaced for piece in pieces))
-
-
-def _contenders(best: Candidate, ranking: Sequence[Candidate]) -> Iterator[Candidate]:
+def unlike_first(best: Candidate, ranking: Sequence[Candidate]) -> Iterator[Candidate]:
     """The best of each kind of recipe go first: at other sizes they differ more than one kind's tile sizes do."""
 
     def code(candidate: Candidate) -> tuple[Body, ...]:
@@ -104,7 +99,7 @@ def _contenders(best: Candidate, ranking: Sequence[Candidate]) -> Iterator[Candi
 
     codes, kinds, alike = {code(best)}, {kind(best)}, list[Candidate]()
     for each in ranking:
-        is_allowed = _is_plain(each) and (best.version.regrouped or not each.version.regrouped)
+        is_allowed = each.is_plain and (best.version.regrouped or not each.version.regrouped)
         if is_allowed and not isinstance(each.outcome, Failed) and code(each) not in codes:
             if kind(each) in kinds:
                 alike.append(each)

@@ -1,13 +1,18 @@
 """One search, from its first trial to the contenders for confirming. It may be of a region or of a whole program."""
 
+import shlex
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
-from loopwright.deploy import Key
+from loopwright.deploy import Key, Platform
 from loopwright.measure.metric import ratio
 from loopwright.measure.outcome import Cause, Timed
 from loopwright.measure.referee import Referee
+from loopwright.measure.remote.program import RemoteWorkload
+from loopwright.measure.toolchain import Toolchain
 from loopwright.search import Search
+from loopwright.store import key_for
 from loopwright.tuning.allowance import Allowance
 from loopwright.tuning.candidate import Candidate
 from loopwright.tuning.interrupt import Interrupt
@@ -16,15 +21,23 @@ from loopwright.tuning.logbook import Logbook
 from loopwright.tuning.results import Basis, Note, Progress, RegionResult, Runner, Status, Step, Trial, TrialEnded
 from loopwright.tuning.runners import Runners
 from loopwright.tuning.site import Site
+from loopwright.tuning.spreading import SpreadTrials
 from loopwright.tuning.trials import Trials
 from loopwright.tuning.validity import Watched
-from loopwright.tuning.verdict import NONE_FASTER, promising
+from loopwright.tuning.verdict import NONE_FASTER, Confirmed, decide, promising
 
 _LONG_RUN_SECONDS = 2.0
 
 
 def left_alone(site: Site, reason: str) -> RegionResult:
     return RegionResult(site.region.name, site.region.span, Status.LEFT_ALONE, reason, site.plan.refusals)
+
+
+def unstored_key(store: Path, path: str, name: str, toolchain: Toolchain, tags: Mapping[str, str]) -> Key:
+    """What the history knows a search by whose winner does not go to the store."""
+    machine, flags = toolchain.machine, shlex.join(toolchain.flags)
+    platform = Platform(machine.cpu, machine.instruction_set, toolchain.title, flags, toolchain.team, 1)
+    return key_for(store, path, name, 0, platform, tags)
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,13 +85,32 @@ class Searcher:
         self.progress(Step(f"searching for variants of {site.region.name}"))
         options = {"runner": runner, "strategy": self.strategy, "seed": self.seed}
         journal = Journal(self.log, key, self.runners, site, referee, options)
-        trials, space = Trials(site, referee, allowance, self.interrupt, on_trial, journal), Watched(site.plan)
-        ranking = trials.run(Search(space, self.strategy, self.seed), stored)
+        workload, space = self.runners.program.workload, Watched(site.plan)
+        nodes = workload.nodes if isinstance(workload, RemoteWorkload) and workload.nodes.spread else None
+        parts = site, referee, allowance, self.interrupt, on_trial, journal
+        trials = SpreadTrials(nodes, *parts) if nodes else Trials(*parts)
+        ranking = trials.run(Search(space, self.strategy, self.seed, {}, journal.precedents()), stored)
         referee.close()
         result = replace(left_alone(site, ""), original_cost=self._shown(trials.original_cost), seconds=trials.seconds)
-        result = replace(result, refused_points=len(space.refused), commonest_refusal=space.commonest_reason)
+        result = replace(result, refused_points=len(space.reasons), commonest_refusal=space.commonest_reason)
         result = replace(result, runner=runner, steady=self.runners.baseline.run.images[site.probe].are_steady)
         return Searched(site, referee, result, trials, journal, ranking)
+
+    def best(
+        self, site: Site, key: Key, referee: Referee, runner: Runner, allowance: Allowance
+    ) -> tuple[RegionResult, Candidate | None]:
+        """Search and confirm, and store nothing but the trials."""
+        searched = self.search(site, key, referee, runner, allowance)
+        verdict: Confirmed | str
+        if isinstance(contenders := self.contenders(searched), str):
+            verdict = contenders
+        else:
+            self.announce_ending()
+            verdict = decide(contenders, site.original(), referee, self.progress)
+        if isinstance(verdict, str):
+            return self.concluded(searched, replace(searched.result, reason=verdict)), None
+        winner = verdict.winner(self.runners.program.workload.metric)
+        return self.concluded(searched, replace(searched.result, status=Status.TUNED, winner=winner)), verdict.candidate
 
     def contenders(self, searched: Searched) -> list[Candidate] | str:
         """Or the reason why there are none."""
@@ -97,7 +129,9 @@ class Searcher:
         searched.journal.conclude(searched.ranking)
         trials = searched.trials
         judged = tuple(map(self._trial, trials.judged))
-        return replace(result, trials=judged, recalled=trials.recalled, trade_offs=trials.trade_offs)
+        return replace(
+            result, trials=judged, recalled=trials.recalled, nodes=trials.nodes_used, trade_offs=trials.trade_offs
+        )
 
     def _why_none_was_timed(self, searched: Searched) -> str:
         failures = searched.trials.failures

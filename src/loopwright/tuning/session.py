@@ -1,13 +1,15 @@
 """Sharing the budget among the regions, and searching, confirming and storing each."""
 
+import time
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from loopwright.measure.referee import vacuity
 from loopwright.tuning.allowance import Allowance
 from loopwright.tuning.candidate import Candidate
+from loopwright.tuning.dispatch.stage import SHARE, Dispatching, dispatched
 from loopwright.tuning.results import Application, Progress, RegionResult, Status, Winner
 from loopwright.tuning.runners import Runners
 from loopwright.tuning.runners_up import RunnersUp
@@ -44,6 +46,7 @@ class Session:
     tags: Mapping[str, str]
     tuned_with: Mapping[str, Any]
     keep: int | None = None
+    dispatching: Dispatching = field(default_factory=Dispatching)
 
     @property
     def runners(self) -> Runners:
@@ -114,10 +117,19 @@ class Session:
         if not self.runners.is_watched(site.probe) and (blind := referee.strict.blindness()):
             return left_alone(site, f"{blind.detail}, so no variant could be checked")
 
-        found = self.searcher.search(site, shelf.key, referee, runner, allowance, shelf.choices)
+        started, is_picking = time.monotonic(), shelf.stored and shelf.stored.runners_up and self.keep is None
+        mix = None if is_picking else self.dispatching.mix(site, self.runners, allowance)
+        surveyed, own = time.monotonic() - started, allowance.part(1 - SHARE) if mix else allowance
+        found = self.searcher.search(site, shelf.key, referee, runner, own, shelf.choices)
         incumbent = next((each for each in found.ranking if each is found.trials.replayed and shelf.holds(each)), None)
         ranking = with_incumbent(found.ranking, incumbent, referee, self.progress)
-        return _Searched(site, referee, found.result, found.trials, found.journal, ranking, shelf, incumbent)
+        result = found.result
+        if mix and not self.searcher.interrupt.requested:
+            rest = replace(allowance.part(SHARE), seconds=allowance.seconds - surveyed - result.seconds)
+            dispatch, tree = dispatched(self.searcher, found, ranking, mix, rest)
+            result = replace(result, dispatch=dispatch, seconds=surveyed + result.seconds + dispatch.seconds)
+            ranking = [tree, *ranking] if tree else ranking
+        return _Searched(site, referee, result, found.trials, found.journal, ranking, shelf, incumbent)
 
     def _entry(self, searched: _Searched, as_whole: bool) -> Entry | Confirmed | str:
         """With the user's own build, which may be long, winners share their builds and runs wherever they can."""

@@ -12,13 +12,15 @@ from pathlib import Path
 from loopwright import recipes
 from loopwright.deploy.languages import is_source
 from loopwright.ir.errors import LoopwrightError, Refusal
+from loopwright.ir.target import Gpu
 from loopwright.measure import counters
 from loopwright.measure.build import Commands
 from loopwright.measure.database import listed_files, listed_toolchain
 from loopwright.measure.metric import TIME, Metric
-from loopwright.measure.toolchain import Toolchain, default_compiler, find_toolchain
+from loopwright.measure.toolchain import Toolchain, default_compiler, find_toolchain, usual_flags
 from loopwright.measure.whole.program import no_compiler
 from loopwright.recipes import Recipe, RecipeError, Setup
+from loopwright.recipes.python import PythonRecipe
 from loopwright.recipes.usercode import metric_of, place_of, run_file
 from loopwright.search import Chooser, Invalid, Search
 from loopwright.transform.nest import Nest
@@ -26,14 +28,13 @@ from loopwright.tuning import values
 from loopwright.tuning.errors import UsageError
 from loopwright.tuning.parameters.space import Parameters
 
-DEFAULT_CFLAGS = "-O3 -march=native"
 AUTOMATIC = "automatic"
 _PATIENCE_SECONDS = 2.0
 _SETUPS_SAMPLED = 32
 _VARIABLES = {"cc": "CC", "cflags": "CFLAGS"}
 _FUNCTION = re.compile(r"(.+\.py):(\w+)", re.DOTALL)
 
-RecipeLike = str | os.PathLike[str] | Callable[[Nest, Chooser], Nest]
+RecipeLike = str | os.PathLike[str] | Callable[[Nest, Chooser], Nest] | PythonRecipe
 MetricLike = str | re.Pattern[str] | Callable[[str, str], object]
 
 
@@ -51,6 +52,7 @@ class Settings:
     toolchain: Toolchain
     compiled: tuple[str, ...] = ()
     parameters: Parameters | None = None
+    gpu: Gpu | None = None
 
     @property
     def commands(self) -> Commands:
@@ -151,9 +153,17 @@ def settle(
     return first
 
 
+def wants_gpu(target: str) -> bool:
+    if target not in ("cpu", "cuda"):
+        raise UsageError(f"--target takes cpu or cuda, not {target!r}")
+    return target == "cuda"
+
+
 def load_recipe(recipe: RecipeLike | None) -> Recipe | None:
     if recipe is None or (recipe == AUTOMATIC and not os.path.isfile(AUTOMATIC)):
         return None
+    if isinstance(recipe, PythonRecipe):
+        return recipe
     return recipes.of_function(recipe) if callable(recipe) else recipes.load(recipe)
 
 
@@ -197,7 +207,7 @@ def _merged(
 
 def _flags(setup: Setup) -> list[str]:
     try:
-        return shlex.split(DEFAULT_CFLAGS if setup.cflags is None else setup.cflags)
+        return shlex.split(usual_flags(setup.cc) if setup.cflags is None else setup.cflags)
     except ValueError as error:
         raise RecipeError(f"the flags {setup.cflags!r} cannot be split into words: {str(error).lower()}") from error
 

@@ -3,25 +3,30 @@
 import shlex
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from loopwright import store
-from loopwright.deploy import Callee, DeployError, Form, Platform, Variant, fingerprint, stale_callees, this_machine
+from loopwright.deploy import Callee, DeployError, Form, Platform, Variant, fingerprint, stale_callees
 from loopwright.deploy.compilers import native_flags
 from loopwright.deploy.layout import digest, project_root
+from loopwright.deploy.platforms import processors
 from loopwright.deploy.retired import fault_in
 from loopwright.deploy.variant import RunnerUp, path_for, variants_of
 from loopwright.ir.errors import LoopwrightError
 from loopwright.ir.region import Region
 from loopwright.measure.flags import FORCED_INCLUDES, INCLUDE_FOLDERS, MODULE_FOLDERS, values
 from loopwright.measure.toolchain import Toolchain
+from loopwright.profile.values import cases_of
+from loopwright.profile.work import work_of
 from loopwright.search import Trace
 from loopwright.store.files import locked
 from loopwright.store.moving import portable
 from loopwright.store.renumbering import renumber
 from loopwright.tuning.baselines import FromBaseline
 from loopwright.tuning.candidate import Candidate
+from loopwright.tuning.dispatch.code import Dispatched
 from loopwright.tuning.given import Given, helpers_of
 from loopwright.tuning.lineage import successor
 from loopwright.tuning.results import Winner
@@ -49,6 +54,7 @@ class Shelf:
         self._anchor = anchor
         self._site = site
         self._tuned_with = tuned_with
+        self._run = runners.baseline.run
         self._toolchain = toolchain = runners.program.toolchain.for_file(site.source.path)
         self._include_dirs = values(toolchain.flags, INCLUDE_FOLDERS)
         self._form = None
@@ -56,8 +62,9 @@ class Shelf:
             self._include_dirs += [*values(toolchain.flags, MODULE_FOLDERS), "."]
             self._form = Form(form.fixed, form.line_length)
         self._forced = _forced_includes(toolchain, self._include_dirs)
-        machine, sizes = this_machine(), (toolchain.team, runners.baseline.run.counts[site.probe].ranks)
-        platform = Platform(machine.cpu, machine.instruction_set, toolchain.title, shlex.join(toolchain.flags), *sizes)
+        machine, sizes = toolchain.machine, (toolchain.team, runners.baseline.run.counts[site.probe].ranks)
+        cpu = processors(machine.cpu, site.plan.target.gpu.name if site.plan.target.gpu else "")
+        platform = Platform(cpu, machine.instruction_set, toolchain.title, shlex.join(toolchain.flags), *sizes)
         self.key = store.key_for(anchor, site.source.path, site.region.name, site.ordinal, platform, tags)
         self.stored: Variant | None = None
         self.in_use: Variant | None = None
@@ -130,7 +137,7 @@ class Shelf:
             symbols=() if by_hand or isinstance(site.plan.recipe, FromBaseline) else site.region.symbols,
             trace=winner.trace if winner else Trace(),
             recipe=winner.recipe if winner else rewrite.recipe,
-            figures=_figures(winner) if winner else {},
+            figures=_figures(winner) | self._work if winner else {},
             unproved=rewrite.unproved,
             build=self._portable(winner.build if winner else {}),
             reassociated=winner.regrouped if winner else site.plan.reassociate,
@@ -138,6 +145,7 @@ class Shelf:
             watch=rewrite.watch(_helpers(rewrite)),
             callees=[self._callee(*pair) for pair in dict.fromkeys(c for region in regions for c in region.callees)],
         )
+        variant = replace(variant, dispatch=rewrite.record if isinstance(rewrite, Dispatched) else {})
         return replace(variant, by_hand=by_hand, tuned_with=self._tuned_with, native=self._native(variant.build))
 
     def with_runners_up(
@@ -150,6 +158,17 @@ class Shelf:
             runners_up=tuple(RunnerUp(each.recipe, _figures(each), each.trace.to_json()) for each in others),
             alone=_digest_of(rewrite) if picking else "",
         )
+
+    @cached_property
+    def _work(self) -> dict[str, object]:
+        """Of the region in the original's run, if that of all its nests is known."""
+        site, models = self._site, [each.model for each in self._site.plan.excerpts]
+        recorded, calls = self._run.values(site.probe), self._run.counts[site.probe].calls / len(models)
+        parts = [work_of(each, cases_of(each, recorded) if each.parameters else [({}, calls, 1.0)]) for each in models]
+        known = [each for each in parts if each]
+        if len(known) < len(parts) or not (flops := sum(each.flops for each in known)):
+            return {}
+        return {"flops": float(f"{flops:.4g}"), "bytes": float(f"{sum(each.bytes for each in known):.4g}")}
 
     def _forerunner(self) -> Variant | None:
         """From before an update of the compiler, a change of flags, or an edit that renamed the region."""
@@ -206,6 +225,7 @@ def _figures(winner: Winner) -> dict[str, object]:
         "basis": winner.basis,
         "maximize": winner.maximize,
         "speedup": winner.speedup and float(f"{winner.speedup:.3g}"),
+        "interval": winner.interval and [float(f"{min(end, 1e99):.3g}") for end in winner.interval],
         "original": list(map(rounded, winner.original_costs)),
         "tuned": list(map(rounded, winner.costs)),
     }

@@ -53,7 +53,12 @@ class Site:
 
     def blank(self) -> Texts:
         """The file without the region, for when only the program's output can show what that does."""
-        return self.with_code("\n" if self.source.dialect.fortran else "{}\n")
+        return self.with_code(self.nothing)
+
+    @property
+    def nothing(self) -> str:
+        """An empty statement."""
+        return "\n" if self.source.dialect.fortran else "{}\n"
 
     def with_code(self, code: str, helpers: Sequence[str] = ()) -> Texts:
         return {self.source.path: spliced(self.source, [edit_of(self.region, code)], helpers)}

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 
 from loopwright.ir.errors import LoopwrightError
 from loopwright.measure.baseline import Baseline, Version, first_run
 from loopwright.measure.confirm import Comparison
 from loopwright.measure.outcome import Failed, TrialFailed
+from loopwright.measure.output import Coverage
 from loopwright.measure.probe import Orders
 from loopwright.measure.program import Program
 from loopwright.measure.race import can_be_probed, racing
@@ -173,9 +174,10 @@ class Together:
 
     def _application(self, entries: Sequence[Entry], comparison: Comparison, check: StrictCheck) -> Application:
         workload = self._program.workload
-        compared, masked = ((), 0) if workload.check else check.compared
+        compared, masked, skipped = astuple(Coverage() if workload.check else check.coverage)
         maximize = bool(workload.metric and workload.metric.maximize)
-        return Application(comparison, len(entries), compared, masked, workload.check, workload.confirm_run, maximize)
+        commands = workload.check, workload.confirm_run
+        return Application(comparison, len(entries), compared, masked, *commands, maximize, skipped)
 
     def _drop(self, entries: Sequence[Entry], reason: str) -> None:
         decided = {entry.site for entry in self._verdicts}

@@ -3,9 +3,10 @@
 import math
 import os
 import time
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from itertools import takewhile
 
 from loopwright.measure.build import Binary
 from loopwright.measure.metric import ratio, worsened
@@ -26,6 +27,7 @@ _LARGEST_BATCH = 4
 _FINALISTS = 4
 _NEAR = 1.25
 _RACE_SHARE = 0.1
+_SUGGESTIONS_SHARE = 0.4
 _MOST_REPEATS_IN_A_ROW = 200
 
 
@@ -54,6 +56,7 @@ class Trials:
         self._measured: list[Candidate] = []
         self.replayed: Candidate | None = None
         self._ended = math.inf
+        self.nodes_used = 1
 
     @property
     def original_cost(self) -> float:
@@ -115,6 +118,7 @@ class Trials:
         """Return the timed candidates, best first.
 
         The leaders of earlier runs go first, then the point where a user's recipe starts, then the `stored` variant.
+        What a profile suggests follows the first guess.
         """
         ranking: list[Candidate] = []
         with suppress(Abandoned):
@@ -125,8 +129,7 @@ class Trials:
                 with suppress(Invalid):
                     self.replayed = self._candidate(*replay(self._site.plan.space, stored))
                 self._try(self.replayed)
-            while self._step(search):
-                pass
+            self._explore(search)
             # Where no budget ends it, the race stays in proportion to the search.
             deadline = self.seconds / (1 - 2 * _RACE_SHARE)
             ranking = self._laps.race(self._finalists(), self.best_cost, lambda: self.seconds > deadline)
@@ -137,12 +140,21 @@ class Trials:
         self._ended = self.seconds
         return ranking + [candidate for candidate in _timed(self._candidates.known) if candidate not in ranking]
 
+    def _explore(self, search: Search[Rewrite]) -> None:
+        if self._step(search):
+            self._try_suggestions(self._site.plan.suggestions)
+            while self._step(search):
+                pass
+
+    def _has_race(self) -> bool:
+        return len(self._finalists()) > 1
+
     def _give_up(self) -> bool:
         return self._interrupt.requested or self.seconds > self._allowance.seconds
 
     def _seconds_left(self) -> float:
         """Until the race starts, if there is anyone to race."""
-        share = _RACE_SHARE if len(self._finalists()) > 1 else 0
+        share = _RACE_SHARE if self._has_race() else 0
         return self._allowance.seconds * (1 - share) - self.seconds
 
     def _done(self) -> bool:
@@ -160,25 +172,28 @@ class Trials:
         if finalists := [candidate for candidate in leaders if ratio(candidate.cost, best) <= _NEAR]:
             self._judge(finalists)
         for trace, outcome in self._candidates.past:
-            search.recall(trace, *_told(outcome))
+            search.recall(trace, *told(outcome))
 
     def _try(self, candidate: Candidate | None) -> None:
         if candidate and not candidate.outcome and not (self.count and self._done()):
             self._judge([candidate])
 
+    def _try_suggestions(self, suggestions: Iterable[Mapping[str, Hashable]]) -> None:
+        for choices in takewhile(lambda _: self.fraction < _SUGGESTIONS_SHARE, suggestions):
+            with suppress(Invalid):
+                self._try(self._candidate(*replay(self._site.plan.space, choices)))
+
     def _step(self, search: Search[Rewrite]) -> bool:
-        drawn = list(self._draw(search))
+        """The first guess waits for no other point, so that a short budget is enough to time it."""
+        batch = self._referee.batch or (min(len(os.sched_getaffinity(0)), _LARGEST_BATCH) if self._measured else 1)
+        drawn = list(self._draw(search, batch))
         self._judge(list(dict.fromkeys(candidate for _, candidate in drawn if candidate.outcome is None)))
         for point, candidate in drawn:
-            search.tell(point, *_told(candidate.outcome))
+            search.tell(point, *told(candidate.outcome))
         return bool(drawn)
 
-    def _draw(self, search: Search[Rewrite]) -> Iterator[tuple[Point[Rewrite], Candidate]]:
-        """A batch of points that need a trial. The others are answered on the spot.
-
-        The first guess waits for no other point to be drawn and built, so that a short budget is enough to time it.
-        """
-        batch = self._referee.batch or (min(len(os.sched_getaffinity(0)), _LARGEST_BATCH) if self._measured else 1)
+    def _draw(self, search: Search[Rewrite], batch: int) -> Iterator[tuple[Point[Rewrite], Candidate]]:
+        """Points that need a trial. The others are answered on the spot."""
         drawn = 0
         while drawn < min(batch, self._allowance.trials - self.count) and self._repeats < _MOST_REPEATS_IN_A_ROW:
             if self._done() or not (points := search.ask(1, time.monotonic() + self._seconds_left())):
@@ -189,7 +204,7 @@ class Trials:
             if candidate is None:
                 search.tell(point, self.original_cost)
             elif candidate.outcome:
-                search.tell(point, *_told(candidate.outcome))
+                search.tell(point, *told(candidate.outcome))
             else:
                 drawn += 1
                 yield point, candidate
@@ -208,15 +223,21 @@ class Trials:
         self._referee.prepare([binary for binary in binaries if isinstance(binary, Binary)], self._give_up)
         for candidate, binary in zip(batch, binaries, strict=True):
             candidate.outcome = binary if isinstance(binary, Failed) else self._outcome(candidate, binary)
-            self._measured.append(candidate)
-            self._journal.commit(candidate)
-            if not candidate.recalled:
-                self._on_trial(candidate)
+            self._record(candidate)
         finalists = self._finalists()
         for candidate in self._measured:
             if candidate.binary and candidate not in finalists:
                 candidate.binary.discard()
                 candidate.binary = None
+
+    def _record(self, candidate: Candidate) -> None:
+        is_wrong = isinstance(candidate.outcome, Failed) and candidate.outcome.cause is Cause.WRONG_ANSWER
+        if candidate.recalled and is_wrong:
+            self._candidates.renew(candidate)
+        self._measured.append(candidate)
+        self._journal.commit(candidate)
+        if not candidate.recalled:
+            self._on_trial(candidate)
 
     def _outcome(self, candidate: Candidate, binary: Binary) -> Outcome:
         candidate.binary = binary
@@ -239,7 +260,7 @@ def _timed(candidates: list[Candidate]) -> list[Candidate]:
     return sorted((each for each in candidates if isinstance(each.outcome, Timed)), key=lambda each: each.cost)
 
 
-def _told(outcome: Outcome | None) -> tuple[float | None, bool]:
+def told(outcome: Outcome | None) -> tuple[float | None, bool]:
     """The cost for a strategy, and whether the true one is higher."""
     if isinstance(outcome, Failed):
         return outcome.at_least, outcome.at_least is not None

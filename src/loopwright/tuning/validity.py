@@ -9,6 +9,7 @@ from itertools import count
 
 from loopwright.ir.errors import LoopwrightError, Refusal
 from loopwright.search import Chooser, Invalid, Point, Search, Trace
+from loopwright.search.space import Unmet
 from loopwright.tuning.plan import Plan
 from loopwright.tuning.rewrite import Rewrite
 
@@ -23,18 +24,27 @@ class Watched:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self.refused: dict[Trace, str] = {}
+        self._unmet: set[Trace] = set()
 
     def __call__(self, choose: Chooser) -> Rewrite:
         try:
             return self._plan.space(choose)
         except Invalid as error:
             self.refused[choose.trace] = str(error) or "the recipe rejects it"
+            if isinstance(error, Unmet):
+                self._unmet.add(choose.trace)
             raise
 
     @property
+    def reasons(self) -> list[str]:
+        """One for each refused point that meets the user's constraints."""
+        return [reason for trace, reason in self.refused.items() if trace not in self._unmet]
+
+    @property
     def commonest_reason(self) -> str:
-        kinds = {reason: _NUMBER_OUTSIDE_A_PLACE.sub("", reason) for reason in self.refused.values()}
-        counts = Counter(kinds[reason] for reason in self.refused.values())
+        reasons = self.reasons or self.refused.values()
+        kinds = {reason: _NUMBER_OUTSIDE_A_PLACE.sub("", reason) for reason in reasons}
+        counts = Counter(kinds[reason] for reason in reasons)
         return max(kinds, key=lambda reason: counts[kinds[reason]], default="")
 
 

@@ -54,6 +54,14 @@ def pairs(flag: str, texts: Sequence[str] | None) -> dict[str, str]:
     return found
 
 
+def lists(flag: str, texts: Sequence[str] | None) -> dict[str, list[str]]:
+    """As `pairs`, but a name may have several values."""
+    found: dict[str, list[str]] = {}
+    for name, value in (pair for text in texts or () for pair in pairs(flag, [text]).items()):
+        found.setdefault(name, []).append(value)
+    return found
+
+
 def pattern(flag: str, text: str | re.Pattern[str]) -> re.Pattern[str]:
     try:
         return re.compile(text, re.MULTILINE) if isinstance(text, str) else text

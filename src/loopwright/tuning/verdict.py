@@ -74,7 +74,7 @@ def first_right(contenders: Sequence[Candidate], referee: Referee, progress: Pro
     """The first to pass the strict check, or the reason why none does. One that fails has its outcome replaced."""
     for candidate in contenders:
         if isinstance(candidate.outcome, Timed):
-            progress(Step(f"checking with strict arithmetic: {candidate.description}"))
+            progress(Step(f"checking {referee.final_check}: {candidate.description}"))
             if not (failed := referee.check_strictly(candidate.version, candidate.variant_call)):
                 return candidate
             if failed.cause is Cause.UNREPEATABLE:

@@ -14,6 +14,8 @@ from loopwright.measure.outcome import Failed
 from loopwright.measure.program import Program, open_program
 from loopwright.measure.referee import Referee, vacuity
 from loopwright.search import Trace
+from loopwright.tuning.advice.offers import add_offers
+from loopwright.tuning.allowance import Allowance
 from loopwright.tuning.candidate import Candidate
 from loopwright.tuning.environment import variable
 from loopwright.tuning.flags import start_runners
@@ -53,12 +55,17 @@ class Workshop:
 
     @contextmanager
     def stand(
-        self, plan: Plan, tags: dict[str, str], given: Given | None = None, *, as_is: bool = True
+        self, plan: Plan, tags: dict[str, str], given: Given | None = None, *, as_is: bool = True, advised: bool = False
     ) -> Iterator[Stand]:
-        """Run the original. Unless the plan is to stay `as_is`, it follows what that run shows, as in `tune`."""
+        """Run the original. Unless the plan is to stay `as_is`, it follows what that run shows, as in `tune`.
+
+        One that is `advised` also gets the offers of a profile.
+        """
         start = Runners.start if as_is else start_runners
         site = Site(plan.source, plan, 0, self.settings, None, given=given)
         with closing(start(self.program, [site], self.progress)) as runners:
+            if advised:
+                add_offers(runners, Allowance())
             site, record = replace(runners.sites[0], functions=()), self.procedure.record(self.store, self.settings)
             referee, runner = runners.referee(0)
             watched = runners.is_watched(0)

@@ -2,12 +2,8 @@
 
 from __future__ import annotations
 
-import os
 import pkgutil
 import re
-import shlex
-import shutil
-import subprocess
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Iterator, Sequence
@@ -18,6 +14,7 @@ from loopwright.deploy.checking.fortran import Fortran
 from loopwright.deploy.checking.pieces import pieces_of
 from loopwright.deploy.checking.watch import WatchedNest
 from loopwright.deploy.errors import DeployError
+from loopwright.deploy.launcher.objects import run_tool
 from loopwright.deploy.variant import Variant
 
 _RUNTIME = ("check.c", "nests.h", "sampling.h", "memory.h", "comparing.h", "copying.h", "report.h")
@@ -103,16 +100,8 @@ def runtime_object(placed: Sequence[Placed], compiler: Sequence[str], flags: Seq
         f'#include "check.c"\n__attribute__((constructor(101))) static void enlist(void)\n{{\n{calls}}}\n'
     )
     options = ["-std=gnu11", "-O1", "-fPIC", "-w", *filter(_TARGET.fullmatch, flags), "-c", "-x", "c"]
-    _run([*_c_compiler(compiler, placed), *options, str(source), "-o", str(output)], "compile the checking runtime")
+    run_tool([*_c_compiler(compiler, placed), *options, str(source), "-o", str(output)], "compile the checking runtime")
     return output
-
-
-def merge(object_file: Path, runtime: Path) -> None:
-    """Put the runtime into an object file, so that the link needs no change."""
-    merged = runtime.with_name("merged.o")
-    linker = shlex.split(os.environ.get("LD", "")) or ["ld"]
-    _run([*linker, "-r", "-o", str(merged), os.path.abspath(object_file), str(runtime)], "add the checking runtime")
-    shutil.copyfile(merged, object_file)
 
 
 def _enlisting(placed: Checked, flags: Sequence[str]) -> Iterator[str]:
@@ -142,12 +131,3 @@ def _must_agree(variant: Variant, flags: Sequence[str]) -> bool:
 def _c_compiler(compiler: Sequence[str], placed: Sequence[Placed]) -> Sequence[str]:
     """A Fortran compiler may not know C."""
     return ["cc"] if any(each.variant.form for each in placed) else compiler
-
-
-def _run(command: Sequence[str], purpose: str) -> None:
-    try:
-        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True)
-    except OSError as error:
-        raise DeployError(f"cannot {purpose}: {command[0]}: {error.strerror}") from error
-    if done.returncode:
-        raise DeployError(f"cannot {purpose}: " + "\n".join(done.stderr.decode(errors="replace").splitlines()[:4]))

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Mapping, NamedTuple, Sequence
 
+from loopwright.deploy import cuda
 from loopwright.deploy.choosing import Wanted
 from loopwright.deploy.compilers import remembered_title
 from loopwright.deploy.errors import DeployError
@@ -17,6 +18,7 @@ from loopwright.deploy.launcher.finding import Concern
 from loopwright.deploy.launcher.flags import added_flags
 from loopwright.deploy.launcher.linking import openmp_flag
 from loopwright.deploy.launcher.names import dependency_files
+from loopwright.deploy.launcher.objects import kernel_objects, merge
 from loopwright.deploy.launcher.repeating import Memo, Plan
 from loopwright.deploy.launcher.running import Outcome, repeatable_name, run
 from loopwright.deploy.launcher.selecting import Pick, Selection, select
@@ -37,7 +39,9 @@ def compile_with_variants(
             if source.path != source.argument.words[0]:
                 call = from_the_source(call, source.argument.words[0], source.path)
         compiler = remembered_title(call.compiler, language_in(sources[0].argument))
-        wanted = Wanted(None, settings.tags, compiler, settings.threads, settings.processes, settings.platform)
+        wanted = Wanted(
+            None, settings.tags, compiler, settings.threads, settings.processes, settings.platform, compiles=True
+        )
         selection = select(call, concerns, wanted, settings.check)
     except (DeployError, OSError) as error:
         selection = Selection([], [f"{sources[0].path}: no variant is used: {error}"], False)
@@ -70,7 +74,8 @@ class _Compilation(NamedTuple):
     def attempt(self, picks: Sequence[Pick], *flags: str) -> tuple[Outcome, Plan | None]:
         call, variants = self.stage.call, [pick.placed.variant for pick in picks]
         added = added_flags(variants, call.flags, family_in(self.stage.compiler), self.settings.platform is not None)
-        notes, openmp = [f"{picks[0].path}: {text}" for text in added.notes], list(self.linking)
+        notes = [f"{picks[0].path}: {text}" for text in added.notes]
+        openmp = [flag for flag in self.linking if flag == openmp_flag(call)]
         if not (call.has_openmp or openmp or self.settings.threads == 1):
             threads = max(variant.key.platform.threads for variant in variants)
             # CMake links without the launcher, so there OpenMP must be asked for.
@@ -83,14 +88,14 @@ class _Compilation(NamedTuple):
         try:
             with scratch_folder(repeatable_name(call)) as scratch:
                 staged = self.stage.set(scratch, picks, added, call.has_openmp or bool(openmp))
-                words = [*staged.words, *openmp, *flags]
-                if self.settings.check:
-                    outcome = self._run_checking(words, staged.stand_ins, picks, scratch)
-                else:
-                    outcome = self._run(words, staged.stand_ins)
+                words = [*staged.words, *dict.fromkeys([*openmp, *self.linking]), *flags]
+                kernels = kernel_objects(variants, Call.of(words).flags, scratch)
+                outcome = self._run_with(kernels, words, staged.stand_ins, picks, scratch)
         except (DeployError, OSError) as error:
             return Outcome(1, b"", str(error).encode(errors="replace")), None
-        plan = staged._replace(words=words, prerequisites=self.prerequisites)
+        if kernels and is_launched_by_cmake(call):
+            notes.append(f"{picks[0].path}: its variant calls CUDA, so link with {' '.join(cuda.link_flags())}")
+        plan = None if kernels else staged._replace(words=words, prerequisites=self.prerequisites)
         return outcome._replace(
             notes=() if outcome.status else [*notes, *_unread(call, picks), *_untracked(call, picks)]
         ), plan
@@ -98,21 +103,30 @@ class _Compilation(NamedTuple):
     def _run(self, words: Sequence[str], stand_ins: Mapping[str, str]) -> Outcome:
         return run(self.given, words, stand_ins, self.stage.compiler, self.prerequisites)
 
-    def _run_checking(
-        self, words: Sequence[str], stand_ins: Mapping[str, str], picks: Sequence[Pick], scratch: Path
+    def _run_with(
+        self,
+        kernels: Sequence[Path],
+        words: Sequence[str],
+        stand_ins: Mapping[str, str],
+        picks: Sequence[Pick],
+        scratch: Path,
     ) -> Outcome:
-        """The checks' runtime goes into the object, so that the link needs nothing."""
-        from loopwright.deploy.checking.build import checking_flags, merge, runtime_object
+        """The kernels and the checks' runtime go into the object, so that the link needs no further file."""
+        call, own, objects = self.stage.call, Call.of(words).flags, list(kernels)
+        last: Sequence[str] = ()
+        if self.settings.check:
+            from loopwright.deploy.checking.build import checking_flags, runtime_object
 
-        call, own = self.stage.call, Call.of(words).flags
-        last = checking_flags(own)
-        runtime = runtime_object([pick.placed for pick in picks], call.compiler[-1:], [*own, *last], scratch)
-        linked = [*["-x", "none"] * bool(call.invocation.having(Role.LANGUAGE)), str(runtime)] if call.links else []
-        outcome = self._run([*words, *linked, *last], stand_ins)
-        if not (outcome.status or call.links):
-            for source, output in zip(call.sources, call.outputs):
-                if any(pick.reader == source.words[0] for pick in picks):
-                    merge(Path(output), runtime)
+            last = checking_flags(own)
+            objects.append(runtime_object([each.placed for each in picks], call.compiler[-1:], [*own, *last], scratch))
+        if not objects:
+            return self._run(words, stand_ins)
+        linked = [*["-x", "none"] * bool(call.invocation.having(Role.LANGUAGE)), *map(str, objects)]
+        linked += cuda.link_flags() if kernels else []
+        outcome = self._run([*words, *(linked if call.links else ()), *last], stand_ins)
+        for source, output in zip(call.sources, () if outcome.status or call.links else call.outputs):
+            if any(pick.reader == source.words[0] for pick in picks):
+                merge(Path(output), objects)
         return outcome
 
 

@@ -11,17 +11,20 @@ from loopwright.deploy.launcher.settings import Settings
 
 
 def link_flags(call: Call, settings: Settings) -> list[str]:
-    if not call.links or call.has_openmp or "-r" in call.invocation.words(Role.LINKING):
+    if not call.links or "-r" in call.invocation.words(Role.LINKING):
         return []
     inputs = [path for path in _inputs(call) if os.path.isfile(path) and os.access(path, os.R_OK)]
     if not inputs:
         return []
 
+    from loopwright.deploy import cuda
     from loopwright.deploy.stamps import stamps_in
 
     # An object for link-time optimisation is compressed, and hides its stamps.
-    is_threaded = (settings.threads or 1) > 1 or any(stamp.openmp for path in inputs for stamp in stamps_in(path))
-    return [openmp_flag(call)] if is_threaded else []
+    stamps = [stamp for path in inputs for stamp in stamps_in(path)]
+    is_threaded = (settings.threads or 1) > 1 or any(stamp.openmp for stamp in stamps)
+    libraries = cuda.link_flags() if any(stamp.cuda for stamp in stamps) else []
+    return [*[openmp_flag(call)] * (is_threaded and not call.has_openmp), *libraries]
 
 
 def openmp_flag(call: Call) -> str:

@@ -14,9 +14,6 @@ Usage: loopwright cc [OPTIONS] COMPILER ARGS...
 
   Run a compiler with the stored variants in the place of their regions.
 
-    make CC="loopwright cc gcc"
-    cmake -DCMAKE_C_COMPILER_LAUNCHER="loopwright;cc" ...
-
 Options, and the variables that stand for them:
   --store DIR      LOOPWRIGHT_STORE      The store (default: the nearest .loopwright above each file).
   --tag KEY=VALUE  LOOPWRIGHT_TAG        Prefer variants with this tag. Commas part several in the variable.
@@ -26,6 +23,10 @@ Options, and the variables that stand for them:
   --strict         LOOPWRIGHT_STRICT=1   Fail where a region has variants but none can be used.
   --check          LOOPWRIGHT_CHECK=1    Make a checking build, which compares variants and originals.
                    LOOPWRIGHT_OFF        Turn off "all" variants, or those of the named regions or files.
+
+Examples:
+  make CC="loopwright cc gcc"
+  cmake -DCMAKE_C_COMPILER_LAUNCHER="loopwright;cc" ...
 """
 _SWITCHES = ("strict", "check")
 _WITH_VALUE = ("store", "tag", "platform", "threads", "processes")

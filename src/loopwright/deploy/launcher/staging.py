@@ -7,6 +7,7 @@ import re
 from pathlib import Path
 from typing import Iterator, NamedTuple, Sequence
 
+from loopwright.deploy.cuda import cuda_source
 from loopwright.deploy.invocation import Argument, Role
 from loopwright.deploy.launcher.call import FORCED_INCLUDES, INCLUDE_FOLDERS, Call
 from loopwright.deploy.launcher.flags import Added
@@ -80,7 +81,8 @@ class Stage(NamedTuple):
     def _stamp(self, pick: Pick, openmp: bool) -> Stamp:
         variant = pick.placed.variant
         key = variant.key
-        return Stamp(key.id, key.file, key.label, variant.created, openmp and key.platform.threads > 1, self.check)
+        marks = openmp and key.platform.threads > 1, self.check, bool(cuda_source([variant.code]))
+        return Stamp(key.id, key.file, key.label, variant.created, *marks)
 
     def _reach(self, readers: Sequence[str]) -> int:
         """No chain of includes climbs further than all files together."""

@@ -25,6 +25,12 @@
 #define LW_RARELY(test, odds) __builtin_expect(!!(test), 0)
 #endif
 
+#if __GNUC__ >= 9 || __clang_major__ >= 13
+#define LW_WITH_ODDS(test, odds) __builtin_expect_with_probability(!!(test), 1, odds)
+#else
+#define LW_WITH_ODDS(test, odds) __builtin_expect(!!(test), (odds) > 0.5)
+#endif
+
 LW_HELPER long LW_min(long LW_a, long LW_b) { return LW_a < LW_b ? LW_a : LW_b; }
 
 LW_HELPER long LW_max(long LW_a, long LW_b) { return LW_a > LW_b ? LW_a : LW_b; }
@@ -82,6 +88,22 @@ LW_HELPER void *LW_allocate(long LW_bytes) {
 LW_HELPER void LW_release(void *LW_start) {
     if (LW_start) __builtin_free(((void **)LW_start)[-1]);
 }
+
+/* The cores, or the bytes of a level of the cache; 0 if that is not known. The numbers are those of Linux's sysconf. */
+#ifdef __linux__
+extern long LW_sysconf(int) __asm__("sysconf");
+LW_HELPER long LW_machine(long LW_level) {
+    static long LW_known[4];
+    long LW_found = __atomic_load_n(LW_known + LW_level, __ATOMIC_RELAXED);
+    if (!LW_found) {
+        LW_found = LW_max(LW_sysconf(LW_level ? 185 + 3 * (int)LW_level : 84), 0) + 1;
+        __atomic_store_n(LW_known + LW_level, LW_found, __ATOMIC_RELAXED);
+    }
+    return LW_found - 1;
+}
+#else
+LW_HELPER long LW_machine(long LW_level) { return 0 * LW_level; }
+#endif
 
 #ifdef _OPENMP
 extern int omp_get_max_threads(void);

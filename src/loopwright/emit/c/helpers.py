@@ -9,6 +9,7 @@ from loopwright.emit.c.cpp import quietly
 _DEFINES = re.compile(
     r"^(?:#define|LW_(?:HELPER|ASIDE) [\w *]*?|\}|struct|inline \w+ \(?&?) ?\*?(LW_\w+)", re.MULTILINE
 )
+_CUDA = re.compile(r"LW_cuda_[0-9a-f]{12}_\d{1,4}")
 
 
 @cache
@@ -24,11 +25,16 @@ def helpers_for(code: str, prefix: str, cpp: bool = False) -> tuple[str, ...]:
     """In an order in which they compile."""
     upper = prefix.upper()
     needed = {"LW_" + name for name in re.findall(rf"\b{upper}(\w+)", code)}
-    paragraphs = _paragraphs(cpp)
+    paragraphs = _paragraphs(cpp) | {name: _cuda(name) for name in sorted(needed) if _CUDA.fullmatch(name)}
     while more := {used for name in needed for used in re.findall(r"\bLW_\w+", paragraphs.get(name, ""))} - needed:
         needed |= more
     chosen = ((_once if cpp else _if_gnu)(name, paragraph) for name, paragraph in paragraphs.items() if name in needed)
     return tuple(paragraph.replace("LW_", upper) for paragraph in chosen)
+
+
+def _cuda(name: str) -> str:
+    parameters = ", ".join(["const void *"] * int(name.rpartition("_")[2]))
+    return f'extern void {name}({parameters}) __asm__("loopwright_{name[3:]}") __attribute__((__weak__));'
 
 
 def _if_gnu(_name: str, paragraph: str) -> str:

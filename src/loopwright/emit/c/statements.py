@@ -18,6 +18,7 @@ from loopwright.ir.stmt import (
     For,
     If,
     Leave,
+    Offload,
     Sharing,
     Stmt,
     Threads,
@@ -28,6 +29,7 @@ from loopwright.ir.walk import Node, find, rewrite
 
 INDENT = "    "
 _FEW_EXITS = 16
+_MOST_TRIPS_WITH_ODDS = 16
 _COMPOUND = frozenset({"+", "-", "*", "/", "%", "&", "|", "^", "<<", ">>"})
 _OPPOSITES = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
 _INTEL = "#if defined __INTEL_COMPILER || defined __INTEL_LLVM_COMPILER"
@@ -86,15 +88,19 @@ class Statements:
                 yield self._declaration(statement.variable, statement.value)
             case Evaluate():
                 yield f"{show(statement.call)};"
+            case Offload():
+                yield from self._offload(statement)
             case If():
                 yield from self._branch(statement, breaks)
             case For():
                 yield from self._for(statement)
             case While(prelude=()):
-                yield from _pragmas(statement.pragmas)
-                yield from self._braced(f"while ({show(statement.condition)})", statement.body)
+                yield from (*_loop_count(statement.trips), *_pragmas(statement.pragmas))
+                test = self._with_odds(show(statement.condition), _repeating(statement.trips))
+                yield from self._braced(f"while ({test})", statement.body)
             case While():
-                stop = If(negate(statement.condition), (Leave(""),))
+                stopping = None if (odds := _repeating(statement.trips)) is None else 1 - odds
+                stop = If(negate(statement.condition), (Leave(""),), taken=stopping)
                 yield from self._braced("for (;;)", (*statement.prelude, stop, *statement.body), breaks="")
             case Escape():
                 yield from self._escape(statement)
@@ -107,6 +113,15 @@ class Statements:
                 yield from self.body(statement.body, breaks)
             case _:
                 raise AssertionError(f"{statement} cannot be printed")
+
+    def _offload(self, call: Offload) -> Iterator[str]:
+        """A program that is linked without the function runs the original."""
+        from loopwright.emit.cuda import cuda_unit
+
+        key, lines = cuda_unit(call.program)
+        function = self.show.shipped(f".cuda_{key}")
+        yield from (f"/* cuda| {line} */" for line in lines)
+        yield f"if ({function}) {function}({', '.join(map(self.show, call.arguments))});"
 
     def _declaration(self, variable: Var, value: Expr | None) -> str:
         name = self.show(variable)
@@ -125,7 +140,7 @@ class Statements:
         return f"{self.show.type(variable.type, name)} = {self.show(value)};"
 
     def _branch(self, branch: If, breaks: str | None) -> Iterator[str]:
-        head = f"if ({self.show(_tidy(branch.condition))})"
+        head = f"if ({self._with_odds(self.show(_tidy(branch.condition)), branch.taken)})"
         if len(branch.then) == 1 and isinstance(branch.then[0], Assign | Leave | Evaluate) and not branch.otherwise:
             yield f"{head} {next(self.body(branch.then, breaks))}"
             return
@@ -148,7 +163,10 @@ class Statements:
         if self.dialect.cpp and hints and not is_omp and "(" in last:
             # In a template, g++ drops the hints of a loop whose test makes a call.
             start, last = f"{f'{start},' if start else 'long'} {name}__last = {last}", f"{name}__last"
-        lines = list(self._braced(f"for ({start}; {name} <= {last}; {step})", loop.body))
+        # OpenMP wants a plain test, and g++ drops a pragma on a loop whose test is anything else.
+        trips = None if is_omp or hints else loop.trips
+        test, hints = self._with_odds(f"{name} <= {last}", _repeating(trips)), hints or _loop_count(trips)
+        lines = list(self._braced(f"for ({start}; {test}; {step})", loop.body))
         if loop.scalar and not loop.pragmas:
             lines.insert(1, f'{INDENT}__asm__ __volatile__("" :); /* Keeps the loop scalar. */')
         if loop.threads:
@@ -156,6 +174,9 @@ class Statements:
             hints = ["#ifdef _OPENMP", shared, *(["#else", *hints] if hints else []), "#endif"]
         lines[:0] = hints
         yield from ["{", *indented([f"long {name};", *lines]), "}"] if declared_before else lines
+
+    def _with_odds(self, test: str, odds: float | None) -> str:
+        return test if odds is None else f"{self.dialect.prefix.upper()}WITH_ODDS(({test}), {odds:.6f})"
 
     def _sharing(self, loop: For, threads: Threads) -> str:
         simd = " simd" if any(text.startswith("omp simd") for text in loop.pragmas) else ""
@@ -194,6 +215,18 @@ def _with_rare_exits(escape: Escape) -> Body:
         return None
 
     return rewrite(escape.body, rule)
+
+
+def _repeating(trips: float | None) -> float | None:
+    """The odds of a loop's test, from which gcc and Clang work out its trips.
+
+    gcc 12 does not vectorise a loop whose test has odds, however good, so a long one gets none.
+    """
+    return None if trips is None or trips > _MOST_TRIPS_WITH_ODDS else trips / (trips + 1)
+
+
+def _loop_count(trips: float | None) -> list[str]:
+    return [] if trips is None else [_INTEL, f"#pragma loop_count avg({max(round(trips), 1)})", "#endif"]
 
 
 def _pragmas(texts: Sequence[str]) -> list[str]:

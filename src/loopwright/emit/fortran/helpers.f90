@@ -64,3 +64,22 @@ type is (logical(8)); at = transfer(c_loc(x), at)
 end select
 end function
 end module
+
+! The cores, or the bytes of a level of the cache; 0 if that is not known. The numbers are those of Linux's sysconf.
+module lw_helpers_machine
+implicit none
+contains
+integer(8) function lw__machine(level)
+use, intrinsic :: iso_c_binding, only: c_int, c_long
+integer(8), value :: level
+integer(8), save :: known(0:3) = -1
+interface
+integer(c_long) function sysconf(name) bind(c)
+import :: c_int, c_long
+integer(c_int), value :: name
+end function
+end interface
+if (known(level) < 0) known(level) = max(sysconf(int(merge(185 + 3 * level, 84_8, level > 0), c_int)), 0_c_long)
+lw__machine = known(level)
+end function
+end module

@@ -23,7 +23,7 @@ def laid_out(lines: Iterable[str], form: Form, margin: int = 0) -> Iterator[str]
         text = line.lstrip()
         depth = min(max(margin, 6 * form.fixed) + len(line) - len(text), max(length - _LEAST_ROOM, 6))
         pad = " " * depth
-        if text.startswith("#"):
+        if text.startswith(("#", "!cuda|")):
             yield text
         elif text.startswith("!$ "):
             yield "!$" + pad[2:].ljust(4) + text[3:]

@@ -24,7 +24,11 @@ from loopwright.ir.walk import Node, find, rewrite, walk
 
 _DEFAULT_LITERALS = ("0", "0.0", "0d0")
 _WITH_OPENMP = "defined _OPENMP"
-_MODULES = {"_logical": ("logical_address",), "_picking": ("race", "picked", "shape", "now", "next_up", "clocked")}
+_MODULES = {
+    "_logical": ("logical_address",),
+    "_machine": ("machine",),
+    "_picking": ("race", "picked", "shape", "now", "next_up", "clocked"),
+}
 """The helpers that are not in the main module, by the suffix of theirs."""
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import count
 
+from loopwright.emit.cuda import cuda_unit, symbol
 from loopwright.emit.fortran.eager import needs_no_start
 from loopwright.emit.fortran.expressions import BIT_FUNCTIONS, Expressions, type_name
 from loopwright.emit.fortran.lines import indented
@@ -21,6 +22,7 @@ from loopwright.ir.stmt import (
     For,
     If,
     Leave,
+    Offload,
     Sharing,
     Stmt,
     Threads,
@@ -36,6 +38,8 @@ _TRANSCENDENTAL = ("exp", "log", "alog", "sin", "cos", "tan", "asin", "acos", "a
 _NAMES_PER_STATEMENT = 100
 
 _Labels = Mapping[str, str]
+
+_LONGEST_UNROLLED = 8
 
 
 class Statements:
@@ -101,6 +105,8 @@ class Statements:
                 pass
             case Evaluate():
                 yield f"call {show(statement.call)}"
+            case Offload():
+                yield from self._offload(statement)
             case If():
                 yield from self._branch(statement, labels)
             case For():
@@ -109,6 +115,8 @@ class Statements:
                 leave = If(negate(statement.condition), (Leave(""),))
                 body = (*statement.prelude, leave, *statement.body) if statement.prelude else statement.body
                 yield from self._directives(statement.pragmas)
+                # gfortran unrolls only loops that count.
+                yield from self._usual(statement.trips) if "trips" in self._hints else ()
                 yield "do" if statement.prelude else f"do while ({show.test(statement.condition)})"
                 yield from indented(self._scope(body, {**labels, "": ""}))
                 yield "end do"
@@ -124,6 +132,22 @@ class Statements:
                 yield from self.body(statement.body, labels)
             case _:
                 raise AssertionError(f"{statement} cannot be printed")
+
+    def _offload(self, call: Offload) -> Iterator[str]:
+        """It touches nothing but its arguments, and so may be called from a pure procedure."""
+        key, lines = cuda_unit(call.program)
+        name, dummies = f"{self._prefix}_cuda", [f"a{number}" for number in range(len(call.arguments))]
+        intents = ("inout" if changes else "in" for changes in call.program.changes)
+        interface = [
+            f'pure subroutine {name}({", ".join(dummies)}) bind(c, name="{symbol(key)}")',
+            *(f"type(*), intent({intent}) :: {dummy}" for intent, dummy in zip(intents, dummies, strict=True)),
+            "end subroutine",
+        ]
+        places = (self.show(each.place) for each in call.arguments if isinstance(each, AddressOf))
+        yield from (f"!cuda| {line}" for line in lines)
+        yield "block"
+        yield from indented(["interface", *indented(interface), "end interface", f"call {name}({', '.join(places)})"])
+        yield "end block"
 
     def _start(self, declaration: Declare) -> Iterator[str]:
         """An initial value in the declaration itself would make the variable static."""
@@ -166,6 +190,8 @@ class Statements:
             yield f"!$omp {self._sharing(loop, loop.threads, stays_scalar)}"
         elif stays_scalar:
             yield self._hints["novector"]
+        elif loop.trips is not None and not loop.pragmas and loop.unroll == 1:
+            yield from self._usual(loop.trips)
         else:
             # flang cannot compile the clause that a simd loop implies for a 64-bit counter.
             linear = f" linear({name}:{loop.step}_4)"
@@ -176,6 +202,14 @@ class Statements:
         yield "end do"
         if loop.threads and loop.threads.sharing is Sharing.TEAM:
             yield "!$omp end parallel"
+
+    def _usual(self, trips: float | None) -> Iterator[str]:
+        """A compiler with no directive for trip counts is asked to unroll a short loop by that many."""
+        count = round(trips or 0)
+        if count and "trips" in self._hints:
+            yield self._hints["trips"].format(count)
+        elif 1 < count <= _LONGEST_UNROLLED:
+            yield from self._directives([f"GCC unroll {count}"])
 
     def _sharing(self, loop: For, threads: Threads, stays_scalar: bool) -> str:
         simd = " simd if(simd: .false.)" if stays_scalar and not any(find(loop.body, For)) else ""

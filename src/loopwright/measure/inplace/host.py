@@ -10,6 +10,7 @@ from pathlib import Path
 from loopwright.deploy import Language, language_of
 from loopwright.measure.build import Binary, step
 from loopwright.measure.outcome import Cause, Failed
+from loopwright.measure.probe import SOURCES
 from loopwright.measure.process import GiveUp, never
 from loopwright.measure.program import Program
 from loopwright.measure.sources import Mode, Texts
@@ -20,7 +21,7 @@ _RUNTIME = (
         files(__package__).joinpath(name)
         for name in ("host.c", "call.h", "rehearsal.h", "holder.h", "pages.h", "stops.h")
     ),
-    *(files("loopwright.measure").joinpath(name) for name in ("probe.h", "probe.c")),
+    *SOURCES.values(),
 )
 _LINKING = ("-rdynamic", "-ldl", "-lpthread")
 

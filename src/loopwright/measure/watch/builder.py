@@ -10,6 +10,7 @@ from loopwright.deploy import Language, language_of
 from loopwright.ir.errors import LoopwrightError
 from loopwright.measure import database
 from loopwright.measure.build import LOOSE_FLAGS, Binary, fortran_probe, new_directory, step, write_interface
+from loopwright.measure.cuda import Objects
 from loopwright.measure.families import Family
 from loopwright.measure.folder import Folder, Selection
 from loopwright.measure.outcome import Cause, Failed
@@ -47,13 +48,17 @@ class CommandBuilder:
         self._changed: set[str] = set()
         self._families: dict[tuple[str, Language | None], Family] = {}
         self._probes = self._workshop.directory / "probe"
+        self._kernels = Objects(self._workshop.directory)
 
     def start(self, give_up: GiveUp) -> Failed | None:
         with self._lock:
             self._started = self._started or self._build_first(give_up) or True
             return self._started if isinstance(self._started, Failed) else None
 
-    def build(self, texts: Texts, mode: Mode, give_up: GiveUp, link: Sequence[str]) -> Binary | Failed:
+    def build(
+        self, texts: Texts, mode: Mode, give_up: GiveUp, link: Sequence[str], added: Sequence[str] = ()
+    ) -> Binary | Failed:
+        """The flags that are `added` go to the links, and to the compilations of the `texts`."""
         with self._lock:
             if failed := self.start(give_up):
                 return failed
@@ -61,11 +66,14 @@ class CommandBuilder:
             texts = {path: text for path, text in texts.items() if self._calls_for(path) or not _is_as(path, text)}
             if failed := self._obstacle(texts, mode, link):
                 return failed
-            failed, doubtful = self._rebuild(texts, mode, link, give_up)
+            flags = [*self.toolchain.flags, *mode.flags(self.toolchain.family)]
+            if isinstance(kernels := self._kernels.link_words(texts.values(), flags, give_up), Failed):
+                return kernels
+            failed, doubtful = self._rebuild(texts, mode, link, kernels, added, give_up)
             if doubtful and not (self._afresh or self._workshop.listed):
                 # Some builds go by files of their own, such as stamps, and only a fresh start moves them.
                 self._afresh = True
-                failed, _ = self._rebuild(texts, mode, link, give_up)
+                failed, _ = self._rebuild(texts, mode, link, kernels, added, give_up)
                 self._afresh = not failed
             if failed:
                 return failed
@@ -113,7 +121,15 @@ class CommandBuilder:
             return Failed(Cause.DID_NOT_COMPILE, LOOSE_FLAGS)
         return None
 
-    def _rebuild(self, texts: Texts, mode: Mode, link: Sequence[str], give_up: GiveUp) -> tuple[Failed | None, bool]:
+    def _rebuild(
+        self,
+        texts: Texts,
+        mode: Mode,
+        link: Sequence[str],
+        kernels: Sequence[str],
+        added: Sequence[str],
+        give_up: GiveUp,
+    ) -> tuple[Failed | None, bool]:
         """Also says whether the build may have gone wrong for no fault of the texts."""
         workshop = self._workshop
         if self._afresh:
@@ -126,7 +142,7 @@ class CommandBuilder:
             if path.parent.resolve().is_relative_to(workshop.folder.root):
                 path.unlink(missing_ok=True)
         places = dict(zip(texts, workshop.write(texts, Writer(mode, in_place=True)), strict=True))
-        calls, failed = workshop.build(self._changes(places, mode, link), give_up)
+        calls, failed = workshop.build(self._changes(places, mode, link, kernels, added), give_up)
         broken = {call.source or call.output for call in calls if call.status}
         if broken - self.survey.failures:
             return failed or workshop.hidden_failure(), False
@@ -141,7 +157,9 @@ class CommandBuilder:
         expected = {stem(call.source) for call in self._calls_for(path) if call.source}
         return any(call.changed and not call.status and stem(call.source) in expected for call in calls if call.source)
 
-    def _changes(self, places: Mapping[str, Path], mode: Mode, link: Sequence[str]) -> Changes:
+    def _changes(
+        self, places: Mapping[str, Path], mode: Mode, link: Sequence[str], kernels: Sequence[str], added: Sequence[str]
+    ) -> Changes:
         """A changed file is known by its text, since the build may compile a copy of it or what it makes of it."""
         digests = set(map(digest_of, places.values()))
         including = {unit.path for path in places for unit in self.survey.units.including(path)}
@@ -154,7 +172,7 @@ class CommandBuilder:
 
         def asked(compiler: str, language: Language | None = None) -> list[str]:
             family = self._family(compiler, language)
-            return [*mode.flags(family), *family.openmp[:threaded]]
+            return [*mode.flags(family), *family.openmp[:threaded], *added]
 
         def compiling(compiler: str, source: Path, digest: bytes) -> Sequence[str] | None:
             if not places or (digest in known and source not in includers):
@@ -163,7 +181,7 @@ class CommandBuilder:
             harmless = [f"-I{self._probes}", "-w"] if probed and not self._workshop.listed else []
             return [*asked(compiler, language_of(source)), *harmless]
 
-        return Changes(compiling, lambda compiler: [*link, *asked(compiler)])
+        return Changes(compiling, lambda compiler: [*link, *kernels, *asked(compiler)])
 
     def _fortran_probe(self) -> Path:
         kept = self._probes / "probe.o"

@@ -3,7 +3,6 @@
 import math
 import os
 import re
-import sys
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -24,7 +23,6 @@ from loopwright.measure.process import GiveUp, never
 from loopwright.measure.program import Limits, Program, Run, Workload
 from loopwright.measure.sources import Mode, Texts
 from loopwright.measure.toolchain import Toolchain
-from loopwright.measure.whole import stutter
 from loopwright.measure.whole.builder import Cleaning, ShellBuilder
 
 _MOST_IDLE_BUILDS = 32
@@ -92,8 +90,7 @@ class AnyProgram(Program):
     def run(self, binary: Binary, orders: Mapping[int, Orders], limits: Limits, **options: Any) -> Run:
         """There are no probes, so regions count nothing, and a delay holds up the whole program."""
         if delay := max((each.delay for each in orders.values()), default=0):
-            when = (self._least_seconds or 0) / 2
-            options["prefix"] = [sys.executable, "-I", "-S", stutter.__file__, str(when), str(delay)]
+            options["pause"] = (self._least_seconds or 0) / 2, delay
         options["keep_output"] = True
         run = super().run(binary, {}, limits, **options)
         self._least_seconds = min(self._least_seconds or math.inf, run.ending.seconds)
@@ -133,8 +130,10 @@ def _is_code(path: Path) -> bool:
 
 
 def is_loose(commands: Commands) -> bool:
-    """Whether they name a flag with which gcc or Clang may do other arithmetic than what is written."""
+    """Whether they or their response files name a flag with which gcc or Clang may change the arithmetic."""
     text = " ".join(filter(None, (commands.cc, commands.cflags, commands.build)))
+    responses = (Path(name) for name in re.findall(r"""(?<![\w@])@([^\s;&|'"]+)""", text) if os.path.isfile(name))
+    text = " ".join([text, *(path.read_text(errors="replace") for path in responses)])
     words = re.findall(r"""(?<![\w-])-[^\s;&|'"]+""", text)
     tested = (family for family in families() if family.tested)
     return any(word in _OTHER_ARITHMETIC for word in words) or any(each.regrouping_cause(words) for each in tested)

@@ -32,24 +32,23 @@ class WholeReferee(Referee):
 
 
 class OutputReferee(WholeReferee):
-    """For a program with no region, all of whose runs keep their output. Each trial's is looked at."""
+    """For a program with no region, all of whose runs keep their output. Trials and confirming runs are judged."""
 
     def judge(self, variant: Version, binary: Binary, best: float, give_up: GiveUp = never) -> Outcome:
         with self._run(binary, best, give_up) as run:
             if isinstance(outcome := self._outcome(run, best), Failed):
                 return outcome
             is_doubtful = outcome.cost < best or (variant.commands and is_loose(variant.commands))
-            if not is_doubtful and self._seems_right(binary, run):
-                return outcome
-        return self.check_strictly(variant, 0, give_up) or outcome
+            failed = self._wrong_output(variant, binary, run)
+        return (self.check_strictly(variant, 0, give_up) if is_doubtful else None) or failed or outcome
 
-    def _seems_right(self, binary: Binary, run: Run) -> bool:
+    def _wrong_output(self, variant: Version, binary: Binary, run: Run) -> Failed | None:
         workload, reference = self._program.workload, self._baseline.run.written
         if workload.check:
-            return not self._program.check(binary, run)
+            return self._program.check(binary, run)
         assert reference and run.written
-        noise = self.strict.noise or frozenset()
-        return not output.mismatch(reference, run.written, noise, workload.metric, 0.0, workload.further)
+        is_other = output.mismatch(reference, run.written, self.strict.noise, workload.metric, 0.0, workload.further)
+        return self.strict.of_output(run, variant.regrouped) if is_other else None
 
 
 def _as_whole(run: Run) -> Run:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from loopwright.ir.errors import Refusal
+from loopwright.recipes.automatic import gpu
 from loopwright.recipes.automatic.contractions.rule import BLOCKS
 from loopwright.recipes.automatic.elements import ELEMENTS
 from loopwright.recipes.automatic.indirect.rule import INDIRECT
@@ -36,7 +37,10 @@ WAYS = (WAVES, TIME_TILES, PIECES, BLOCKS, INDIRECT, LANES, ELEMENTS, PASSES, DI
 def whole(nest: Nest, choose: Chooser) -> Nest:
     if not is_as_written(nest):
         return _shaped(nest, choose)
+    may_leave = nest.context.target.gpu and not gpu.obstacle(nest)
     nest = with_free_storage(nest, choose)
+    if may_leave and choose.flag("gpu", True, "the target is a GPU"):
+        return gpu.on_gpu(nest, choose.within("gpu"))
     return in_versions(nest, choose, _shaped) if has_versions(nest) else _shaped(nest, choose)
 
 

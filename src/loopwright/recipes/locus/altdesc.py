@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from loopwright import steps
+from loopwright.ir.region import Passage
 from loopwright.recipes.locus.files import read_text
 from loopwright.recipes.recipe import RecipeError
 from loopwright.transform.nest import Nest, Text
@@ -49,6 +50,10 @@ class _Watched:
 
     text: Text
     given: list[str] = field(default_factory=list)
+
+    @property
+    def passages(self) -> Sequence[Passage]:
+        return self.text.passages
 
     def code(self, statement: Sequence[int] | None) -> str:
         return self.text.code(statement)

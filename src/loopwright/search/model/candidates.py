@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from loopwright.search.edits import Edit, neighbours
 from loopwright.search.model.codebook import Codebook, Codes
+from loopwright.search.precedent import Choices
 from loopwright.search.trace import Trace
 
 # How many choices each edit changes.
@@ -18,9 +19,14 @@ MOST_FAR_VALUES = 32
 
 
 class Candidates:
-    """Edits of the `leaders`, as `rows` of the codebook. Without guesses to trust, they reach further."""
+    """Edits of the `leaders`, and a history's `favourites`, as `rows` of the codebook.
 
-    def __init__(self, leaders: Sequence[Trace], informed: bool, book: Codebook, random: Random) -> None:
+    Without guesses to trust, the edits reach further.
+    """
+
+    def __init__(
+        self, leaders: Sequence[Trace], informed: bool, book: Codebook, random: Random, favourites: Sequence[Choices]
+    ) -> None:
         self._book, self._random = book, random
         self._draws = np.random.default_rng(random.getrandbits(64))
         self._bases: list[Trace] = []
@@ -30,6 +36,10 @@ class Candidates:
             plan += [] if informed else [(len(book.names), 1.0)] * RANDOM_POINTS_EACH
             parts.append(self._edited(leader, row, *np.array(plan).T[..., None]))
             self._bases += [leader] * len(plan)
+        if favourites:
+            rows = book.nearest_rows(favourites)
+            parts.append((rows, np.ones(rows.shape, bool)))
+            self._bases += [leaders[0]] * len(rows)
         self.rows, self._changed = map(np.vstack, zip(*parts, strict=True))
 
     def edit(self, number: int) -> Edit:

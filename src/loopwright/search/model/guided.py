@@ -1,14 +1,16 @@
 """Edit the best points so far, and let a model of the costs say which edit to try."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from heapq import heapify, heappop, heappush
+from itertools import islice
 from random import Random
 
 from loopwright.search.blind import anywhere
 from loopwright.search.edits import Edit, random_edits
 from loopwright.search.ledger import Ledger
-from loopwright.search.trace import Pick, Trace
+from loopwright.search.precedent import TRUSTED, Choices
+from loopwright.search.trace import Pick, Trace, following
 
 # Trials before the model takes over: small edits where the space makes guesses, random points where it does not.
 OPENING_EDITS = 8
@@ -21,22 +23,37 @@ def model_guided(ledger: Ledger, random: Random) -> Iterator[Pick]:
     # numpy is slow to import
     from loopwright.search.model.candidates import Candidates
     from loopwright.search.model.codebook import Codebook
-    from loopwright.search.model.surrogate import Surrogate
+    from loopwright.search.model.forecast import Forecast
+    from loopwright.search.model.surrogate import TRUSTING_TRIALS, Surrogate
 
-    surrogate = Surrogate()
+    forecast = Forecast(ledger.precedents) if ledger.precedents else None
+    surrogate = Surrogate(forecast)
+    if forecast and ledger.precedents[0].weight >= TRUSTED:
+        yield from _predicted(forecast.spread(random), ledger)
     while True:
         handed_out = ledger.handed_out()
         leaders = ledger.leaders(LEADERS) or handed_out[:1]
         informed = bool(leaders) and _has_guesses(leaders[0])
         if len(ledger.observations) >= (OPENING_EDITS if informed else OPENING_SPREAD) and ledger.leaders(1):
             book = Codebook(ledger.offers)
-            candidates = Candidates(leaders, informed, book, random)
+            favourites = forecast.favourites if forecast and len(handed_out) < TRUSTING_TRIALS else ()
+            candidates = Candidates(leaders, informed, book, random, favourites)
             yield from _best_first(candidates.edit, surrogate.promise(ledger, book, candidates.rows), ledger)
         elif informed and len(ledger.observations) < 2 * OPENING_EDITS:
             edits = list(random_edits(leaders[0], [1, 2] * 50, 0.0, random))
             yield from _best_first(edits.__getitem__, _novelty(edits, handed_out), ledger)
         if len(ledger.handed_out()) == len(handed_out):
             yield from anywhere(ledger, random)
+
+
+def _predicted(points: Iterable[Choices], ledger: Ledger) -> Iterator[Pick]:
+    """Where the space makes guesses, those are worth as much as a history, which therefore gets fewer trials."""
+    for choices in islice(points, MISSES_BEFORE_RANDOM):
+        handed_out = ledger.handed_out()
+        if len(handed_out) >= (OPENING_EDITS // 2 if any(map(_has_guesses, handed_out[:1])) else OPENING_EDITS):
+            return
+        if not ledger.tree.has_seen(pick := following(choices)):
+            yield pick
 
 
 def _has_guesses(trace: Trace) -> bool:

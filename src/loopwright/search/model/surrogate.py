@@ -9,6 +9,7 @@ from threadpoolctl import ThreadpoolController
 from loopwright.search.ledger import Ledger, Observation
 from loopwright.search.model.codebook import Codebook, Codes
 from loopwright.search.model.features import Array, gaps
+from loopwright.search.model.forecast import Forecast
 
 MAX_OBSERVATIONS = 100
 FITTING_STEPS = 4
@@ -30,11 +31,17 @@ HALF_MERIT = 0.6
 # Trials cluster around good points, so an unknown point is expected to be this many deviations worse than their mean.
 PESSIMISM = 0.3
 
+# A forecast's slope before any evidence, how far that may be off, and the trials after which it no longer counts.
+FIRST_TRUST = 0.7
+TRUST_SPREAD = 0.4
+TRUSTING_TRIALS = 22
+
 
 class Surrogate:
     """Keeps the logarithm of each aspect's weight between calls, so that a few steps of fitting are enough."""
 
-    def __init__(self) -> None:
+    def __init__(self, forecast: Forecast | None = None) -> None:
+        self._forecast = forecast
         self._log_weights: dict[Aspect, float] = {}
         self._libraries = ThreadpoolController()
 
@@ -52,14 +59,19 @@ class Surrogate:
             for name, codes in zip(book.names, known.T, strict=True)
             for label, table in tables[name].items()
         }
+        rows = np.vstack([known, candidates])
+        foreseen = self._forecast.at(book, rows) if self._forecast else None
         # Idle BLAS threads spin, which would disturb the timing that comes next.
         with self._libraries.limit(limits=1):
             weights = self._fit(among, targets)
-            rows = np.vstack([known, candidates])
             squared = np.zeros((len(rows), len(known)))
             for name, codes in zip(book.names, rows.T, strict=True):
                 squared += np.sum([weights[name, label] * table for label, table in tables[name].items()], 0)[codes]
-            mean, deviation = _predict(_matern(squared), targets, weights[NOISE])
+            likeness, trend = _matern(squared), np.zeros(len(rows))
+            if foreseen is not None:
+                trend = _trend(foreseen, likeness[: len(known)], targets, weights[NOISE])
+            mean, deviation = _predict(likeness, targets - trend[: len(known)], weights[NOISE])
+            mean += trend[len(known) :]
         return list(_log_expected_improvement(targets.min() - mean, deviation).tolist())
 
     def _fit(self, among: Mapping[Aspect, Array], targets: Array) -> dict[Aspect, float]:
@@ -105,6 +117,15 @@ def _targets(observations: Sequence[Observation]) -> Array:
     worse = excess[np.isfinite(excess) & (excess > 0)]
     merit = 1 / (1 + excess / (HALF_MERIT * np.median(worse) if len(worse) else 1))
     return np.asarray((merit.mean() - merit) / (merit.std() or 1) - PESSIMISM)
+
+
+def _trend(foreseen: Array, likeness: Array, targets: Array, noise: float) -> Array:
+    """The share of a forecast that this search bears out. It fades out, since the optimum may lie elsewhere."""
+    known = foreseen[: len(targets)] - foreseen[: len(targets)].mean()
+    solved = np.linalg.solve(likeness + noise * np.eye(len(targets)), known)
+    slope = (solved @ targets + FIRST_TRUST / TRUST_SPREAD**2) / (solved @ known + 1 / TRUST_SPREAD**2)
+    fading = np.clip(2 - 2 * len(targets) / TRUSTING_TRIALS, 0, 1)
+    return np.asarray(fading * max(slope, 0) * (foreseen - foreseen[: len(targets)].mean()))
 
 
 def _matern(squared: Array) -> Array:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import shutil
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from loopwright.ir.errors import LoopwrightError
 _FOLDER_OPTIONS = ("-isystem", "-iquote", "-idirafter", "-I")
 _SEARCH_OPTIONS = (*_FOLDER_OPTIONS, "-include", "-imacros", "-isysroot", "--sysroot")
 _SEMANTIC = re.compile(r"-m|-Ofast|-std=|-ansi|-f(?!(no-)?(pic|PIC|pie|PIE|openmp|visibility|diagnostics|omit-frame))")
+_BUILT_IN = re.compile(r"/(gcc(-cross)?/[^/]+|clang)/[\d.]+/include(-fixed)?$")
 _FOREIGN_OPTIONS = ("-Xlinker", "-Xassembler", "-Xclang", "-mllvm", "-o", "-MF", "-MT", "-MQ")
 _LANGUAGE_FLAGS = frozenset(
     {"-fshort-enums", "-fshort-wchar", "-fms-extensions", "-fgnu89-inline", "-trigraphs"}
@@ -60,7 +62,12 @@ def describe_build(flags: Sequence[str], compiler: str, cpp: bool) -> Build:
     common += [switch for switch in switches if switch in _LANGUAGE_FLAGS]
     common += ["-funsigned-char" if "__CHAR_UNSIGNED__" in predefined else "-fsigned-char"]
     common += ["-idirafter", _ask(compiler, "-print-file-name=include").strip()]
-    common += _library_folders(compiler, (*telling, language)) if cpp else []
+    if f"__{os.uname().machine}__" not in predefined:
+        common += [f"--target={_ask(compiler, '-dumpmachine').strip()}", *_folders(compiler, (*telling, language), "")]
+    else:
+        common += _folders(compiler, (*telling, language), "c++") if cpp else []
+        # A wrapper, such as mpicc, adds folders of its own.
+        common += [part for folder in _searched(compiler, (*telling, language)) for part in ("-idirafter", folder)]
 
     version = int(predefined.get("__cplusplus" if cpp else "__STDC_VERSION__", "0").rstrip("L"))
     year = next(name for first, name in (_CPP_STANDARDS if cpp else _STANDARDS) if version >= first)
@@ -105,19 +112,33 @@ def _predefined(compiler: str, switches: tuple[str, ...]) -> dict[str, str]:
     return dict(line.removeprefix("#define ").partition(" ")[::2] for line in lines)
 
 
-def _library_folders(compiler: str, switches: tuple[str, ...]) -> list[str]:
-    """Options that give libclang the compiler's own C++ library."""
-    listed = os.fsdecode(_run(compiler, *switches, "-v", "-E", "-").stderr).partition("#include <...>")[2]
-    folders = [line.strip() for line in listed.splitlines() if line.startswith(" ") and "c++" in line]
+def library_search(told: str) -> list[str]:
+    """The folders of headers in what a compiler says under -v, but for its built-in ones, which libclang has too."""
+    listed = told.partition("#include <...>")[2].partition("End of search list")[0]
+    folders = (line.strip() for line in listed.splitlines() if line.startswith(" "))
+    return [each for each in folders if not _BUILT_IN.search(each)]
+
+
+def _folders(compiler: str, switches: tuple[str, ...], part: str) -> list[str]:
+    """Options that give libclang those of the compiler's libraries whose folders have this in their names."""
+    folders = [each for each in _searched(compiler, switches) if part in each]
     return ["-nostdinc++", *(part for folder in folders for part in ("-isystem", folder))] if folders else []
+
+
+def _searched(compiler: str, switches: tuple[str, ...]) -> list[str]:
+    return library_search(os.fsdecode(_run(compiler, *switches, "-v", "-E", os.devnull).stderr))
 
 
 def _ask(compiler: str, *arguments: str) -> str:
     return os.fsdecode(_run(compiler, *arguments).stdout)
 
 
-@cache
 def _run(compiler: str, *arguments: str) -> subprocess.CompletedProcess[bytes]:
+    return _answer(shutil.which(compiler), compiler, *arguments)
+
+
+@cache
+def _answer(_place: str | None, compiler: str, *arguments: str) -> subprocess.CompletedProcess[bytes]:
     try:
         done = subprocess.run([compiler, *arguments], input=b"", capture_output=True, check=False)
     except OSError as error:

@@ -36,6 +36,9 @@ class Conditions:
         self._around = set(self.unit.main.chain(scope.start[-1]))
 
         self._add_text(self.unit.main, scope.start[-1], scope.end[-1])
+        for chain in scope.relied.absent:
+            if not self._hold(chain):
+                raise self._undecidable(self.unit.main, chain[-1].group)
         for parent in scope.stretch.around:
             self._add_headers(self.unit.main, parent.attached_start, parent.start)
         reached = self._add_declarations(scope.relied.declarations)

@@ -18,6 +18,7 @@ from loopwright.source.c.layout import LABELS, Statement, Stretch, is_loop, prag
 from loopwright.source.c.libclang import Node
 from loopwright.source.c.pragmas import Pragma, Role
 from loopwright.source.c.scope import Frame, Scope
+from loopwright.source.c.sharing import is_always_there
 from loopwright.source.c.statements import statement as translate
 from loopwright.source.c.text import BRACKETS, declares, index_at, shared_depth
 from loopwright.source.c.types import layers, scalar
@@ -65,6 +66,7 @@ class Passages:
         for top in stretch.statements:
             for inner in top.walk():
                 self._take(inner)
+                self._leave_out(inner)
                 scope.before[inner.node] = self._opaque(inner.above, inner)
                 scope.after[inner.node] = self._opaque(inner.loose, inner)
             labels = frozenset(node for node in top.node.walk() if node.kind == "LABEL_STMT")
@@ -83,6 +85,14 @@ class Passages:
         if any(each.starts_team for each in own.values()):
             inside = pragmas_between(self.unit, statement.start, statement.end)
             self._taken.update(pragma for pragma in inside if pragma.words == ("omp", "barrier"))
+
+    def _leave_out(self, statement: Statement) -> None:
+        """A construct that the program's own switch has turned off does not count, as long as it stays off."""
+        for pragma in statement.attached:
+            is_off = pragma.words[:1] == ("omp",) and not self.text.is_active(pragma.start)
+            if is_off and self._matters(pragma, statement) and not is_always_there(self.unit, pragma, statement):
+                self._taken.add(pragma)
+                self.scope.relied.absent.append(self.text.chain(pragma.start))
 
     def _matters(self, pragma: Pragma, statement: Statement) -> bool:
         if pragma in self._taken or (pragma.words[:1] == ("omp",) and "!defined _OPENMP" in self.offloaded):

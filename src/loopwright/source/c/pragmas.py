@@ -19,7 +19,7 @@ _ALL_LOOPS = sys.maxsize
 
 _HINTS = re.compile(
     r"(GCC (ivdep|unroll|novector|diagnostic|warning)|clang (loop|diagnostic)|(no)?unroll(_and_jam)?|(no)?vector"
-    r"|ivdep|loop_count|(no)?prefetch|distribute_point|message|warning|(end)?region|mark|omp unroll)\b"
+    r"|ivdep|loop_count|(no)?prefetch|distribute_point|message|warning|(end)?region|mark|omp unroll|MAQAO)\b"
 )
 _OFFLOADS = re.compile(r"(acc|omp (target|teams|distribute|(begin )?declare target))\b")
 _STANDALONE = re.compile(

@@ -17,7 +17,7 @@ from loopwright.ir.types import Array, Pointer, Record, Type
 from loopwright.source.c.addresses import Exclusions, exclusions, possible_addresses
 from loopwright.source.c.layout import Statement, Stretch, is_loop
 from loopwright.source.c.libclang import CType, Node
-from loopwright.source.c.text import between
+from loopwright.source.c.text import Chain, between
 from loopwright.source.c.unit import Unit
 from loopwright.source.cpp.functions import bound_variables, owners
 
@@ -114,7 +114,7 @@ class Reliance:
     """`baked` holds the macros whose text went into the IR, so that they are not symbolic.
 
     `frozen`: the IR holds a number, such as an offset, that any macro behind the declarations may decide.
-    `tests` are C++ constant expressions that must hold.
+    `tests` are C++ constant expressions that must hold. `absent` are branches that must stay out of the build.
     """
 
     declarations: dict[Node, None] = field(default_factory=dict)
@@ -122,6 +122,7 @@ class Reliance:
     enumerators: set[str] = field(default_factory=set)
     conditions: list[str] = field(default_factory=list)
     tests: dict[str, None] = field(default_factory=dict)
+    absent: list[Chain] = field(default_factory=list)
     frozen: bool = False
 
 

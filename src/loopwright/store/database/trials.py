@@ -72,6 +72,18 @@ class TrialTables:
         searches = {row["id"]: _search(row) for row in owners}
         return list({row["identity"]: _trial(row, searches[row["search"]], ()) for row in rows}.values())
 
+    def akin(self, search: SearchRecord, structure: str | None, most: int) -> list[SearchRecord]:
+        own = SEARCHES.c
+        is_akin = (own.project == search.project) & (own.file == search.key.file) & (own.region == search.key.region)
+        is_akin |= sql.type_coerce(own.options, sql.Text).contains(structure) if structure else sql.false()
+        query = SEARCHES.select().where(is_akin, own.id != search.id).order_by(own.id.desc()).limit(most)
+        return list(map(_search, self._database.rows(query)))
+
+    def best(self, search: SearchRecord, most: int) -> list[TrialRecord]:
+        query = TRIALS.select().where(TRIALS.c.search == search.id)
+        query = query.order_by(TRIALS.c.relative.is_(None), TRIALS.c.relative).limit(most)
+        return [_trial(row, search, ()) for row in self._database.rows(query)]
+
     def sample(self, space: str, best: int, others: int) -> tuple[int, set[str]]:
         """How many variants of a space were tried, and the identities of some. Being hashes, those sort at random."""
         tried = sql.select(TRIALS.c.identity).where(TRIALS.c.space == space)

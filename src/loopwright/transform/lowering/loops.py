@@ -27,6 +27,7 @@ from loopwright.transform.lowering.memory.edges import (
     Edges,
     around_fringes,
     as_loops,
+    before_last_pass,
     by_width,
     in_narrower_vectors,
     without_last_copy,
@@ -41,6 +42,7 @@ from loopwright.transform.lowering.tree import (
     Unit,
     filled_out,
     map_units,
+    partial_blocks,
     reach,
     reaches,
     repeats,
@@ -61,6 +63,7 @@ from loopwright.transform.nest import (
     Prefetch,
     Unroll,
     UnrollHint,
+    UsualTrips,
     Vectorize,
 )
 
@@ -114,7 +117,7 @@ class Generator:
         if part.promoted:
             used = {element for unit, _ in units([part]) for found in unit.elements.values() for element in found}
             part = replace(part, promoted=tuple(element for element in part.promoted if element in used))
-        if part.promoted and not at.settled and (split := around_fringes(part)):
+        if part.promoted and not at.settled and (split := around_fringes(part) or before_last_pass(part)):
             before, steady, after = split
             held = self._block(steady, at) if _may_run(reach([steady]), at.known) else ()
             return *self.parts(before, at), *held, *self.parts(after, at)
@@ -143,12 +146,7 @@ class Generator:
     def _block(self, loop: Repeat, at: Position) -> Body:
         """Full blocks are written out and kept in registers. Partial ones are padded, or else stay loops."""
         short = short_loops([loop])
-        gaps = (
-            (filled_out(unit, path, short).domain - unit.domain).exists(path)
-            for unit, path in units([loop])
-            if short.keys() & set(path)
-        )
-        partial = some(gaps)
+        partial = partial_blocks(loop, short)
         full = (~partial).given(at.known & reach([loop]))
         test = as_test(full) if ((reach([loop]) & at.known) - partial).possible else NO
         fast = self._full(loop, short, at.knowing(full.hull()), partial) if test != NO else ()
@@ -248,7 +246,8 @@ class Generator:
             return tuple(s for offset in range(trips) for s in substitute(plain.body, {loop.name: first + offset}))
         hints = (mark.factor for mark in loop.marks if isinstance(mark, UnrollHint))
         scalar = loop.has(KeepScalar) or must_stay_scalar(loop)
-        plain = replace(_with_pragmas(plain, loop), unroll=max(hints, default=1), scalar=scalar)
+        usual = next((mark.mean for mark in loop.marks if isinstance(mark, UsualTrips)), None)
+        plain = replace(_with_pragmas(plain, loop), unroll=max(hints, default=1), scalar=scalar, trips=usual)
         return thinned(plain, min((mark.every for mark in loop.marks if isinstance(mark, Prefetch)), default=1))
 
     def _in_vectors(self, plain: For, mark: Vectorize) -> Body:

@@ -7,13 +7,12 @@ from collections.abc import Sequence
 from functools import reduce
 
 from loopwright.analysis.model import Model
-from loopwright.analysis.parameters import fall_back_unless
 from loopwright.ir.affine import Affine
-from loopwright.ir.build import ZERO, add, all_of, any_of, compare, constant, helper, volume
+from loopwright.ir.build import ZERO, add, any_of, compare, constant, helper, volume
 from loopwright.ir.expr import Expr, Symbol, Var
 from loopwright.ir.stmt import Assign, Block, Body, Declare, Evaluate, If
 from loopwright.ir.types import INDEX, VOID, Record
-from loopwright.transform.lowering.variant import guarded, lengths, parameter_guards
+from loopwright.transform.lowering.variant import lengths, once_parameters_are_known
 
 MOST_VERSIONS = 7
 """Besides the original. The runtimes have room for no more."""
@@ -64,5 +63,5 @@ def _measuring(model: Model, build_tests: Sequence[Expr]) -> Body:
     sizes: Expr = ZERO
     for length in dict.fromkeys(length for box in boxes for length in box if constant(length) is None):
         sizes = helper("shape", sizes, length)
-    tests = (*fall_back_unless(all_of(build_tests), "the macros are what they were"), *parameter_guards(model))
-    return guarded(tests, (Assign(_SIZES, sizes), Assign(_WORK, reduce(add, map(volume, boxes)))))
+    measures = Assign(_SIZES, sizes), Assign(_WORK, reduce(add, map(volume, boxes)))
+    return once_parameters_are_known(model, build_tests, measures)

@@ -6,7 +6,7 @@ from functools import reduce
 from zlib import crc32
 
 from loopwright.analysis.flags import assumes_flags
-from loopwright.analysis.model import Model
+from loopwright.analysis.model import Model, Statement
 from loopwright.analysis.overlap import probe_kind
 from loopwright.ir.affine import Affine
 from loopwright.ir.build import NO, ZERO, add, convert, count, subtract
@@ -15,6 +15,7 @@ from loopwright.ir.names import Names
 from loopwright.ir.stmt import Assign, Body, Declare, Evaluate, For, If, Stmt
 from loopwright.ir.types import DOUBLE, INDEX, INT, VOID, Kind, Pointer, Scalar
 from loopwright.ir.walk import Node, find, rewrite
+from loopwright.transform.lowering.tallies import reports
 from loopwright.transform.lowering.variant import guarded, instances, parameter_guards
 
 
@@ -59,6 +60,8 @@ def probes(model: Model, number: int, variant_ran: Expr) -> tuple[Body, Body]:
     counting = guarded(
         [*model.early, *(() if model.checks else model.late)], (Assign(flops, convert(_flops(model), DOUBLE)),)
     )
+    # Looking ahead for exits could take as long as the call.
+    is_reported = variant_ran == Const(-1, INT) and not any(check.counters for check in model.checks)
     flags: Body = ()
     if variant_ran == Const(-1, INT) and assumes_flags(model):
         # The original's calls with a flag on count as those in which the guards failed.
@@ -71,6 +74,7 @@ def probes(model: Model, number: int, variant_ran: Expr) -> tuple[Body, Body]:
         *(Declare(copy, variable) for copy, variable in copies.items()),
         *counting,
         If(call("watching"), (*variables, *arrays)),
+        *(reports(model, number) if is_reported and model.parameters else ()),
         Evaluate(call("begin")),
     )
     return before, (
@@ -96,11 +100,15 @@ def _lists(statement: Stmt) -> bool:
     return any(any(find(loop, Evaluate)) for loop in find(statement, For))
 
 
+def real_operations(statement: Statement) -> int:
+    return sum(isinstance(each.type, Scalar) and each.type.kind is Kind.REAL for each in find(statement.body, Binary))
+
+
 def _flops(model: Model) -> Expr:
     """0 unless every statement that computes with real numbers runs, unconditionally, over a box."""
     counts = []
     for statement in model.statements:
-        operations = sum(isinstance(n.type, Scalar) and n.type.kind is Kind.REAL for n in find(statement.body, Binary))
+        operations = real_operations(statement)
         constraints = [constraint.value for piece in statement.domain.pieces for constraint in piece]
         is_box = len(statement.domain.pieces) == 1 and all(
             len(c.names & set(statement.counters)) == 1 for c in constraints

@@ -139,7 +139,7 @@ def _pruned(body: Body) -> tuple[Body, set[str]]:
 
 def _map_bodies(statement: Stmt, change: Callable[[Body], Body]) -> Stmt:
     if isinstance(statement, If):
-        return If(statement.condition, change(statement.then), change(statement.otherwise))
+        return replace(statement, then=change(statement.then), otherwise=change(statement.otherwise))
     if isinstance(statement, While):
         return replace(statement, prelude=change(statement.prelude), body=change(statement.body))
     return replace(statement, body=change(statement.body)) if isinstance(statement, Block | For | Escape) else statement

@@ -173,3 +173,9 @@ def within(name: str, values: range) -> Formula:
 def filled_out(unit: Unit, path: Path, short: Mapping[str, range]) -> Unit:
     own = [name for name in path if name in short]
     return replace(unit, domain=unit.domain.exists(own) & every(within(name, short[name]) for name in own))
+
+
+def partial_blocks(loop: Repeat, short: Mapping[str, range]) -> Formula:
+    """The values of the enclosing loops for which some iterations of the `short` loops are left out."""
+    inside = ((unit, path) for unit, path in units([loop]) if short.keys() & set(path))
+    return some((filled_out(unit, path, short).domain - unit.domain).exists(path) for unit, path in inside)

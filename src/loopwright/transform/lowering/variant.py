@@ -16,7 +16,9 @@ from loopwright.ir.names import Names
 from loopwright.ir.stmt import Block, Body, Declare, Escape, Evaluate, If
 from loopwright.ir.types import VOID
 from loopwright.ir.walk import Node, rewrite
+from loopwright.transform.grid import is_on_gpu
 from loopwright.transform.legality import is_legal
+from loopwright.transform.lowering.device.offload import offloaded
 from loopwright.transform.lowering.finishing import finished
 from loopwright.transform.lowering.hoisting import hoisted
 from loopwright.transform.lowering.loops import Generator, Position
@@ -36,7 +38,8 @@ def lower(nest: Nest, build_tests: Sequence[Expr], finish: Body) -> Body:
     """Code that runs one version of the nest and then `finish`, or else changes nothing."""
     model, memory = nest.model, Memory(Names(nest.names))
     meanings: dict[Node, Expr] = {premise.value: premise.meaning for premise in nest.premises}
-    code = rewrite(_loops(nest, memory), lambda node: meanings.get(node) if isinstance(node, Var) else None)
+    code = offloaded(nest, memory.names) if is_on_gpu(nest) else _loops(nest, memory)
+    code = rewrite(code, lambda node: meanings.get(node) if isinstance(node, Var) else None)
     sums = tuple(Declare(accumulator.variable, accumulator.start) for accumulator in model.accumulators)
     work: Body = (Block((*sums, *code, *model.finals, *finish)),)
     if memory.blocks:
@@ -55,6 +58,11 @@ def guarded(tests: Sequence[Guard], code: Body) -> Body:
     distinct = {(guard.code if guard.purpose else position): guard for position, guard in enumerate(tests)}.values()
     steps = (Block((guard.code,), f"needs: {guard.purpose}") if guard.purpose else guard.code for guard in distinct)
     return without_unused(folded((Escape(FALL_BACK.label, (*steps, *code)),)))
+
+
+def once_parameters_are_known(model: Model, build_tests: Sequence[Expr], code: Body) -> Body:
+    tests = (*fall_back_unless(all_of(build_tests), "the macros are what they were"), *parameter_guards(model))
+    return guarded(tests, code)
 
 
 def parameter_guards(model: Model) -> Iterator[Guard]:

@@ -1,20 +1,18 @@
 """Searching parameters with no loop rewritten. The whole program stands as one region that has no nests."""
 
-import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import astuple
 from pathlib import Path
 
-from loopwright.deploy import Key, Platform, this_machine
 from loopwright.ir.errors import LoopwrightError, Span
 from loopwright.ir.region import Dialect, Region, SourceFile
 from loopwright.measure.baseline import Baseline, Version, caveats, run_original
 from loopwright.measure.process import scratch_folder
 from loopwright.measure.program import Program, Workload
+from loopwright.measure.remote.program import AnyRemoteProgram, RemoteWorkload
 from loopwright.measure.sources import Texts
 from loopwright.measure.whole.program import AnyProgram
 from loopwright.measure.whole.referee import OutputReferee
-from loopwright.store import key_for
 from loopwright.tuning.allowance import Allowance
 from loopwright.tuning.interrupt import deferred_interrupt
 from loopwright.tuning.logbook import Logbook
@@ -22,12 +20,11 @@ from loopwright.tuning.parameters.findings import findings
 from loopwright.tuning.parameters.outcome import Comparing
 from loopwright.tuning.plan import Plan
 from loopwright.tuning.reading import require_file
-from loopwright.tuning.results import Basis, Note, Progress, RegionResult, Runner, Status, Step, TuneResult
+from loopwright.tuning.results import Basis, Note, Progress, Runner, Step, TuneResult
 from loopwright.tuning.runners import Runners
-from loopwright.tuning.searching import Searched, Searcher
+from loopwright.tuning.searching import Searcher, unstored_key
 from loopwright.tuning.setup import Settings
 from loopwright.tuning.site import Site
-from loopwright.tuning.verdict import decide
 
 NAME = "program"
 
@@ -58,7 +55,8 @@ def tune_program(
     site, metric = _site(settings, workload, reassociate), workload.metric
     with scratch_folder() as scratch:
         progress(Step("building and running the program with the default values, on top of the budget"))
-        program = AnyProgram(workload, settings.toolchain, scratch, settings.commands)
+        kind = AnyRemoteProgram if isinstance(workload, RemoteWorkload) else AnyProgram
+        program = kind(workload, settings.toolchain, scratch, settings.commands)
         baseline = _first_run(program, site)
         for note in [*settings.notes(), *caveats(program)]:
             progress(Note(note))
@@ -66,8 +64,8 @@ def tune_program(
         with deferred_interrupt() as interrupt:
             runners = Runners(program, baseline, {site.probe: site}, progress)
             searcher = Searcher(runners, strategy, seed, interrupt, progress, log)
-            searched = searcher.search(site, _key(site, store, tags), referee, Runner.REBUILD, allowance)
-            region = searcher.concluded(searched, _confirmed(searcher, searched))
+            key = unstored_key(store, site.source.path, NAME, settings.toolchain, tags)
+            region, _ = searcher.best(site, key, referee, Runner.REBUILD, allowance)
     return TuneResult(
         settings.toolchain,
         Basis.METRIC if metric else Basis.PROGRAM,
@@ -78,7 +76,7 @@ def tune_program(
         files=workload.files,
         build=workload.build,
         timing=program.circumstances,
-        parameters=findings(settings, [region], Comparing(workload.check, *referee.strict.compared)),
+        parameters=findings(settings, [region], Comparing(workload.check, *astuple(referee.strict.coverage))),
     )
 
 
@@ -95,21 +93,3 @@ def _first_run(program: Program, site: Site) -> Baseline:
     if failed := program.check(baseline.binary, baseline.run):
         raise LoopwrightError(f"with the default values, {failed.detail}")
     return baseline
-
-
-def _key(site: Site, store: Path, tags: Mapping[str, str]) -> Key:
-    machine, toolchain = this_machine(), site.settings.toolchain
-    platform = Platform(
-        machine.cpu, machine.instruction_set, toolchain.title, shlex.join(toolchain.flags), toolchain.team, 1
-    )
-    return key_for(store, site.source.path, NAME, 0, platform, tags)
-
-
-def _confirmed(searcher: Searcher, searched: Searched) -> RegionResult:
-    if isinstance(contenders := searcher.contenders(searched), str):
-        return replace(searched.result, reason=contenders)
-    searcher.announce_ending()
-    if isinstance(verdict := decide(contenders, searched.site.original(), searched.referee, searcher.progress), str):
-        return replace(searched.result, reason=verdict)
-    winner = verdict.winner(searcher.runners.program.workload.metric)
-    return replace(searched.result, status=Status.TUNED, winner=winner)

@@ -14,11 +14,15 @@ class Rejection:
 
 @dataclass(frozen=True, slots=True)
 class Comparing:
-    """What the output was judged by: the user's `check`, or else the `streams`, but for their `masked` lines."""
+    """What the output was judged by: the user's `check`, or else the `streams`, but for their `masked` lines.
+
+    The `skipped` ones differ too much between runs of the default.
+    """
 
     check: str | None
     streams: tuple[str, ...]
     masked: int
+    skipped: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

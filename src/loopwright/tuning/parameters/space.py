@@ -145,14 +145,14 @@ class Parameters:
         setup = self.setup({**values, SAFE_FLAGS: ""})
         return _compilers(setup.cc, _drivers_in(setup.build or ""), tuple(filter(is_source, self.files)))
 
-    def require_sound_use(self, check: str | None) -> None:
-        """A slip here would have the search time the same program over and over."""
+    def require_sound_use(self, check: str | None, recipe: str = "") -> None:
+        """A slip here would have the search time the same program over and over. A `recipe` text may use them."""
         used = {name for text in self._texts for name in placeholders.named_in(text)}
         for name in sorted(used - {*self.names}):
             if (near := placeholders.likely_meant(name, [*self.names, SAFE_FLAGS])) or name.isupper():
                 hint = f"did you mean {{{near}}}?" if near else "declare it with --param,"
                 raise UsageError(f"no parameter is called {name}", way_out=f"{hint} or write {{{{{name}}}}} to keep it")
-        for name in (name for name in self.names if name not in used):
+        for name in (name for name in self.names if name not in {*used, *re.findall(r"\w+", recipe)}):
             way_out = f"write {{{name}}}, with no $, in --build, --run, --cc, --cflags or the program's arguments"
             raise UsageError(f"the parameter {name} is used nowhere", way_out=way_out)
         if {*self.names} & {*placeholders.named_in(check or "")}:

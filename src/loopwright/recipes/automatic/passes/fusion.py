@@ -45,7 +45,7 @@ def _worth(joined: Nest, loop: str, array: str) -> tuple[bool, str]:
 def partners(nest: Nest, parent: str | None, name: str) -> Iterator[tuple[str, str]]:
     """The passes before this one that stream through one of its arrays, the nearest first, each with that array."""
     siblings = loop_names(_body(nest, parent))
-    if own := _streamed(nest, name):
+    if not nest.context.is_fused and (own := _streamed(nest, name)):
         for earlier in reversed(siblings[: siblings.index(name)]):
             if common := own & _streamed(nest, earlier):
                 yield earlier, min(common)[0]

@@ -11,7 +11,7 @@ from loopwright.recipes.automatic.passes.panels import in_panels, swept_loop
 from loopwright.recipes.automatic.reuse import best_innermost
 from loopwright.recipes.automatic.rows.bands import choose_rows, rows_wanted, streaming, wants_vectors
 from loopwright.recipes.automatic.rows.rule import in_rows
-from loopwright.recipes.automatic.rows.streams import sums_in, with_edge_sums_held
+from loopwright.recipes.automatic.rows.streams import stores_along, sums_in, with_edge_sums_held
 from loopwright.recipes.automatic.rows.sums import with_sums_in_lanes
 from loopwright.recipes.automatic.way import Improve, Opening, Way, is_perfect, loop_names
 from loopwright.search import Chooser
@@ -76,7 +76,10 @@ def _in_bands(nest: Nest, name: str, inners: list[str], rows: int, choose: Choos
     if len(inners) == 2:
         with suppress(Refusal):
             late = _one_band_late(nest, name, inners, rows)
-            if choose.flag("overlap", False, "two bands at once are more streams than most processors follow well"):
+            first, why = False, "two bands at once are more streams than most processors follow well"
+            if nest.context.reassociate and not stores_along(nest, inners[0]):
+                first, why = True, "sums in vectors keep up with memory, which would stand idle in the second pass"
+            if choose.flag("overlap", first, why):
                 nest, inners = late, inners[:1]
     before, nest = nest, jam_rows(nest, name, rows, inners)
     for inner in inners:

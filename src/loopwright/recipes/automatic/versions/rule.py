@@ -12,6 +12,7 @@ from loopwright.ir.expr import Call
 from loopwright.ir.stmt import If
 from loopwright.ir.walk import Node, walk
 from loopwright.recipes.automatic.storage import with_free_storage
+from loopwright.recipes.automatic.versions.measured import LEAST_SHARE, Case, usual_cases
 from loopwright.recipes.automatic.versions.strided import Shaping, by_strides, run_time_strides
 from loopwright.search import Chooser
 from loopwright.search.trace import following
@@ -30,32 +31,41 @@ _LIKELY = {
 
 
 def has_versions(nest: Nest) -> bool:
-    return bool(run_time_strides(nest)) or any(_shapes(nest)) or _merged(nest) is not None
+    return bool(run_time_strides(nest)) or any(_shapes(nest)) or _merged(nest) is not None or any(_usual(nest))
 
 
 def in_versions(nest: Nest, choose: Chooser, shape: Shaping) -> Nest:
     """For a nest that is as written, with free storage."""
     if (merged := _merged(nest)) and choose.flag("merge_components", why="a vector then spans several elements"):
         nest = _afresh(nest, merged, choose, "merge_components")
+    if usual := _usual(nest):
+        cases = [each for each in usual if choose.flag(f"usual({each.title})", why=f"{each.share:.0%} of the time")]
+    else:
+        cases = _guessed(nest, choose)
+    # A version that seldom runs keeps its first guess and takes no trials.
+    rest = Chooser(following({})) if sum(case.share for case in cases) > 1 - LEAST_SHARE else choose
+    general, known = by_strides(nest, rest, shape) if run_time_strides(nest) else shape(nest, rest), []
+    for case in cases:
+        with suppress(Refusal):
+            assert nest.model.source
+            model, own = specialised(nest.model.source, case.values), choose.within(case.title if usual else "known")
+            version = shape(_afresh(nest, with_components_merged(model), own, f"specialize({case.title})"), own)
+            known.append(replace(version, earlier=(), general=None))
+    return replace(general, earlier=(*nest.earlier, *known, *general.earlier[len(nest.earlier) :]))
+
+
+def _usual(nest: Nest) -> list[Case]:
+    return usual_cases(nest) if _can_restart(nest) and nest.model.source else []
+
+
+def _guessed(nest: Nest, choose: Chooser) -> list[Case]:
+    """Windows with other strides are taken to be rare."""
     given = {each: value for each in _shapes(nest) if (value := _likely(each, choose))}
-    # Other strides are rare, so their version keeps its first guess and takes no trials.
-    rest = Chooser(following({})) if any(each.role is Role.STRIDE for each in given) else choose
-    general = by_strides(nest, rest, shape) if run_time_strides(nest) else shape(nest, rest)
-    with suppress(Refusal):
-        if given and nest.model.source:
-            model = specialised(nest.model.source, tuple((each.key, value) for each, value in given.items()))
-            step = f"specialize({', '.join(f'{each.label}={value}' for each, value in given.items())})"
-            own = choose.within("known")
-            known = shape(_afresh(nest, with_components_merged(model), own, step), own)
-            return replace(
-                general,
-                earlier=(
-                    *nest.earlier,
-                    replace(known, earlier=(), general=None),
-                    *general.earlier[len(nest.earlier) :],
-                ),
-            )
-    return general
+    if not (given and nest.model.source):
+        return []
+    title = ", ".join(f"{each.label}={value}" for each, value in given.items())
+    share = float(any(each.role is Role.STRIDE for each in given))
+    return [Case(tuple((each.key, value) for each, value in given.items()), title, share)]
 
 
 def _likely(shape: Shape, choose: Chooser) -> int:

@@ -28,6 +28,8 @@ from loopwright.transform.lowering.tree import (
     Unit,
     filled_out,
     map_units,
+    partial_blocks,
+    reach,
     relocate,
     repeats,
     replacing,
@@ -69,6 +71,36 @@ def around_fringes(loop: Repeat) -> tuple[tuple[Part, ...], Repeat, tuple[Part, 
     match where(loop, unit.domain & started & running):
         case (Repeat() as steady,):
             return where(plain, unit.domain - started), steady, where(plain, (unit.domain & started) - running)
+    return None
+
+
+def before_last_pass(loop: Repeat) -> tuple[tuple[Part, ...], Repeat, tuple[Part, ...]] | None:
+    """The same for an unrolled loop, whose one short pass would otherwise make the whole block a partial one.
+
+    for k: for c in 0..3: if 4*k + c < n: S   ->   for k < n / 4: for c in 0..3: S;  the rest
+    """
+    match loop.body:
+        case (Repeat() as copies,) if copies.marks == (Unroll(),) and not loop.marks:
+            values = short_loops([copies]).get(copies.name)
+        case _:
+            return None
+    if values is None:
+        return None
+    partial, runs, later = partial_blocks(copies, {copies.name: values}), reach([copies]), f"later {loop.name}"
+    if (partial & runs.substitute({loop.name: Affine.of(later)}) & less(loop.name, later)).possible:
+        return None
+
+    def where(part: Repeat, passes: Formula) -> tuple[Part, ...]:
+        def narrowed(unit: Unit, _: Path) -> Unit | None:
+            return Unit(domain.simplified(), unit.body) if (domain := unit.domain & passes).possible else None
+
+        return map_units([part], narrowed)
+
+    rolled = replace(loop, body=(replace(copies, marks=()),), promoted=())
+    rest = tuple(part for reason in partial.simplified().apart() for part in where(rolled, reason))
+    match where(loop, ~partial):
+        case (Repeat() as steady,) if rest:
+            return (), steady, rest
     return None
 
 

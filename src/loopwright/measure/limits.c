@@ -1,5 +1,6 @@
-/* limits ELEMENT BYTES prints the most operations a second on that type of element (as support.h numbers them), and
-   the most bytes a second that can be read from data of that size. Each is the best of many short tries. */
+/* limits ELEMENT BYTES prints the most operations a second on that type of element (0 double, 1 float, 2 int,
+   3 byte), and the most bytes a second that can be read from data of that size.
+   Each is the best of many short tries. */
 #include <omp.h>
 #include <stdio.h>
 #include <stdlib.h>

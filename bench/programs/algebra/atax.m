@@ -1,0 +1,6 @@
+atax
+in  A : matrix(row), p : vector
+out y : vector
+{
+  y = A' * (A * p)
+}

@@ -1,0 +1,7 @@
+bicg
+in  A : matrix(column), p : vector, r : vector
+out x : vector, y : vector
+{
+  x = A * p
+  y = A' * r
+}

@@ -1,0 +1,1 @@
+"""From matrix algebra to loops: a graph of operations, its tasks, their fusion, and a C function."""

@@ -1,0 +1,1 @@
+"""What callers in C, Fortran and Python see of a kernel."""

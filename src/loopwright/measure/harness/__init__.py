@@ -1,0 +1,1 @@
+"""Timing and checking a function on random inputs, in a program that is made for it."""

@@ -1,0 +1,72 @@
+"""Finding the annotations of a file, and how they nest."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from loopwright.deploy.languages import is_source
+from loopwright.ir.errors import Span
+from loopwright.recipes.recipe import RecipeError
+
+_TOKEN = re.compile(
+    r"/\*@\s*(?:begin\s+)?(?P<module>\w+)\s*\((?P<body>(?:(?!@\*/).)*)\)\s*@\*/"
+    r"|^[ \t]*#\s*pragma\s+Orio\s+(?P<named>\w+)\s*\((?P<line>[^\n]*)\)[ \t\r]*$"
+    r"|(?P<end>/\*@\s*(?:end\s*)?@\*/|^[ \t]*#\s*pragma\s+Oiro\b)"
+    r"|/\*.*?\*/|//[^\n]*|\"(?:\\.|[^\"\\\n])*\"|'(?:\\.|[^'\\\n])*'|(?P<brace>[{}])",
+    re.DOTALL | re.MULTILINE,
+)
+_TUNING = ("PerfTuning", "Loop", "Loops", "Align", "BGP_Align", "PolySyn", "SpMV")
+
+
+@dataclass(slots=True)
+class Annotation:
+    """`whole` and `code` index the file's text, with and without the markers. `span` is where the `body` starts."""
+
+    module: str
+    body: str
+    span: Span
+    whole: slice
+    code: slice
+    is_in_function: bool
+    inner: list[Annotation] = field(default_factory=list)
+
+
+def text_of(path: Path) -> str:
+    """One character a byte, so that what is not rewritten is written back as it was."""
+    return re.sub(r"\r(?!\n)", "\n", path.read_bytes().decode("latin-1"))
+
+
+def is_annotated(path: str | Path, modules: Collection[str] = _TUNING) -> bool:
+    """Markers of our own come first."""
+    if not (is_source(path) and Path(path).is_file()):
+        return False
+    text = text_of(Path(path))
+    could_be = ("/*@" in text or "Orio" in text) and "pragma loopwright" not in text
+    return could_be and any((each["module"] or each["named"]) in modules for each in _TOKEN.finditer(text))
+
+
+def annotations_in(text: str, path: str) -> list[Annotation]:
+    """The outermost ones."""
+    found: list[Annotation] = []
+    open_ones: list[Annotation] = []
+    depth = 0
+    for token in _TOKEN.finditer(text):
+        if module := token["module"] or token["named"]:
+            group = "body" if token["module"] else "line"
+            span, rest = Span(path, text.count("\n", 0, token.start(group)) + 1), slice(token.end(), None)
+            new = Annotation(module, token[group], span, slice(token.start(), None), rest, depth > 0)
+            (open_ones[-1].inner if open_ones else found).append(new)
+            open_ones.append(new)
+        elif token["end"]:
+            if not open_ones:
+                raise RecipeError("this ends no annotation", Span(path, text.count("\n", 0, token.start()) + 1))
+            last = open_ones.pop()
+            last.whole, last.code = slice(last.whole.start, token.end()), slice(last.code.start, token.start())
+        elif token["brace"]:
+            depth += 1 if token["brace"] == "{" else -1
+    if open_ones:
+        raise RecipeError(f"this {open_ones[-1].module} never ends", open_ones[-1].span, "close it with /*@ end @*/")
+    return found

@@ -1,0 +1,1 @@
+"""Reading matrix algebra: Build to Order kernels, and MATLAB or Octave functions."""

@@ -1,0 +1,1 @@
+"""Lowering a nest to CUDA kernels, the host code around them, and the call of that."""

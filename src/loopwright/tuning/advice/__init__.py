@@ -1,0 +1,1 @@
+"""`advise`: what a profile suggests for each hot nest, and what that gains."""

@@ -1,0 +1,1 @@
+"""`kernel`: from matrix algebra to a tuned C function."""
