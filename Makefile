@@ -7,7 +7,9 @@ INSTALLED := .venv/.installed
 demo: $(INSTALLED)
 	$(BIN)/loopwright tune examples/matmul.c
 
+# Tests start the program a thousand times, and Python may have been told not to keep its bytecode.
 test: $(INSTALLED)
+	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest -n auto
 
 # A cached verdict on import order outlives the move of a module, so ruff starts afresh.

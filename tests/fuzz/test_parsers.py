@@ -100,6 +100,11 @@ def applied(recipe, nest):
     first_guess(lambda choose: recipe.start(choose).apply(nest, choose))
 
 
+def orio_in_fortran(text, folder, _):
+    file = Annotated(saved(folder, "a.F90", text))
+    harness(file, file.spec.inputs[0])
+
+
 def orio(text, folder, nest):
     file = Annotated(saved(folder, "a.c", text))
     harness(file, file.spec.inputs[0]), as_python(file)
@@ -121,6 +126,7 @@ READERS = {
     "Locus": (LOCUS, lambda text, folder, nest: applied(recipes.load(saved(folder, "a.locus", text)), nest)),
     "CHiLL": (CHILL, lambda text, folder, nest: applied(recipes.load(saved(folder, "a.script", text)), nest)),
     "Orio": (ORIO, orio),
+    "Orio in Fortran": (ORIO, orio_in_fortran),
     "MATLAB": ((EXAMPLES / "algebra/descent.m").read_text(), lambda text, folder, _: work_of(folder, text)),
     "Build to Order": ((EXAMPLES / "algebra/residual.m").read_text(), lambda text, folder, _: work_of(folder, text)),
     "TAU": (TAU, lambda text, folder, _: read_thread(saved(folder, "profile.0.0.0", text))),

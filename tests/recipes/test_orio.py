@@ -122,6 +122,17 @@ def test_the_other_modules_and_the_pragma_form(project):
     assert rewritten(project, whole(pragmas)) == "unroll(i=5)"
 
 
+def test_ortil_tiles_the_named_loops_on_each_level(project):
+    text, sizes = whole(f"/*@ begin OrTil ((i, j):2) @*/\n{LOOPS}/*@ end @*/"), {"T2i": "32", "T1i": "16", "T1j": "16"}
+    assert rewritten(project, text, settings=sizes) == "tile(i=32), tile(i=16, j=16)"
+
+
+def test_an_order_that_has_no_value_is_named(project):
+    project.write(annotated("transform Composite(permut=[ORDER])"))
+    with pytest.raises(LoopwrightError, match="ORDER has no value"):
+        tuning.transform("main.c")
+
+
 def test_an_illegal_step_is_refused_with_its_dependence_at_the_users_line(project):
     loops = "for (i = 1; i <= N-1; i++)\n for (j = 0; j <= N-2; j++)\n  c[i][j] = c[i-1][j+1];\n"
     project.write(annotated("transform UnrollJam(ufactor=2)", loops))
@@ -211,6 +222,22 @@ def test_a_sparse_product_has_orios_default_names_and_no_other_arguments(project
     assert "main.c:1:1: SpMV has no argument num_rows" in project.run("transform", "main.c", status=1)[1]
 
 
+def test_the_older_sparse_product_takes_one_inode_and_moves_past_it(project):
+    project.write(
+        """#include <stdio.h>
+        int main(void) {
+          double values[] = {1, 2, 3, 4, 5}, x[] = {10, 100, 1000}, out[3], *aa = values, *y = out;
+          int columns[] = {0, 2, 0, 2, 1}, *aj = columns;
+          for (int size = 2; size > 0; size--) {
+            /*@ begin SpMV (option = INODE; num_rows = size; num_cols = size; out_unroll_factor = 2;) @*/ /*@ end @*/
+          }
+          printf("%g %g %g", out[0], out[1], out[2]);
+        }"""
+    )
+    project.write(tuning.transform("main.c", sample=1).text, "new.c")
+    assert project.answer("new.c") == b"2010 4030 500"
+
+
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
 def test_line_ends_make_no_difference(project, line_end):
     (project.folder / "main.c").write_bytes(FRAGMENT.replace("\n", line_end).encode())
@@ -246,7 +273,8 @@ def test_converted_annotations_take_the_same_steps(project):
         ("tile =", "tiles =", "main.c:22.*tiles"),
         ("def search", "def serch", "did you mean search"),
         ("/*@ end @*/\n/*@ end @*/", "/*@ end @*/", "never ends"),
-        ("Loop (", "OrTil (", "OrTil is not supported"),
+        ("Loop (", "Splingo (", "Splingo is not supported"),
+        ("Loop (", "OrTil (", "OrTil takes counters"),
         ("decl double scale", "arg decl_file = 'gone.h'; decl double scale", "gone.h: no such file"),
     ],
 )

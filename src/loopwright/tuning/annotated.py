@@ -62,7 +62,7 @@ def own_recipe(
 ) -> tuple[RecipeLike, str | None, str | Sequence[str] | None]:
     """The annotations are the recipe. Another one still gets their build, and other flags their folder."""
     if cflags is not None:
-        cflags = [*values.words("--cflags", cflags), f"-I{file.path.parent}"]
+        cflags = [*values.words("--cflags", cflags), *file.flags]
     if recipe is None:
         return str(file.path), cc, cflags
     setup = first_guess(OrioRecipe(file).start)[0].setup

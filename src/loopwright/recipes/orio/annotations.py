@@ -7,7 +7,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from loopwright.deploy.languages import is_source
+from loopwright.deploy.languages import Language, is_source, language_of
 from loopwright.ir.errors import Span
 from loopwright.recipes.recipe import RecipeError
 
@@ -18,7 +18,8 @@ _TOKEN = re.compile(
     r"|/\*.*?\*/|//[^\n]*|\"(?:\\.|[^\"\\\n])*\"|'(?:\\.|[^'\\\n])*'|(?P<brace>[{}])",
     re.DOTALL | re.MULTILINE,
 )
-_TUNING = ("PerfTuning", "Loop", "Loops", "Align", "BGP_Align", "PolySyn", "SpMV")
+_TUNING = ("PerfTuning", "Loop", "Loops", "Align", "BGP_Align", "PolySyn", "SpMV", "OrTil")
+_PROCEDURE = re.compile(r"(?im)^(?![c*]\s)[\w \t(),*=]*\b(program|subroutine|function)[ \t]+\w")
 
 
 @dataclass(slots=True)
@@ -44,7 +45,7 @@ def is_annotated(path: str | Path, modules: Collection[str] = _TUNING) -> bool:
     if not (is_source(path) and Path(path).is_file()):
         return False
     text = text_of(Path(path))
-    could_be = ("/*@" in text or "Orio" in text) and "pragma loopwright" not in text
+    could_be = ("/*@" in text or "Orio" in text) and not re.search(r"(pragma |\$)loopwright", text)
     return could_be and any((each["module"] or each["named"]) in modules for each in _TOKEN.finditer(text))
 
 
@@ -53,11 +54,13 @@ def annotations_in(text: str, path: str) -> list[Annotation]:
     found: list[Annotation] = []
     open_ones: list[Annotation] = []
     depth = 0
+    is_fortran = language_of(path) is Language.FORTRAN
     for token in _TOKEN.finditer(text):
         if module := token["module"] or token["named"]:
             group = "body" if token["module"] else "line"
             span, rest = Span(path, text.count("\n", 0, token.start(group)) + 1), slice(token.end(), None)
-            new = Annotation(module, token[group], span, slice(token.start(), None), rest, depth > 0)
+            is_inside = bool(_PROCEDURE.search(text, 0, token.start())) if is_fortran else depth > 0
+            new = Annotation(module, token[group], span, slice(token.start(), None), rest, is_inside)
             (open_ones[-1].inner if open_ones else found).append(new)
             open_ones.append(new)
         elif token["end"]:

@@ -1,4 +1,4 @@
-"""An annotated file as a spec, and as plain C with marked regions."""
+"""An annotated file as a spec, and as plain source with marked regions."""
 
 from __future__ import annotations
 
@@ -12,24 +12,14 @@ from loopwright.deploy.languages import Language, language_of
 from loopwright.ir.errors import Span
 from loopwright.recipes.expressions import FUNCTIONS, names_in, parsed
 from loopwright.recipes.orio.annotations import Annotation, annotations_in, text_of
+from loopwright.recipes.orio.fortran import translated
 from loopwright.recipes.orio.loops import Transform, split, without_remarks
+from loopwright.recipes.orio.sparse import sparse_product
 from loopwright.recipes.orio.spec import Spec, read_spec, without_comments
 from loopwright.recipes.recipe import RecipeError
 
 _PLUTO = re.compile(r"/\*\s*pluto start[^*]*\*/(.*?)/\*\s*pluto end\s*\*/", re.DOTALL)
-_SPARSE_PRODUCT = """\
-for (int orio_row = 0; orio_row < {total_rows}; orio_row++) {{
-    {out_vector}[orio_row] = {init_val};
-    for (int orio_at = {row_inds}[orio_row]; orio_at < {row_inds}[orio_row + 1]; orio_at++)
-        {out_vector}[orio_row] += {in_matrix}[orio_at] * {in_vector}[{col_inds}[orio_at]];
-}}"""
-_SPARSE_NAMES = {
-    "out_vector": "y", "in_vector": "x", "in_matrix": "aa", "row_inds": "ai", "col_inds": "aj",
-    "total_rows": "total_rows", "init_val": "0",
-}  # fmt: skip
-_SPARSE_HINTS = (
-    "data_type total_inodes inode_sizes inode_rows out_unroll_factor in_unroll_factor num_threads simd block_structure"
-)
+_TILING = re.compile(r"\s*\(([\w\s,]+)\)\s*(?::\s*([1-4])\s*)?")
 _SWITCH: list[int] = [False, True]
 _FILES = ("decl_file", "init_file", "validation_file", "skeleton_code_file")
 
@@ -54,15 +44,14 @@ class Annotated:
 
     def __init__(self, path: Path) -> None:
         self.path, self.text = path, text_of(path)
-        if language_of(path) is Language.FORTRAN:
-            raise RecipeError(f"{path}: Orio's annotations are read in C and C++ only")
+        self.is_fortran = language_of(path) is Language.FORTRAN
         self._annotations = annotations_in(self.text, str(path))
         self.parts = {f"orio{at}": part for at, part in enumerate(self._parts(self._annotations), start=1)}
         tunings = [each for each in _all(self._annotations) if each.module == "PerfTuning"]
         if tunings[1:]:
             raise RecipeError("a file may have one PerfTuning", tunings[1].span, "give each a file of its own")
         if not self.parts:
-            raise RecipeError(f"{path} has no Loop, Align, PolySyn or SpMV")
+            raise RecipeError(f"{path} has no Loop, Align, PolySyn, OrTil or SpMV")
         self.tuning = next(iter(tunings), None)
         self.span = (self.tuning or self._annotations[0]).span
 
@@ -73,7 +62,7 @@ class Annotated:
         given = (pair for part in self.parts.values() for each in part.transforms for pair in each.arguments.items())
         known = {*spec.parameters, *spec.constants, *spec.sizes, *FUNCTIONS}
         free = {name: _usual_values(key) for key, node in given for name in names_in(node) if name not in known}
-        spec.parameters |= {name: values for name, values in free.items() if values == _SWITCH or not self.tuning}
+        spec.parameters |= {name: each for name, each in free.items() if each and (each == _SWITCH or not self.tuning)}
         return spec
 
     @property
@@ -84,6 +73,11 @@ class Annotated:
     @property
     def may_be_whole(self) -> bool:
         return any(each.is_in_function for each in _all(self._annotations))
+
+    @property
+    def flags(self) -> list[str]:
+        """What any compiler needs for its programs, whose sizes are macros."""
+        return [f"-I{self.path.parent}", *["-cpp"] * self.is_fortran]
 
     def beside(self, argument: str) -> Path | None:
         """The file that an argument of the spec names."""
@@ -102,7 +96,7 @@ class Annotated:
 
         Where the `head` leaves room, lines keep their numbers, so that messages fit the annotated file.
         """
-        text, at = head, within.start
+        text, at, marker = head, within.start, "!$loopwright" if self.is_fortran else "#pragma loopwright"
 
         def add(piece: str, line: int) -> str:
             return text + "\n" * (line - 1 - text.count("\n")) + piece
@@ -113,12 +107,13 @@ class Annotated:
                 text = before.rstrip(" \t").removesuffix("\n") + "\n"
                 code = re.sub(r"\A\s*\n", "", part.code)
                 first = part.span.line + part.code.count("\n") - code.count("\n")
-                text = add(
-                    f"#pragma loopwright block={label}\n{code.rstrip()}\n#pragma loopwright endblock\n", first - 1
-                )
+                text = add(f"{marker} block={label}\n{code.rstrip()}\n{marker} endblock\n", first - 1)
                 at = part.place.stop
         text = add(self.text[at : within.stop], self._line(at))
-        return re.sub(r"(?m)^[ \t]*#\s*pragma\s+(Orio|Oiro)\b.*", "", text).replace("/*@", "/* ").replace("@*/", " */")
+        text = re.sub(r"(?m)^[ \t]*#\s*pragma\s+(Orio|Oiro)\b.*", "", text)
+        if self.is_fortran:
+            return re.sub(r"(?s)/\*@(.*?)@\*/", lambda comment: "!" + comment[1].replace("\n", "\n!"), text)
+        return text.replace("/*@", "/* ").replace("@*/", " */")
 
     def _line(self, at: int) -> int:
         return self.text.count("\n", 0, at) + 1
@@ -129,6 +124,8 @@ class Annotated:
             # In Orio's own output, a PolySyn holds the loops that Pluto made, with annotations of their own.
             if each.module == "PerfTuning" or (each.module == "PolySyn" and each.inner):
                 yield from self._parts(each.inner, aligned)
+            elif self.is_fortran and each.module not in ("Loop", "Loops"):
+                raise RecipeError(f"Orio's module {each.module} is for C", each.span)
             elif each.module in ("Align", "BGP_Align"):
                 arrays = re.findall(r"(\w+)\s*(?:\[[^\]]*\]\s*)+", each.body)
                 alone = Part(each.whole, code, replace(each.span, line=self._line(each.code.start)), (), arrays)
@@ -137,16 +134,23 @@ class Annotated:
                 body = without_remarks(each.body, each.span)
                 has_code = ";" in re.sub(r"""'[^']*'|"[^"]*\"""", "", body)
                 text, transforms = split(body if has_code else body + code, each.span)
+                if self.is_fortran:
+                    text, transforms = translated(text, transforms, each.span)
                 yield Part(each.whole, text, each.span, transforms, aligned)
             elif each.module == "PolySyn":
                 yield _by_pluto(each, code, aligned)
+            elif each.module == "OrTil":
+                span = replace(each.span, line=self._line(each.code.start))
+                yield Part(each.whole, code, span, [_tiling(each, code)], aligned)
             elif each.module == "SpMV":
-                yield Part(each.whole, _sparse_product(each), each.span, is_automatic=True)
+                yield Part(each.whole, sparse_product(_settings(each), each.span), each.span, is_automatic=True)
             else:
                 raise RecipeError(f"Orio's module {each.module} is not supported", each.span)
 
 
 def _usual_values(argument: str) -> list[int]:
+    if argument in ("permut", "seq"):
+        return []
     if argument in ("tile", "tiles", "tsize"):
         return [1, *(2**power for power in range(4, 10))]
     return list(range(1, 17)) if re.search("factor|unroll|regtile", argument) else _SWITCH
@@ -161,12 +165,14 @@ def _settings(annotation: Annotation) -> dict[str, str]:
     return {name: " ".join(value.split()) for name, value in found}
 
 
-def _sparse_product(annotation: Annotation) -> str:
-    """A matrix with inodes is in compressed rows too."""
-    settings = _settings(annotation)
-    if unknown := sorted(settings.keys() - {*_SPARSE_NAMES, *_SPARSE_HINTS.split()}):
-        raise RecipeError(f"SpMV has no argument {unknown[0]}", annotation.span)
-    return "\n" + _SPARSE_PRODUCT.format_map(_SPARSE_NAMES | settings)
+def _tiling(annotation: Annotation, code: str) -> Transform:
+    """The sizes have the names that Orio gives them, such as T2i for the second level."""
+    if not (found := _TILING.fullmatch(annotation.body)):
+        raise RecipeError("OrTil takes counters and up to 4 levels of tiles, such as (i, j):2", annotation.span)
+    counters, levels = re.findall(r"\w+", found[1]), range(int(found[2] or 1), 0, -1)
+    tiles = ", ".join(f"[{', '.join(f'T{level}{each}' for each in counters)}]" for level in levels)
+    arguments = {"counters": parsed(repr(counters), annotation.span), "tiles": parsed(f"[{tiles}]", annotation.span)}
+    return Transform("OrTil", arguments, ((0, 0), (code.count("\n") + 2, 0)), annotation.span)
 
 
 def _by_pluto(annotation: Annotation, code: str, aligned: Sequence[str]) -> Part:

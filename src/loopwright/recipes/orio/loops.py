@@ -49,12 +49,12 @@ def split(text: str, start: Span) -> tuple[str, list[Transform]]:
         text = text[: found.start()] + re.sub(r"[^\n]", " ", text[found.start() : end]) + text[end:]
         calls.append((found[1], arguments, found.start(), span))
     return text, [
-        Transform(name, arguments, (_place(text, at), _place(text, _after_statement(text, at, span))), span)
+        Transform(name, arguments, (place_in(text, at), place_in(text, _after_statement(text, at, span))), span)
         for name, arguments, at, span in reversed(calls)
     ]
 
 
-def _place(text: str, at: int) -> Place:
+def place_in(text: str, at: int) -> Place:
     """The marker will stand just above the first line of code."""
     first = len(text) - len(text.lstrip())
     return (text.count("\n", first, at) + 1, at - text.rfind("\n", 0, at)) if at >= first else (0, 0)

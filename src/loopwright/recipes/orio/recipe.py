@@ -136,10 +136,9 @@ def _setup(file: Annotated, values: Mapping[str, Any]) -> Setup:
         raise RecipeError(f"the build command cannot be split into words: {error}", file.span) from error
     # Orio's own -o overrules these, and gcc takes Intel's -openmp for one.
     flags = [each for each in flags if not each.startswith("-o")]
-    own = f"-I{file.path.parent}"
     if shutil.which(compiler) and not _is_nvcc(compiler):
-        return Setup(cc=compiler, cflags=shlex.join([*flags, own]))
-    return Setup(cflags=shlex.join(["-O3", "-march=native", *filter(_PORTABLE.match, flags), own]))
+        return Setup(cc=compiler, cflags=shlex.join([*flags, *file.flags]))
+    return Setup(cflags=shlex.join(["-O3", "-march=native", *filter(_PORTABLE.match, flags), *file.flags]))
 
 
 def as_python(file: Annotated) -> str:

@@ -172,6 +172,17 @@ class Orio:
             with suppress(Refusal):
                 self.nest = steps.pragma(self.nest, name, "ivdep")
 
+    def or_til(self, scope: Scope = _ALL, *, counters: Sequence[str], tiles: Sequence[Sequence[int]]) -> None:
+        """`tiles` has a list of sizes for each level, the outermost first. Each nest is tiled at its deepest."""
+        for top in self._outermost(scope):
+            own = [name for name in self._within(scope) if self._loops[name].counter in counters]
+            chains = ([each for each in own if each in (*self.nest.around(name), name)] for name in own)
+            chain = max((each for each in chains if top in (*self.nest.around(each[0]), each[0])), key=len, default=[])
+            for level in tiles:
+                size_of = dict(zip(counters, level, strict=True))
+                sizes = {name: size for name in chain if (size := size_of[self._loops[name].counter]) > 1}
+                self.nest = steps.tile(self.nest, [*sizes], [*sizes.values()]) if sizes else self.nest
+
     def _within(self, scope: Scope) -> list[str]:
         """The outer ones first."""
         present = (loop.name for loop, _ in loops(self.nest.tree) if loop.name in self._loops)
