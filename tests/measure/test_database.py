@@ -7,6 +7,7 @@ import pytest
 from support.programs import need
 
 from loopwright.ir.errors import LoopwrightError
+from loopwright.measure.units import from_home
 from loopwright.tuning import explain
 from loopwright.tuning.setup import settle
 
@@ -40,3 +41,8 @@ def test_a_broken_database_is_an_error(text):
     lay_out(text)
     with pytest.raises(LoopwrightError, match=r"build/compile_commands\.json is no valid list"):
         toolchain("k.c")
+
+
+def test_an_option_is_not_taken_for_a_shorter_one_that_it_starts_with(home):
+    own = ["-include-pch", "/usr/k.pch", "-includek.h"]
+    assert from_home(own, home, False, []) == ("-include-pch", "/usr/k.pch", "-include", "k.h")

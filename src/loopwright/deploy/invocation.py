@@ -11,6 +11,9 @@ from typing import Iterable, Iterator, NamedTuple, Sequence
 
 from loopwright.deploy.languages import is_header, is_source
 
+INCLUDE_FOLDERS = ("-iquote", "-I", "-isystem", "-idirafter")
+MODULE_FOLDERS = ("-J", "-module-dir", "-module")
+FORCED_INCLUDES = ("-imacros", "-include")
 _WITH_VALUE = re.compile(
     r"-[oxIJDULlBTuez]|-M[FTQJ]|-i(quote|system|dirafter|nclude|nclude-pch|macros|sysroot|prefix|withprefix\w*)"
     r"|-X(linker|assembler|preprocessor|clang|flang)|-(mllvm|target|arch|module|module-dir|fp-model|assume|h|tp|rpath)"
@@ -90,12 +93,17 @@ class Invocation(NamedTuple):
         return Invocation(tuple(self.having(Role.OUTPUT))).value("-o")
 
 
+def takes_value(word: str) -> bool:
+    """Whether it is a whole option, whose value is the next word."""
+    return bool(_WITH_VALUE.fullmatch(word))
+
+
 def _grouped(words: Iterator[str], folder: Path) -> list[tuple[str, ...]]:
     """A word that can be no input is the value of the option before it, even of one that is not known here."""
     groups: list[tuple[str, ...]] = []
     for word in words:
         is_input = is_source(word) or _BINARY.fullmatch(word) or os.path.isfile(folder / word)
-        if _WITH_VALUE.fullmatch(word):
+        if takes_value(word):
             groups.append((word, next(words, "")))
         elif word.startswith("-") or is_input or not (groups and _MAY_HAVE_VALUE.fullmatch(" ".join(groups[-1]))):
             groups.append((word,))

@@ -3,10 +3,12 @@
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-INCLUDE_FOLDERS = ("-iquote", "-I", "-isystem", "-idirafter")
-MODULE_FOLDERS = ("-J", "-module-dir", "-module")
+from loopwright.deploy.invocation import FORCED_INCLUDES as FORCED_INCLUDES
+from loopwright.deploy.invocation import INCLUDE_FOLDERS as INCLUDE_FOLDERS
+from loopwright.deploy.invocation import MODULE_FOLDERS as MODULE_FOLDERS
+from loopwright.deploy.invocation import takes_value
+
 LIBRARY_FOLDERS = ("-L",)
-FORCED_INCLUDES = ("-imacros", "-include")
 
 
 def values(flags: Sequence[str], options: Sequence[str]) -> list[str]:
@@ -33,5 +35,7 @@ def _split(flags: Sequence[str], options: Sequence[str]) -> Iterator[tuple[str, 
     """Each option with its value, which may be the next word. Any other flag is a value with no option."""
     rest = iter(flags)
     for flag in rest:
-        option = next((option for option in options if flag.startswith(option)), "")
+        # -include-pch is not -include with the value -pch.
+        is_another = takes_value(flag) and flag not in options
+        option = "" if is_another else next(filter(flag.startswith, options), "")
         yield option, flag.removeprefix(option) or (next(rest, "") if option else "")

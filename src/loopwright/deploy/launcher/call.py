@@ -7,12 +7,9 @@ import re
 from pathlib import Path, PurePath
 from typing import NamedTuple, Sequence
 
-from loopwright.deploy.invocation import Argument, Invocation, Role
+from loopwright.deploy.invocation import FORCED_INCLUDES, INCLUDE_FOLDERS, MODULE_FOLDERS, Argument, Invocation, Role
 from loopwright.deploy.languages import Language, is_source, language_of
 
-INCLUDE_FOLDERS = ("-iquote", "-I", "-isystem", "-idirafter")
-FORCED_INCLUDES = ("-imacros", "-include")
-_MODULE_FOLDERS = ("-J", "-module-dir", "-module")
 _OPENMP = re.compile(r"-(fopenmp|[qf]?i?openmp|mp|homp)(=.*)?")
 
 
@@ -61,7 +58,7 @@ class Call(NamedTuple):
         """In the order in which the compiler searches them. A system folder keeps its place if -I names it too."""
         quoted, plain, system, last = map(self.invocation.values, INCLUDE_FOLDERS)
         if language is Language.FORTRAN:
-            return [*quoted, *plain, *system, *last, *self.invocation.values(*_MODULE_FOLDERS), "."]
+            return [*quoted, *plain, *system, *last, *self.invocation.values(*MODULE_FOLDERS), "."]
         system += [*_folders_in("C_INCLUDE_PATH" if language is Language.C else "CPLUS_INCLUDE_PATH"), *last]
         taken = set(map(os.path.abspath, system))
         return [

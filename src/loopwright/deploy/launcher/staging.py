@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Iterator, NamedTuple, Sequence
 
 from loopwright.deploy.cuda import cuda_source
-from loopwright.deploy.invocation import Argument, Role
-from loopwright.deploy.launcher.call import FORCED_INCLUDES, INCLUDE_FOLDERS, Call
+from loopwright.deploy.invocation import FORCED_INCLUDES, INCLUDE_FOLDERS, Argument, Role
+from loopwright.deploy.launcher.call import Call
 from loopwright.deploy.launcher.flags import Added
 from loopwright.deploy.launcher.forms import is_preprocessed
 from loopwright.deploy.launcher.lines import numbered
