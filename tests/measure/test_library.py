@@ -1,10 +1,12 @@
 """Shared libraries of variants, and the words that are added to a link."""
 
+import shutil
 from pathlib import Path
 
 import pytest
 from support.programs import need
 
+from loopwright.measure.inplace.host import Host, build_host
 from loopwright.measure.outcome import Cause
 from loopwright.measure.program import Limits, Workload, open_program
 from loopwright.measure.sources import Mode
@@ -55,3 +57,11 @@ def test_a_fortran_library_sees_the_modules_of_its_host(build):
         host = program.build({"m.f90": MODULE.replace("STEP", "20")}, Mode.BARE, link=["-rdynamic", "-ldl"])
         assert answer(program, host, program.library("m.f90", {"f": USER}, Mode.TIME_ONLY, host=host)) == "21"
     assert sorted(path.name for path in Path().iterdir()) == ["m.f90", "main.c"]
+
+
+def test_a_host_is_built_by_a_compiler_that_is_named_by_a_relative_path():
+    Path("main.c").write_text("int main(void) { return 0; }")
+    Path("tools").mkdir()
+    Path("tools/gcc").symlink_to(shutil.which("gcc"))
+    with opened(("main.c",), "tools/gcc", None) as program:
+        assert isinstance(build_host(program, {}, {})[0], Host)

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from importlib.resources import files
+from importlib.resources.abc import Traversable
 from pathlib import Path
 from typing import Protocol, TypeVar
 
@@ -98,21 +99,34 @@ def probe_object(toolchain: Toolchain, folder: Path) -> Path:
     """It takes longer to compile than most variants do, so that is done once for each compiler."""
     compilers, output = tuple(c_compilers(toolchain)), folder / "probe.o"
     if compilers not in _probe_objects:
-        for name, source in SOURCES.items():
-            (folder / name).write_bytes(source.read_bytes())
+        for source in SOURCES.values():
+            unpack(source, folder)
         compile_c(toolchain, folder / "probe.c", output, ["-c"], "timing Fortran")
         _probe_objects[compilers] = output.read_bytes()
     output.write_bytes(_probe_objects[compilers])
     return output
 
 
-def compile_c(toolchain: Toolchain, source: Path, output: Path, flags: Sequence[str], purpose: str) -> Path:
-    """Compile a file of ours with whichever C compiler works."""
+def unpack(resource: Traversable, folder: Path) -> Path:
+    """Copy a file of our package into `folder`."""
+    (path := folder / resource.name).write_bytes(resource.read_bytes())
+    return path
+
+
+def try_compiling_c(toolchain: Toolchain, source: Path, output: Path, flags: Sequence[str]) -> Failed | None:
+    """Compile a file of ours with whichever C compiler works. The failure is that of the last one."""
+    failed: Failed | None = Failed(Cause.DID_NOT_COMPILE, "there is no C compiler")
     for compiler in c_compilers(toolchain):
-        command = [*compiler, "-O2", "-fPIC", *flags, str(source), "-o", str(output)]
-        if not step(command, Path.cwd(), output.parent, process.never):
-            return output
-    raise LoopwrightError(f"{purpose} needs a C compiler, and none works", way_out="install gcc, or set CC")
+        command = [*compiler, "-O2", "-fPIC", str(source), "-o", str(output), *flags]
+        if not (failed := step(command, Path.cwd(), output.parent, process.never)):
+            break
+    return failed
+
+
+def compile_c(toolchain: Toolchain, source: Path, output: Path, flags: Sequence[str], purpose: str) -> Path:
+    if try_compiling_c(toolchain, source, output, flags):
+        raise LoopwrightError(f"{purpose} needs a C compiler, and none works", way_out="install gcc, or set CC")
+    return output
 
 
 def new_directory(scratch: Path) -> Path:

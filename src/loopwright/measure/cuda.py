@@ -11,7 +11,7 @@ from pathlib import Path
 from loopwright.deploy import cuda
 from loopwright.ir.errors import LoopwrightError
 from loopwright.ir.target import Gpu
-from loopwright.measure.build import step
+from loopwright.measure.build import step, unpack
 from loopwright.measure.outcome import Failed
 from loopwright.measure.process import GiveUp, never, scratch_folder
 
@@ -38,7 +38,7 @@ def gpu_or_any() -> Gpu:
 @cache
 def _asked(nvcc: str) -> Gpu | str:
     with scratch_folder() as folder:
-        (folder / "device.cu").write_bytes(files(__package__).joinpath("device.cu").read_bytes())
+        unpack(files(__package__) / "device.cu", folder)
         if failed := step([nvcc, "device.cu", "-o", "device"], folder, folder, never):
             return f"{nvcc} fails: {failed.detail}"
         done = subprocess.run([folder / "device"], capture_output=True, text=True, errors="replace")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from importlib.resources import files
 
 from loopwright.ir.errors import LoopwrightError
+from loopwright.measure.build import unpack
 from loopwright.measure.process import scratch_folder
 from loopwright.measure.toolchain import find_toolchain
 
@@ -28,7 +29,7 @@ def measure_limits(threads: int) -> Limits:
     toolchain = find_toolchain(None, ["-O3", "-march=native"], threads)
     caches, environment = toolchain.target.caches, {**os.environ, "OMP_NUM_THREADS": str(threads)}
     with scratch_folder() as scratch:
-        (scratch / "limits.c").write_bytes(SOURCE.read_bytes())
+        unpack(SOURCE, scratch)
 
         def output(*command: str) -> str:
             done = subprocess.run(command, cwd=scratch, env=environment, capture_output=True, text=True)

@@ -10,16 +10,23 @@ from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
-from loopwright.ir.errors import LoopwrightError
-from loopwright.measure import process
-from loopwright.measure.toolchain import Toolchain, c_compilers
+from loopwright.measure.build import compile_c, unpack
+from loopwright.measure.toolchain import Toolchain
 from loopwright.profile.samples import PERIOD_NANOSECONDS, UNKNOWN, Address, Recording, Sample
 
 _DEPTH = 43
 _SAMPLE = struct.Struct(f"{5 + _DEPTH}q")
 _CODE = re.compile(r"^(\w+)-(\w+) ..x. (\w+) \S+ \d+ +(.+?)(?: \(deleted\))?$", re.MULTILINE)
 # With an unwinder of its own, the sampler takes no lock that the program's exceptions may hold.
-_FLAGS = ("-O2", "-fPIC", "-shared", "-static-libgcc", f"-DDEPTH={_DEPTH}", f"-DPERIOD={PERIOD_NANOSECONDS}")
+_FLAGS = (
+    "-shared",
+    "-static-libgcc",
+    f"-DDEPTH={_DEPTH}",
+    f"-DPERIOD={PERIOD_NANOSECONDS}",
+    "-pthread",
+    "-ldl",
+    "-lrt",
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,14 +54,8 @@ class Preloaded:
 
 
 def preloaded(toolchain: Toolchain, folder: Path) -> Preloaded:
-    source, library, log = folder / "sampler.c", folder / "libloopwright-sampler.so", folder / "sampler.log"
-    source.write_bytes(files(__package__).joinpath(source.name).read_bytes())
-    environment = {**os.environ, "TMPDIR": str(folder)}
-    for compiler in c_compilers(toolchain):
-        command = [*compiler, *_FLAGS, str(source), "-o", str(library), "-pthread", "-ldl", "-lrt"]
-        if process.run(command, folder=Path.cwd(), environment=environment, log=log).status == 0:
-            return Preloaded(folder, library)
-    raise LoopwrightError("the built-in sampler needs a C compiler, and none works", way_out="install gcc, or set CC")
+    source, library = unpack(files(__package__) / "sampler.c", folder), folder / "libloopwright-sampler.so"
+    return Preloaded(folder, compile_c(toolchain, source, library, _FLAGS, "the built-in sampler"))
 
 
 def _owner(path: Path) -> str:

@@ -8,13 +8,12 @@ from importlib.resources import files
 from pathlib import Path
 
 from loopwright.deploy import Language, language_of
-from loopwright.measure.build import Binary, step
-from loopwright.measure.outcome import Cause, Failed
+from loopwright.measure.build import Binary, try_compiling_c, unpack
+from loopwright.measure.outcome import Failed
 from loopwright.measure.probe import SOURCES
 from loopwright.measure.process import GiveUp, never
 from loopwright.measure.program import Program
 from loopwright.measure.sources import Mode, Texts
-from loopwright.measure.toolchain import c_compilers
 
 _RUNTIME = (
     *(
@@ -97,19 +96,12 @@ def _originals(program: Program, guests: Mapping[int, Guest], folder: Path, host
 
 def _runtime(program: Program, guests: Mapping[int, Guest], folder: Path) -> Path | Failed:
     for file in _RUNTIME:
-        (folder / file.name).write_bytes(file.read_bytes())
+        unpack(file, folder)
     nests = [(region, symbol) for region, guest in guests.items() for symbol in guest.symbols]
     lines = [f"NEST({number}, {region}, {_literal(symbol)})" for number, (region, symbol) in enumerate(nests)]
     (folder / "nests.h").write_text("\n".join([f"#define ORIGINALS {_literal(folder)}", *lines, ""]))
-    output, words = (
-        folder / "host.o",
-        ["-std=gnu99", "-O2", "-fno-stack-protector", "-fPIC", "-c", str(folder / "host.c")],
-    )
-    failed: Failed | None = None
-    for compiler in c_compilers(program.toolchain):
-        if not (failed := step([*compiler, *words, "-o", str(output)], folder, folder, never)):
-            return output
-    return failed or Failed(Cause.DID_NOT_COMPILE, "there is no C compiler")
+    output, flags = folder / "host.o", ["-std=gnu99", "-fno-stack-protector", "-c"]
+    return try_compiling_c(program.toolchain, folder / "host.c", output, flags) or output
 
 
 def _literal(text: str | Path) -> str:

@@ -15,7 +15,7 @@ from pathlib import Path
 from loopwright.deploy.languages import Language, is_header, is_source, language_of
 from loopwright.ir.errors import LoopwrightError
 from loopwright.measure import flags
-from loopwright.measure.build import LOOSE_FLAGS, Binary, Commands, errors_in, write_interface
+from loopwright.measure.build import LOOSE_FLAGS, Binary, Commands, errors_in, unpack, write_interface
 from loopwright.measure.database import Entry
 from loopwright.measure.direct import in_order, link_flags
 from loopwright.measure.families import families
@@ -203,8 +203,8 @@ class RemoteBuilder:
 
     def _send_tools(self, connection: Connection) -> None:
         if not (shim := self._own / "shim").exists():
-            for name, source in SOURCES.items():
-                (self._own / name).write_bytes(source.read_bytes())
+            for source in SOURCES.values():
+                unpack(source, self._own)
             shim.write_text(_SHIM)
             shim.chmod(0o700)
         connection.put_all(self._own)

@@ -10,7 +10,7 @@ from importlib.resources import files
 from io import BufferedIOBase
 from pathlib import Path
 
-from loopwright.measure.build import compile_c, step
+from loopwright.measure.build import compile_c, step, unpack
 from loopwright.measure.families import families
 from loopwright.measure.folder import Folder
 from loopwright.measure.outcome import Failed
@@ -29,7 +29,7 @@ _NO_CACHES = {"CCACHE_DISABLE": "1", "DISTCC_HOSTS": "localhost", "ICECC": "no"}
 class Watcher:
     def __init__(self, toolchain: Toolchain, directory: Path) -> None:
         self._directory = directory
-        (source := directory / "preload.c").write_bytes(files(__package__).joinpath("preload.c").read_bytes())
+        source = unpack(files(__package__) / "preload.c", directory)
         self._library = compile_c(toolchain, source, directory / "preload.so", ["-shared"], "watching a build")
         names = {*_GENERIC_NAMES, *(driver for family in families() for driver in family.drivers.values())}
         choices = "|".join(re.sub(r"[^\w-]", r"[\g<0>]", name) for name in sorted(names))
