@@ -97,6 +97,12 @@ def test_merging_adds_what_is_new_and_carries_a_rejection(place, tmp_path):
     assert not list(ours.profiles(tags={"n": 6}))
 
 
+def test_merging_adds_a_search_that_has_no_trials(tmp_path):
+    mine, ours, search = History(tmp_path / "mine"), History(tmp_path / "ours"), search_of()
+    mine.add(search, [])
+    assert (ours.merge(mine), list(ours.searches())) == (0, [search])
+
+
 def test_the_last_trial_of_a_variant_stands_for_it(place):
     history, first, second = History(place), search_of(), search_of()
     history.add(first, [trial_of(first, n, identity=f"v{n}", space="s", relative=1 / n) for n in range(1, 9)])

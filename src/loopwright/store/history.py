@@ -93,7 +93,8 @@ class History:
         """Add what only `other` has. Returns the number of new trials."""
         added = 0
         for search in other.searches():
-            added += sum(self.add(search, page) for page in other._trials.pages(search))
+            pages = other._trials.pages(search)
+            added += self.add(search, next(pages, [])) + sum(self.add(search, page) for page in pages)
         for profile in other.profiles():
             self.add_profile(profile)
         return added
