@@ -8,7 +8,6 @@ import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
-from importlib.resources import files
 from importlib.resources.abc import Traversable
 from pathlib import Path
 from typing import Protocol, TypeVar
@@ -17,9 +16,8 @@ from loopwright.ir.errors import LoopwrightError
 from loopwright.measure import process
 from loopwright.measure.folder import Folder
 from loopwright.measure.outcome import Abandoned, Cause, Failed
-from loopwright.measure.probe import SOURCES
 from loopwright.measure.process import GiveUp
-from loopwright.measure.sources import INTERFACE, Mode, Texts
+from loopwright.measure.sources import Mode, Texts
 from loopwright.measure.toolchain import Toolchain, c_compilers
 
 LOOSE_FLAGS = "these flags change the arithmetic"
@@ -27,7 +25,6 @@ LOOSE_FLAGS = "these flags change the arithmetic"
 _ERROR = re.compile("error|Error:|undefined reference")
 _Job = TypeVar("_Job")
 _LINK_SUMMARIES = ("ld returned", "linker command failed")
-_probe_objects: dict[tuple[tuple[str, ...], ...], bytes] = {}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -71,6 +68,12 @@ class Builder(Protocol):
     def users_path(self, path: Path) -> Path | None: ...
 
 
+def loose_flags(mode: Mode, toolchains: Iterable[Toolchain]) -> Failed | None:
+    """The failure of a build that must be exact, if the flags of one of its files are not."""
+    is_refused = mode is Mode.EXACT and any(each.loose for each in toolchains)
+    return Failed(Cause.DID_NOT_COMPILE, LOOSE_FLAGS) if is_refused else None
+
+
 def side_by_side(
     build: Callable[[_Job, GiveUp], Binary | Failed], jobs: Iterable[_Job], give_up: GiveUp
 ) -> list[Binary | Failed]:
@@ -83,28 +86,6 @@ def side_by_side(
             return list(pool.map(lambda job: build(job, lambda: leaving.is_set() or give_up()), jobs))
         finally:
             leaving.set()
-
-
-def write_interface(folder: Path) -> None:
-    (folder / INTERFACE).write_bytes(files(__package__).joinpath("probe.inc").read_bytes())
-
-
-def fortran_probe(toolchain: Toolchain, folder: Path) -> Path:
-    """Put the probe's Fortran interface and its object into `folder`. Returns the object."""
-    write_interface(folder)
-    return probe_object(toolchain, folder)
-
-
-def probe_object(toolchain: Toolchain, folder: Path) -> Path:
-    """It takes longer to compile than most variants do, so that is done once for each compiler."""
-    compilers, output = tuple(c_compilers(toolchain)), folder / "probe.o"
-    if compilers not in _probe_objects:
-        for source in SOURCES.values():
-            unpack(source, folder)
-        compile_c(toolchain, folder / "probe.c", output, ["-c"], "timing Fortran")
-        _probe_objects[compilers] = output.read_bytes()
-    output.write_bytes(_probe_objects[compilers])
-    return output
 
 
 def unpack(resource: Traversable, folder: Path) -> Path:

@@ -1,7 +1,6 @@
 """Building by calling the compilers, with some files replaced and none of the user's touched."""
 
 import os
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,11 +11,12 @@ from loopwright.deploy.fortran.modules import compilation_order
 from loopwright.deploy.languages import is_header
 from loopwright.ir.errors import LoopwrightError
 from loopwright.measure import flags
-from loopwright.measure.build import LOOSE_FLAGS, Binary, fortran_probe, probe_object, step
+from loopwright.measure.build import Binary, loose_flags, new_directory, step
 from loopwright.measure.cuda import Objects
 from loopwright.measure.flags import FORCED_INCLUDES, INCLUDE_FOLDERS
 from loopwright.measure.folder import Folder
 from loopwright.measure.outcome import Cause, Failed
+from loopwright.measure.probe_object import fortran_probe, probe_object
 from loopwright.measure.process import GiveUp, never
 from loopwright.measure.sources import Mode, Texts, Writer, mirror
 from loopwright.measure.toolchain import Toolchain
@@ -69,12 +69,12 @@ class CompilerBuilder:
         self, texts: Texts, mode: Mode, give_up: GiveUp, link: Sequence[str], added: Sequence[str] = ()
     ) -> Binary | Failed:
         """Builds with `added` flags take turns in one place, since a compiler's profile goes by the files' paths."""
-        if mode is Mode.EXACT and any(self._toolchain.for_file(path).loose for path in texts):
-            return Failed(Cause.DID_NOT_COMPILE, LOOSE_FLAGS)
+        if failed := loose_flags(mode, map(self._toolchain.for_file, texts)):
+            return failed
         own = [*self._toolchain.flags, *mode.flags(self._toolchain.family)]
         if isinstance(kernels := self._kernels.link_words(texts.values(), own, give_up), Failed):
             return kernels
-        directory = self._scratch / "guided" if added else Path(tempfile.mkdtemp(dir=self._scratch, prefix="build-"))
+        directory = self._scratch / "guided" if added else new_directory(self._scratch)
         directory.mkdir(exist_ok=True)
         jobs = list(self._jobs(texts, mode, directory))
         modules = (*(job.folder for job in jobs if _is_fortran(job.path)), self._modules)

@@ -9,7 +9,7 @@ from loopwright.measure.build import Binary, step
 from loopwright.measure.outcome import Cause, Failed, TrialFailed
 from loopwright.measure.process import never
 from loopwright.measure.program import Limits, Program
-from loopwright.measure.sources import Texts
+from loopwright.measure.sources import Texts, texts_of
 from loopwright.measure.toolchain import Toolchain
 
 
@@ -26,7 +26,7 @@ def obstacle(toolchain: Toolchain) -> str | None:
 def guided_build(program: Program, texts: Texts) -> Iterator[Binary]:
     """Of the whole program, with these texts. There can be one at a time. Raises `TrialFailed`."""
     family, counts = program.toolchain.family, program.new_folder("counts")
-    texts = {**{path: Path(path).read_bytes().decode("latin-1") for path in program.compiled}, **texts}
+    texts = {**texts_of(program.compiled), **texts}
     with (
         _built(program, texts, family.counting, counts) as counting,
         program.run(counting, {}, Limits(), timed=False) as run,

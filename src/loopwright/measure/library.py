@@ -9,10 +9,10 @@ from pathlib import Path
 from loopwright.deploy import Language
 from loopwright.deploy.invocation import Invocation, Role
 from loopwright.measure import flags
-from loopwright.measure.build import LOOSE_FLAGS, step, write_interface
-from loopwright.measure.outcome import Cause, Failed
+from loopwright.measure.build import loose_flags, step
+from loopwright.measure.outcome import Failed
 from loopwright.measure.process import GiveUp, never
-from loopwright.measure.sources import Mode, Writer
+from loopwright.measure.sources import Mode, Writer, write_interface
 from loopwright.measure.toolchain import Toolchain
 
 # The library's own helpers must win over those of the same name that the program exports.
@@ -30,8 +30,8 @@ class Libraries:
         self, path: str, sources: Mapping[str, str], toolchain: Toolchain, mode: Mode, give_up: GiveUp
     ) -> Path | Failed:
         """Fortran sources are compiled in their order, and may use the modules of earlier ones."""
-        if mode is Mode.EXACT and toolchain.loose:
-            return Failed(Cause.DID_NOT_COMPILE, LOOSE_FLAGS)
+        if failed := loose_flags(mode, [toolchain]):
+            return failed
         own = [*Invocation.of(toolchain.flags, Path.cwd()).words(Role.FLAG), *mode.flags(toolchain.family), "-fPIC"]
         objects: list[Path] = []
         for name, text in sources.items():

@@ -32,7 +32,7 @@ from loopwright.measure.output import STDOUT, Output, contents
 from loopwright.measure.placement import Placement, Seats
 from loopwright.measure.probe import Board, Counts, Meeting, Orders, Setting
 from loopwright.measure.process import Ending, GiveUp, never
-from loopwright.measure.sources import Mode, Texts
+from loopwright.measure.sources import Mode, Texts, texts_of
 from loopwright.measure.stdin import Input
 from loopwright.measure.timing import Circumstances, TimingOptions
 from loopwright.measure.toolchain import Toolchain, find_toolchain
@@ -199,7 +199,7 @@ class Program:
         return Path(tempfile.mkdtemp(dir=self._scratch, prefix=f"{prefix}-"))
 
     def sources(self) -> Texts:
-        return {path: Path(path).read_bytes().decode("latin-1") for path in self.workload.files}
+        return texts_of(self.workload.files)
 
     def build(
         self,

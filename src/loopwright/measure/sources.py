@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from enum import Enum
+from importlib.resources import files
 from itertools import count
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from loopwright.deploy import Language, language_of
 from loopwright.measure.families import Family
 from loopwright.measure.probe import HEADER
 
-INTERFACE = "loopwright_probe.inc"
+_INTERFACE = "loopwright_probe.inc"
 _HEADER_NAME = "loopwright_probe.h"
 _MODULE = "loopwright_probe"
 _WATCHING = re.compile(r"loopwright_watching\(")
@@ -21,6 +22,11 @@ _BYTE_ORDER_MARK = "\xef\xbb\xbf"
 
 Texts = Mapping[str, str]
 """New text for some of the program's files, by path."""
+
+
+def texts_of(paths: Iterable[str]) -> Texts:
+    """The files as they are."""
+    return {path: Path(path).read_bytes().decode("latin-1") for path in paths}
 
 
 class Mode(Enum):
@@ -83,11 +89,15 @@ class Writer:
 
         module = f"loopwright_{'l' * self._library}{next(self._files)}"
         text = _WATCHING.sub(numbered, text.replace(f"use {_MODULE}", f"use {module}"))
-        return f"      module {module}\n      include '{INTERFACE}'\n      end module\n{text}"
+        return f"      module {module}\n      include '{_INTERFACE}'\n      end module\n{text}"
 
 
 def write_header(folder: Path) -> None:
     _write(folder / _HEADER_NAME, HEADER)
+
+
+def write_interface(folder: Path) -> None:
+    (folder / _INTERFACE).write_bytes(files(__package__).joinpath("probe.inc").read_bytes())
 
 
 def mirror(root: Path, folders: Iterable[Path]) -> None:

@@ -15,7 +15,7 @@ from pathlib import Path
 from loopwright.deploy.languages import Language, is_header, is_source, language_of
 from loopwright.ir.errors import LoopwrightError
 from loopwright.measure import flags
-from loopwright.measure.build import LOOSE_FLAGS, Binary, Commands, errors_in, unpack, write_interface
+from loopwright.measure.build import Binary, Commands, errors_in, loose_flags, new_directory, unpack
 from loopwright.measure.database import Entry
 from loopwright.measure.direct import in_order, link_flags
 from loopwright.measure.families import families
@@ -26,7 +26,7 @@ from loopwright.measure.process import GiveUp, never
 from loopwright.measure.remote.connection import Connection
 from loopwright.measure.remote.folder import RemoteFolder, copy_there, localise
 from loopwright.measure.remote.nodes import Nodes
-from loopwright.measure.sources import Mode, Texts, Writer
+from loopwright.measure.sources import Mode, Texts, Writer, write_interface
 from loopwright.measure.toolchain import Toolchain, c_compilers
 
 PROJECT = Path("/project")
@@ -93,9 +93,9 @@ class RemoteBuilder:
         return calls
 
     def build(self, texts: Texts, mode: Mode, give_up: GiveUp, link: Sequence[str]) -> Binary | Failed:
-        if mode is Mode.EXACT and any(self._toolchain.for_file(path).loose for path in texts):
-            return Failed(Cause.DID_NOT_COMPILE, LOOSE_FLAGS)
-        directory = Path(tempfile.mkdtemp(dir=self._selection.scratch, prefix="build-"))
+        if failed := loose_flags(mode, map(self._toolchain.for_file, texts)):
+            return failed
+        directory = new_directory(self._selection.scratch)
         tree, holders = Layout(self._selection, directory / "folder"), list[Connection]()
         self._stage(texts, mode, tree)
         script = self._script(texts, mode, tree)

@@ -9,13 +9,14 @@ from pathlib import Path
 from loopwright.deploy import Language, language_of
 from loopwright.ir.errors import LoopwrightError
 from loopwright.measure import database
-from loopwright.measure.build import LOOSE_FLAGS, Binary, fortran_probe, new_directory, step, write_interface
+from loopwright.measure.build import Binary, loose_flags, new_directory, step
 from loopwright.measure.cuda import Objects
 from loopwright.measure.families import Family
 from loopwright.measure.folder import Folder, Selection
 from loopwright.measure.outcome import Cause, Failed
+from loopwright.measure.probe_object import fortran_probe
 from loopwright.measure.process import GiveUp, never
-from loopwright.measure.sources import Mode, Texts, Writer, write_header
+from loopwright.measure.sources import Mode, Texts, Writer, write_header, write_interface
 from loopwright.measure.toolchain import Toolchain, family_of
 from loopwright.measure.watch.calls import Call, Changes, digest_of
 from loopwright.measure.watch.survey import Survey, stem, survey
@@ -117,9 +118,7 @@ class CommandBuilder:
                 return Failed(Cause.DID_NOT_COMPILE, f"the build does not compile {path}")
         if link and self._workshop.listed:
             return Failed(Cause.DID_NOT_COMPILE, "the build cannot be watched, so nothing can be added to its link")
-        if mode is Mode.EXACT and any(self.toolchain.for_file(path).loose for path in texts):
-            return Failed(Cause.DID_NOT_COMPILE, LOOSE_FLAGS)
-        return None
+        return loose_flags(mode, map(self.toolchain.for_file, texts))
 
     def _rebuild(
         self,
