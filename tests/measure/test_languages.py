@@ -10,10 +10,12 @@ from loopwright.measure.baseline import Version, run_original
 from loopwright.measure.build import LOOSE_FLAGS
 from loopwright.measure.outcome import Cause
 from loopwright.measure.probe import Orders
-from loopwright.measure.program import Limits, Workload, open_program
+from loopwright.measure.program import open_program
+from loopwright.measure.run import Limits
 from loopwright.measure.sources import Mode
 from loopwright.measure.strict import StrictCheck
 from loopwright.measure.toolchain import find_toolchain
+from loopwright.measure.workload import Workload
 
 KERNEL = """module work
 use kinds

@@ -8,9 +8,11 @@ from support.programs import need
 
 from loopwright.measure.inplace.host import Host, build_host
 from loopwright.measure.outcome import Cause
-from loopwright.measure.program import Limits, Workload, open_program
+from loopwright.measure.program import open_program
+from loopwright.measure.run import Limits
 from loopwright.measure.sources import Mode
 from loopwright.measure.toolchain import find_toolchain
+from loopwright.measure.workload import Workload
 
 HOST = """#include <dlfcn.h>
 #include <stdio.h>

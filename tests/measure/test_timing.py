@@ -10,7 +10,7 @@ from loopwright.measure import counters
 from loopwright.measure.cores import Cores, Reading
 from loopwright.measure.metric import TIME, Metric
 from loopwright.measure.probe import Orders
-from loopwright.measure.program import Limits
+from loopwright.measure.run import Limits
 from loopwright.measure.timing import TimingOptions
 from loopwright.measure.tradeoffs import TradeOff, pareto_front
 

@@ -15,10 +15,12 @@ from support.project import PRODUCT
 
 from loopwright.ir.errors import LoopwrightError
 from loopwright.measure.baseline import caveats
-from loopwright.measure.program import Limits, Workload, open_program
+from loopwright.measure.program import open_program
+from loopwright.measure.run import Limits
 from loopwright.measure.sources import Mode
 from loopwright.measure.toolchain import find_toolchain
 from loopwright.measure.watch import extent
+from loopwright.measure.workload import Workload
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "application"
 LOOSE = "#ifdef __FAST_MATH__\n#define LOOSE 1\n#else\n#define LOOSE 0\n#endif\n"

@@ -9,7 +9,8 @@ from loopwright.measure import stdin
 from loopwright.measure.build import Binary, Commands
 from loopwright.measure.outcome import Failed
 from loopwright.measure.probe import Orders
-from loopwright.measure.program import Limits, Program, Run
+from loopwright.measure.program import Program
+from loopwright.measure.run import Limits, Run
 from loopwright.measure.sources import Mode, Texts
 
 SAMPLE_BYTES = 256 << 20

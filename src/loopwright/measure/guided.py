@@ -8,7 +8,8 @@ from pathlib import Path
 from loopwright.measure.build import Binary, step
 from loopwright.measure.outcome import Cause, Failed, TrialFailed
 from loopwright.measure.process import never
-from loopwright.measure.program import Limits, Program
+from loopwright.measure.program import Program
+from loopwright.measure.run import Limits
 from loopwright.measure.sources import Texts, texts_of
 from loopwright.measure.toolchain import Toolchain
 

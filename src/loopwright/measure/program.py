@@ -6,14 +6,13 @@ import os
 import platform
 import re
 import shlex
-import shutil
 import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, Self
@@ -23,117 +22,24 @@ from loopwright.ir.errors import LoopwrightError
 from loopwright.measure import copies, counters, cuda, process, stutter
 from loopwright.measure.build import Binary, Builder, Commands, new_directory, side_by_side
 from loopwright.measure.direct import CompilerBuilder
-from loopwright.measure.folder import Folder, Selection, lies_in, select, words_of
-from loopwright.measure.images import Images
+from loopwright.measure.folder import Folder, Selection, lies_in, select
 from loopwright.measure.library import Libraries
-from loopwright.measure.metric import TIME, Metric
 from loopwright.measure.outcome import Abandoned, Cause, Failed
-from loopwright.measure.output import STDOUT, Output, contents
 from loopwright.measure.placement import Placement, Seats
-from loopwright.measure.probe import Board, Counts, Meeting, Orders, Setting
+from loopwright.measure.probe import Board, Meeting, Orders, Setting
 from loopwright.measure.process import Ending, GiveUp, never
+from loopwright.measure.run import Limits, Run, last_words, read_run, with_metrics
 from loopwright.measure.sources import Mode, Texts, texts_of
 from loopwright.measure.stdin import Input
-from loopwright.measure.timing import Circumstances, TimingOptions
+from loopwright.measure.timing import Circumstances
 from loopwright.measure.toolchain import Toolchain, find_toolchain
-from loopwright.measure.values import Recorded, recorded
 from loopwright.measure.watch.builder import CommandBuilder, prepared
 from loopwright.measure.watch.extent import project
+from loopwright.measure.workload import Workload, possible_paths
+
+__all__ = ["Limits", "Program", "Run", "Workload", "open_program", "possible_paths"]
 
 _LARGEST_FILLER = 1 << 30
-_STRING = re.compile(rb"""(?="([^"\\\n\0]{1,255})")|(?='([^'\\\n\0]{1,255})')""")
-
-
-@dataclass(frozen=True, slots=True)
-class Workload:
-    """What to build and how to run it. `stdin` is a descriptor, and the other strings are shell commands.
-
-    `metric` steers the search, in place of the time. The `further` ones are only reported.
-    """
-
-    files: tuple[str, ...]
-    arguments: tuple[str, ...] = ()
-    stdin: int | None = None
-    build: str | None = None
-    run: str | None = None
-    metric: Metric | None = None
-    prebuild: str | None = None
-    confirm_run: str | None = None
-    check: str | None = None
-    timing: TimingOptions = field(default_factory=TimingOptions)
-    further: tuple[Metric, ...] = ()
-
-    @property
-    def metrics(self) -> tuple[Metric, ...]:
-        return self.metric or TIME, *self.further
-
-
-@dataclass(frozen=True, slots=True)
-class Limits:
-    """Seconds for the whole run, and for each probed region within it."""
-
-    wall: float = math.inf
-    region: float = math.inf
-
-
-@dataclass(frozen=True, slots=True)
-class Run:
-    """`too_slow`: a region passed its limit. The images last until the run's `with` block ends.
-
-    `metric` is the cost by the user's metric, if there is one, or why the output gives none. `output` is the last of
-    what was printed; `written` is all that was printed and written, if that was asked for.
-    Of several metrics, `printed` has those by name. `counter` is the metric, if that is one of the kernel's.
-    `kernels` is what those on a GPU report.
-    """
-
-    ending: Ending
-    too_slow: bool
-    counts: Mapping[int, Counts]
-    images: Mapping[int, Images]
-    metric: float | str | None
-    output: str
-    written: Output | None
-    directory: Path
-    printed: Mapping[str, float] = field(default_factory=dict)
-    counter: Metric | None = None
-    kernels: Mapping[str, float] = field(default_factory=dict)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.discard()
-
-    def discard(self) -> None:
-        shutil.rmtree(self.directory, ignore_errors=True)
-
-    def values(self, region: int) -> Recorded:
-        """They are recorded where its orders ask for a sample."""
-        return recorded(self.directory, region)
-
-    def figures(self, region: int | None = None) -> dict[str, float]:
-        """Its counters and printed metrics by name. What a region's probe could not count is the whole program's."""
-        own = dict(() if region is None else self.counts[region].events)
-        return {**self.ending.events, **own, **self.kernels, **self.printed}
-
-    def cost(self, seconds: float, region: int | None = None) -> float:
-        """The metric's if there is one, for a run with no failure."""
-        if self.counter:
-            return self.counter.turned(self.figures(region)[self.counter.name])
-        return self.metric if isinstance(self.metric, float) else max(seconds, 1e-9)
-
-    @property
-    def failure(self) -> Failed | None:
-        if self.ending.status == 0:
-            return Failed(Cause.CRASHED, self.metric + self._last_words) if isinstance(self.metric, str) else None
-        if self.too_slow:
-            return Failed(Cause.CUT_SHORT)
-        cause = Cause.HUNG if self.ending.status is None else Cause.CRASHED
-        return Failed(cause, f"the program {self.ending}{self._last_words}")
-
-    @property
-    def _last_words(self) -> str:
-        return f":\n{self.output}" if self.output else ""
 
 
 class Program:
@@ -166,7 +72,8 @@ class Program:
         self.notes: Sequence[str] = ()
         if isinstance(builder, CommandBuilder):
             if failed := builder.start(never):
-                lack = f"\nthe copy in which it ran lacks {self.selection.left_out}" * bool(self.selection.left_out)
+                left_out = self.selection.left_out
+                lack = f"\nthe copy in which it ran lacks {left_out}" if left_out else ""
                 raise LoopwrightError(f"the program does not build with {workload.build!r}:\n{failed.detail}{lack}")
             self.first, self.compiled, self.toolchain = builder.first, builder.survey.units.paths, builder.toolchain
             self.notes = builder.notes
@@ -324,7 +231,7 @@ class Program:
             finally:
                 if setting.meeting:
                     setting.meeting.leave(copy)
-            return f"a copy of the program {ending}:\n{_last_words(folder)}".rstrip(":\n") if ending.status else None
+            return f"a copy of the program {ending}:\n{last_words(folder)}".rstrip(":\n") if ending.status else None
 
         own_variables = (
             pair for pair in (*binary.variables, *(variables or {}).items()) if pair[1] != str(binary.directory)
@@ -339,46 +246,23 @@ class Program:
             )
         if ending.status is None and give_up():
             raise Abandoned
-        run = self._ended(binary, board, orders, ending, ending.status is None and too_slow(), keep_output)
+        run = read_run(binary, board, orders, ending, ending.status is None and too_slow(), keep_output)
         if ending.status != 0:
             return run
-        return replace(run, metric=failures[0]) if failures else self._with_metrics(run, timed)
-
-    def _ended(
-        self, binary: Binary, board: Board, regions: Collection[int], ending: Ending, too_slow: bool, keep_output: bool
-    ) -> Run:
-        directory, counts = board.folder, {region: board.counts(region) for region in regions}
-        images = {region: board.images(region) for region in regions}
-        written = _output(binary, directory / "output", directory / "errors") if keep_output else None
-        run = Run(ending, too_slow, counts, images, None, _last_words(directory), written, directory)
-        return replace(run, kernels=cuda.reported(directory / cuda.REPORT))
+        return replace(run, metric=failures[0]) if failures else with_metrics(run, self.workload, timed)
 
     def _setting(self, directory: Path, is_probed: bool, counted: bool) -> Setting:
         """A program's own timer would take in the time that the probe spends on emptying the caches or on waiting."""
         workload, timing = self.workload, self.workload.timing
         may_hold = is_probed and not (workload.metric and workload.metric.is_printed)
         vital = [metric.name for metric in workload.metrics if metric.is_counter]
+        filler_bytes = min(2 * max(self.toolchain.target.caches), _LARGEST_FILLER)
         return Setting(
-            filler_bytes=min(2 * max(self.toolchain.target.caches), _LARGEST_FILLER) * (may_hold and timing.is_cold),
+            filler_bytes=filler_bytes if may_hold and timing.is_cold else 0,
             meeting=Meeting(directory, timing.copies) if may_hold and timing.copies > 1 else None,
             vital=vital,
             spare=[name for name in counters.recorded() if name not in vital] if counted else (),
         )
-
-    def _with_metrics(self, run: Run, timed: bool) -> Run:
-        first, printed = self.workload.metric, {}
-        for metric in self.workload.metrics:
-            if metric.is_printed:
-                cost = metric.cost(_text(run.directory / "output"), _text(run.directory / "errors"))
-                if isinstance(cost, str):
-                    return replace(run, metric=cost)
-                printed[metric.name] = metric.turned(cost)
-        run = replace(run, printed=printed) if self.workload.further else run
-        if not first or not (first.is_printed or timed):
-            return run
-        if first.name not in (found := {**run.ending.events, **printed}):
-            return replace(run, metric=f"the kernel had no counter free for {first.name}")
-        return replace(run, metric=first.turned(found[first.name]), counter=first if first.is_counter else None)
 
     def check(self, binary: Binary, run: Run) -> Failed | None:
         """Run the user's check in the folder as `run` has just left it, with that run's standard output as input."""
@@ -468,26 +352,3 @@ def _require_plain(scratch: Path) -> None:
             f"a build cannot run in {scratch.parent}, since that path has {special[0]!r} in it",
             way_out="set TMPDIR to a folder with a plain name",
         )
-
-
-def _text(log: Path) -> str:
-    return log.read_text(errors="replace")
-
-
-def _last_words(directory: Path) -> str:
-    return "\n".join(filter(None, (process.tail(directory / name) for name in ("output", "errors"))))
-
-
-def _output(binary: Binary, log: Path, errors: Path) -> Output:
-    paths = {f"the file {name}": path for name, path in binary.folder.written().items()} | {STDOUT: log}
-    return Output({name: contents(path, binary.directory) for name, path in paths.items()}, _text(errors))
-
-
-def possible_paths(workload: Workload) -> Iterator[str]:
-    """The files, the words of the command line, and the strings in the source."""
-    commands = workload.prebuild, workload.build, workload.run, workload.confirm_run, workload.check
-    for word in (*workload.arguments, *words_of(" ".join(filter(None, commands)))):
-        yield from (word, word.partition("=")[2])
-    for path in workload.files:
-        yield os.path.relpath(path)
-        yield from map(os.fsdecode, (double or single for double, single in _STRING.findall(Path(path).read_bytes())))

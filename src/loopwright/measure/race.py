@@ -11,7 +11,8 @@ from loopwright.measure.build import Binary, Commands
 from loopwright.measure.confirm import Comparison, confirm
 from loopwright.measure.outcome import Failed, TrialFailed
 from loopwright.measure.probe import Counts, Orders
-from loopwright.measure.program import Limits, Program, Run
+from loopwright.measure.program import Program
+from loopwright.measure.run import Limits, Run
 from loopwright.measure.sources import Mode, Texts
 
 _SHORTEST_CALL = 2e-6

@@ -14,8 +14,9 @@ from loopwright.measure.metric import TIME
 from loopwright.measure.outcome import Cause, Failed, Outcome, Timed, TrialFailed
 from loopwright.measure.probe import Counts, Orders
 from loopwright.measure.process import GiveUp, never
-from loopwright.measure.program import Limits, Program, Run
+from loopwright.measure.program import Program
 from loopwright.measure.race import can_be_probed, racing
+from loopwright.measure.run import Limits, Run
 from loopwright.measure.sources import Mode, Texts
 from loopwright.measure.strict import StrictCheck
 

@@ -14,7 +14,8 @@ from loopwright.measure.outcome import Cause, Failed
 from loopwright.measure.output import Coverage, Noise, Output
 from loopwright.measure.probe import Orders
 from loopwright.measure.process import GiveUp, never
-from loopwright.measure.program import Limits, Program, Run
+from loopwright.measure.program import Program
+from loopwright.measure.run import Limits, Run
 from loopwright.measure.sources import Mode, Texts
 
 LOOSE = "its flags change the arithmetic, which needs --reassociate"

@@ -10,7 +10,8 @@ from loopwright.ir.errors import LoopwrightError
 from loopwright.measure.baseline import caveats
 from loopwright.measure.build import Binary
 from loopwright.measure.process import scratch_folder
-from loopwright.measure.program import Limits, Program
+from loopwright.measure.program import Program
+from loopwright.measure.run import Limits
 from loopwright.measure.toolchain import Toolchain
 from loopwright.profile.costs import Profile
 from loopwright.profile.perf import Perf

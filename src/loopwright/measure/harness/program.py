@@ -17,10 +17,12 @@ from loopwright.measure.images import Images
 from loopwright.measure.outcome import Cause, Failed, Outcome, Timed
 from loopwright.measure.probe import Counts, Orders
 from loopwright.measure.process import GiveUp, never
-from loopwright.measure.program import Limits, Program, Run, Workload
+from loopwright.measure.program import Program
 from loopwright.measure.referee import Referee
+from loopwright.measure.run import Limits, Run
 from loopwright.measure.sources import Mode, Texts
 from loopwright.measure.toolchain import Toolchain
+from loopwright.measure.workload import Workload
 
 _WRONG = 3
 _REPORT = re.compile(r"seconds (\S+) difference (\S+)")

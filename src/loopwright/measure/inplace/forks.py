@@ -24,7 +24,7 @@ from loopwright.measure.inplace.stops import Action, Rehearsal, read_results, wr
 from loopwright.measure.outcome import Abandoned, Cause, Failed, TrialFailed
 from loopwright.measure.probe import Board, Orders
 from loopwright.measure.process import Ending, GiveUp
-from loopwright.measure.program import Limits
+from loopwright.measure.run import Limits
 
 _GREETING, _REQUEST, _STATUS = struct.Struct("4q"), struct.Struct("5q4000s"), struct.Struct("i")
 _LOOK_MILLISECONDS = 25

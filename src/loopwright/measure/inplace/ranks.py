@@ -15,7 +15,7 @@ from loopwright.measure.inplace.stops import Action, Rehearsal, Result, image_nu
 from loopwright.measure.outcome import Cause, Failed
 from loopwright.measure.probe import Orders
 from loopwright.measure.process import GiveUp
-from loopwright.measure.program import Limits, Run
+from loopwright.measure.run import Limits, Run
 
 _FEWEST, _MOST = 6, 24
 _BUILD_SECONDS = 0.4

@@ -12,7 +12,7 @@ from loopwright.measure.inplace.host import Host
 from loopwright.measure.inplace.sample import Stop
 from loopwright.measure.inplace.stops import Action, read_results, write_stops
 from loopwright.measure.probe import Orders
-from loopwright.measure.program import Limits
+from loopwright.measure.run import Limits
 
 REPLAY_MAIN = files(__package__).joinpath("replay.c").read_bytes()
 

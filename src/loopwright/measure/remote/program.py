@@ -15,14 +15,16 @@ from loopwright.measure.folder import Selection, select
 from loopwright.measure.outcome import Abandoned, Cause, Failed
 from loopwright.measure.probe import Board, Orders, Setting
 from loopwright.measure.process import Ending, GiveUp, never
-from loopwright.measure.program import Limits, Program, Run, Workload, possible_paths
+from loopwright.measure.program import Program
 from loopwright.measure.remote.builder import RemoteBuilder
 from loopwright.measure.remote.folder import RemoteFolder
 from loopwright.measure.remote.nodes import Nodes
+from loopwright.measure.run import Limits, Run, read_run, with_metrics
 from loopwright.measure.sources import Mode
 from loopwright.measure.timing import Circumstances
 from loopwright.measure.toolchain import Toolchain
 from loopwright.measure.whole.program import AnyProgram
+from loopwright.measure.workload import Workload, possible_paths
 
 _ELSEWHERE = "the runs are not this machine's own"
 _LEFT_OVER = ("*.o", "*.mod", "CMakeCache.txt", ".ninja_log")
@@ -91,8 +93,8 @@ class RemoteProgram(Program):
         )
         if ending.status is None and give_up():
             raise Abandoned
-        run = self._ended(binary, board, orders, ending, too_slow, keep_output)
-        return self._with_metrics(run, timed) if ending.status == 0 else run
+        run = read_run(binary, board, orders, ending, too_slow, keep_output)
+        return with_metrics(run, self.workload, timed) if ending.status == 0 else run
 
     def _checked(self, binary: Binary, command: Sequence[str], output: Path, log: Path) -> Ending:
         folder = binary.folder

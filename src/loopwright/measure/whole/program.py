@@ -20,10 +20,12 @@ from loopwright.measure.images import Images
 from loopwright.measure.outcome import Cause, Failed
 from loopwright.measure.probe import Counts, Orders
 from loopwright.measure.process import GiveUp, never
-from loopwright.measure.program import Limits, Program, Run, Workload
+from loopwright.measure.program import Program
+from loopwright.measure.run import Limits, Run
 from loopwright.measure.sources import Mode, Texts
 from loopwright.measure.toolchain import Toolchain
 from loopwright.measure.whole.builder import Cleaning, ShellBuilder
+from loopwright.measure.workload import Workload
 
 _MOST_IDLE_BUILDS = 32
 _CODE = re.compile(r"\.(py|pyx|sh|bash|awk|pl|rb|lua|js|ts|jl|[rR]|m|rs|go|java|kt|scala|cs|zig|cu|cl|hip|toml)")

@@ -8,8 +8,9 @@ from loopwright.measure.baseline import Baseline, Version
 from loopwright.measure.build import Binary
 from loopwright.measure.outcome import Failed, Outcome
 from loopwright.measure.process import GiveUp, never
-from loopwright.measure.program import Limits, Program, Run
+from loopwright.measure.program import Program
 from loopwright.measure.referee import Confirmation, Referee
+from loopwright.measure.run import Limits, Run
 from loopwright.measure.whole.program import is_loose
 
 _SLACK_SECONDS = 0.1
