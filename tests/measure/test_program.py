@@ -6,7 +6,7 @@ from support.probed import judge, refereeing, started, version
 from support.programs import need
 
 from loopwright.ir.errors import LoopwrightError
-from loopwright.measure import folder, stdin
+from loopwright.measure import inputs, stdin
 from loopwright.measure.baseline import caveats
 from loopwright.measure.outcome import Timed
 from loopwright.measure.toolchain import find_toolchain
@@ -42,7 +42,7 @@ def test_every_run_finds_its_inputs_fresh_and_the_users_files_stay(home):
 
 
 def test_a_named_file_is_copied_past_the_limit_and_another_is_reported(home, monkeypatch):
-    monkeypatch.setattr(folder, "MOST_BYTES", 5000)
+    monkeypatch.setattr(inputs, "MOST_BYTES", 5000)
     for name in ("named", "other"):
         (home / name).write_bytes(bytes(6000))
     with started(version(before="if (access(argv[1], R_OK)) return 1;"), arguments=("named",)) as (program, _):

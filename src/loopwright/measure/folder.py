@@ -5,17 +5,14 @@ import mmap
 import os
 import re
 import shutil
-from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from loopwright.deploy.languages import is_header, is_source
 
-MOST_BYTES = 256 << 20
-MOST_ENTRIES = 5000
-_LONGEST_SCRIPT = 64 << 20
+_LONGEST_TEXT = 64 << 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,35 +40,6 @@ class Selection:
         return self.root / path.relative_to(path.anchor) if self.root else path
 
 
-def select(home: Path, mentioned: Iterable[str], scratch: Path) -> Selection:
-    """Take the mentioned files whatever their size, then the rest up to the limits, nearest to `home` first.
-
-    `mentioned` holds any words that might be paths. Relative ones may lead out of `home`.
-    Hidden folders such as .git are taken only when they are mentioned.
-    """
-    near = (word for word in mentioned if not os.path.isabs(word) or lies_in(home, word))
-    paths = [Path(os.path.normpath(home / word)) for word in near]
-    files = dict.fromkeys(path for path in paths if os.path.isfile(path) and os.access(path, os.R_OK))
-    folders = dict.fromkeys([home, *(path.parent for path in paths if os.path.isdir(path.parent))])
-    roots = [home, *(path for path in paths if os.path.isdir(path) and path not in home.parents)]
-    folders.update(dict.fromkeys(roots))
-    room, left_out = MOST_BYTES, None
-    for count, path in enumerate(_breadth_first(roots, scratch)):
-        if count == MOST_ENTRIES:
-            left_out = left_out or path
-            break
-        if path.is_dir():
-            folders[path] = None
-        elif path not in files:
-            size = path.stat().st_size
-            if size > room:
-                left_out = left_out or path
-            else:
-                files[path] = None
-                room -= size
-    return Selection(home, scratch, tuple(folders), tuple(files), left_out)
-
-
 def words_of(command: str) -> list[str]:
     """The parts of a shell command that might be paths."""
     return re.split(r"""[\s<>|;&'"]+""", command)
@@ -82,20 +50,11 @@ def lies_in(home: Path, word: str) -> bool:
     return Path(os.path.normpath(word)).is_relative_to(home)
 
 
-def _breadth_first(roots: Iterable[Path], scratch: Path) -> Iterator[Path]:
-    """Readable folders and plain files. Links are followed, so that writing through one cannot reach its target."""
-    pending = deque((root, frozenset({scratch})) for root in dict.fromkeys(roots))
-    while pending:
-        folder, enclosing = pending.popleft()
-        real = folder.resolve()
-        if real in enclosing or not os.access(folder, os.R_OK | os.X_OK):
-            continue
-        for path in sorted(folder.iterdir()):
-            if os.path.isdir(path) and not path.name.startswith("."):
-                pending.append((path, enclosing | {real}))
-                yield path
-            elif os.path.isfile(path) and os.access(path, os.R_OK):
-                yield path
+def plain_text(path: Path) -> bytes | None:
+    """Its contents, unless it is binary or huge."""
+    if path.stat().st_size > _LONGEST_TEXT or b"\0" in (data := path.read_bytes()):
+        return None
+    return data
 
 
 class Layout:
@@ -126,10 +85,9 @@ class Layout:
 
     def relocated_file(self, file: Path) -> bytes | None:
         """None for one that stays as it is, as source and binary files do."""
-        if not self.selection.trees or _is_code(file) or file.stat().st_size > _LONGEST_SCRIPT:
+        if not self.selection.trees or _is_code(file) or (data := plain_text(file)) is None:
             return None
-        data = file.read_bytes()
-        moved = data if b"\0" in data else os.fsencode(self.relocated(os.fsdecode(data)))
+        moved = os.fsencode(self.relocated(os.fsdecode(data)))
         return None if moved == data else moved
 
     def environment(self) -> dict[str, str]:
@@ -194,7 +152,8 @@ class Folder(Layout):
         """For making copies of this copy, as it is now."""
         start = len(str(self.root))
         found = {Path(path[start:]): stamp for path, stamp in _stamps(str(self.root))}
-        folders, files = (tuple(path for path in found if bool(found[path]) is kind) for kind in (False, True))
+        folders = tuple(path for path, stamp in found.items() if stamp is None)
+        files = tuple(path for path, stamp in found.items() if stamp is not None)
         return replace(self.selection, folders=folders, files=files, links={}, root=self.root)
 
     def frozen(self, root: Path) -> Selection:

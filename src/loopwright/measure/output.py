@@ -12,11 +12,11 @@ from decimal import Decimal
 from itertools import islice
 from pathlib import Path
 
+from loopwright.measure.folder import plain_text
 from loopwright.measure.metric import Metric
 
 STDOUT = "standard output"
 _RENAMED = "a file whose name varies"
-_LONGEST_TEXT = 64 << 20
 _MOST_NOISE = 10_000
 _MOST_METRIC_WORDS = 200
 _COARSEST_DIGIT = 1e-5
@@ -87,7 +87,7 @@ class Coverage:
 
 def contents(path: Path, scratch: Path) -> str | bytes:
     """Each build has its own `scratch` folder, which shows where a program prints its name or its working folder."""
-    if path.stat().st_size <= _LONGEST_TEXT and b"\0" not in (data := path.read_bytes()):
+    if (data := plain_text(path)) is not None:
         return data.decode(errors="surrogateescape").replace(str(scratch), "")
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").digest()

@@ -22,7 +22,8 @@ from loopwright.ir.errors import LoopwrightError
 from loopwright.measure import copies, counters, cuda, process, stutter
 from loopwright.measure.build import Binary, Builder, Commands, new_directory, side_by_side
 from loopwright.measure.direct import CompilerBuilder
-from loopwright.measure.folder import Folder, Selection, lies_in, select
+from loopwright.measure.folder import Folder, Selection, lies_in
+from loopwright.measure.inputs import select
 from loopwright.measure.library import Libraries
 from loopwright.measure.outcome import Abandoned, Cause, Failed
 from loopwright.measure.placement import Placement, Seats

@@ -12,8 +12,9 @@ from typing import Any
 from loopwright.ir.errors import LoopwrightError
 from loopwright.measure.baseline import Baseline, Version
 from loopwright.measure.build import Binary, Commands
-from loopwright.measure.folder import Selection, select
+from loopwright.measure.folder import Selection
 from loopwright.measure.images import Images
+from loopwright.measure.inputs import select
 from loopwright.measure.outcome import Cause, Failed, Outcome, Timed
 from loopwright.measure.probe import Counts, Orders
 from loopwright.measure.process import GiveUp, never

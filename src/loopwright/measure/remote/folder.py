@@ -9,14 +9,12 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from loopwright.ir.errors import LoopwrightError
-from loopwright.measure.folder import Folder, Layout, Selection
+from loopwright.measure.folder import Folder, Layout, Selection, plain_text
 from loopwright.measure.outcome import Failed, TrialFailed
 from loopwright.measure.probe import Board
 from loopwright.measure.process import Ending, GiveUp
 from loopwright.measure.remote.connection import Connection, Stamps, Watch
 from loopwright.measure.remote.nodes import Lost, Nodes, said
-
-_LONGEST_TEXT = 64 << 20
 
 
 class RemoteFolder(Folder):
@@ -104,5 +102,5 @@ def copy_there(connection: Connection, origin: Path, to: Path) -> None:
 
 def localise(file: Path, connection: Connection) -> None:
     """Text that names a place there then reads alike from every node."""
-    if file.stat().st_size <= _LONGEST_TEXT and b"\0" not in (data := file.read_bytes()):
+    if (data := plain_text(file)) is not None:
         file.write_bytes(data.replace(os.fsencode(connection.root), b""))

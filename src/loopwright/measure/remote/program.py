@@ -11,7 +11,8 @@ from typing import Any
 from loopwright.ir.errors import LoopwrightError
 from loopwright.measure import flags
 from loopwright.measure.build import Binary, Builder, Commands
-from loopwright.measure.folder import Selection, select
+from loopwright.measure.folder import Selection
+from loopwright.measure.inputs import select
 from loopwright.measure.outcome import Abandoned, Cause, Failed
 from loopwright.measure.probe import Board, Orders, Setting
 from loopwright.measure.process import Ending, GiveUp, never

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from loopwright.deploy.languages import is_header, is_source
 from loopwright.ir.errors import LoopwrightError
-from loopwright.measure import folder
-from loopwright.measure.folder import Selection
+from loopwright.measure.folder import Selection, lies_in
+from loopwright.measure.inputs import MOST_BYTES
 
 MOST_ENTRIES = 100_000
 MAKEFILE = re.compile(r"(GNU)?[Mm]ake(file.*|\..*)|.*\.(mk|make|sh)|CMakeLists\.txt|build\.ninja")
@@ -78,7 +78,7 @@ def _selection(
         for alias, real in aliases.items()
         if _within(real, listings) and not _within(alias.parent, [*listings, *aliases])
     }
-    files, room, left_out = [], folder.MOST_BYTES, None
+    files, room, left_out = [], MOST_BYTES, None
     for path in dict.fromkeys(path for each in listings.values() for path in each.files):
         size = path.stat().st_size
         if size > _SMALL_BYTES and not (path in named or is_source(path) or _LIBRARY.fullmatch(path.name)):
@@ -164,7 +164,7 @@ def _same(one: str | Path, other: Path) -> bool:
 
 
 def _is_foreign(home: Path, word: str) -> bool:
-    return os.path.isabs(word) and not folder.lies_in(home, word)
+    return os.path.isabs(word) and not lies_in(home, word)
 
 
 def _is_shared(path: Path) -> bool:
