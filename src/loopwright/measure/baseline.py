@@ -62,9 +62,14 @@ def run_original(program: Program, probed: Texts, regions: Sequence[int]) -> Bas
 
 def first_run(program: Program, binary: Binary, regions: Sequence[int], build_seconds: float = 0.0) -> Baseline:
     run = program.run(binary, dict.fromkeys(regions, Orders(SAMPLE_BYTES // (len(regions) or 1))), Limits())
+    require_success(program, run)
+    return Baseline(binary, run, build_seconds)
+
+
+def require_success(program: Program, run: Run) -> None:
+    """For a run of the original."""
     if run.failure:
         raise LoopwrightError("\n".join([f"before any change, {run.failure.detail}", *caveats(program)]))
-    return Baseline(binary, run, build_seconds)
 
 
 def caveats(program: Program) -> list[str]:

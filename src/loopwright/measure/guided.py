@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from loopwright.measure.build import Binary, step
-from loopwright.measure.outcome import Cause, Failed, TrialFailed
+from loopwright.measure.outcome import Cause, Failed, TrialFailed, or_raise
 from loopwright.measure.process import never
 from loopwright.measure.program import Program
 from loopwright.measure.run import Limits
@@ -45,9 +45,7 @@ def guided_build(program: Program, texts: Texts) -> Iterator[Binary]:
 
 @contextmanager
 def _built(program: Program, texts: Texts, flags: Sequence[str], counts: Path) -> Iterator[Binary]:
-    binary = program.build_with(texts, [flag.replace("{}", str(counts)) for flag in flags])
-    if isinstance(binary, Failed):
-        raise TrialFailed(binary)
+    binary = or_raise(program.build_with(texts, [flag.replace("{}", str(counts)) for flag in flags]))
     try:
         yield binary
     finally:

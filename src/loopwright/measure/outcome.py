@@ -4,9 +4,11 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import TypeVar
 
 from loopwright.measure.probe import Counts
 
+_T = TypeVar("_T")
 _OUTSIDE_CAUSE = re.compile(
     "no space left|quota exceeded|file too large|file size limit|input/output error|stale file handle|"
     "cannot allocate memory|out of memory|too many open files|temporarily unavailable|licen[cs]e|not found|"
@@ -65,6 +67,12 @@ class TrialFailed(Exception):
     def __init__(self, failed: Failed) -> None:
         super().__init__(str(failed))
         self.failed = failed
+
+
+def or_raise(result: _T | Failed) -> _T:
+    if isinstance(result, Failed):
+        raise TrialFailed(result)
+    return result
 
 
 class Abandoned(Exception):

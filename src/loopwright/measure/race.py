@@ -9,7 +9,7 @@ from itertools import count
 from loopwright.measure.baseline import Baseline
 from loopwright.measure.build import Binary, Commands
 from loopwright.measure.confirm import Comparison, confirm
-from loopwright.measure.outcome import Failed, TrialFailed
+from loopwright.measure.outcome import Failed, TrialFailed, or_raise
 from loopwright.measure.probe import Counts, Orders
 from loopwright.measure.program import Program
 from loopwright.measure.run import Limits, Run
@@ -88,11 +88,9 @@ def racing(
 ) -> Iterator[Race]:
     """Fresh builds of the old and the new program, with no probes unless there are `orders`. Raises `TrialFailed`."""
     built = program.build_all(builds, Mode.TIME_ONLY if orders else Mode.BARE)
-    binaries = [binary for binary in built if isinstance(binary, Binary)]
     try:
-        if failed := next((binary for binary in built if isinstance(binary, Failed)), None):
-            raise TrialFailed(failed)
-        yield Race(program, baseline, binaries, orders, screen)
+        yield Race(program, baseline, [or_raise(binary) for binary in built], orders, screen)
     finally:
-        for binary in binaries:
-            binary.discard()
+        for binary in built:
+            if isinstance(binary, Binary):
+                binary.discard()

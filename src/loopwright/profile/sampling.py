@@ -7,7 +7,7 @@ from enum import StrEnum
 from pathlib import Path
 
 from loopwright.ir.errors import LoopwrightError
-from loopwright.measure.baseline import caveats
+from loopwright.measure.baseline import require_success
 from loopwright.measure.build import Binary
 from loopwright.measure.process import scratch_folder
 from loopwright.measure.program import Program
@@ -73,8 +73,7 @@ def _one_run(program: Program, binary: Binary, method: Method | None) -> tuple[P
         sampler = find_sampler(method, program.toolchain, folder)
         before = resource.getrusage(resource.RUSAGE_CHILDREN)
         with program.run(binary, {}, Limits(), timed=False, prefix=sampler.prefix, variables=sampler.variables) as run:
-            if run.failure:
-                raise LoopwrightError("\n".join([f"before any change, {run.failure.detail}", *caveats(program)]))
+            require_success(program, run)
         after = resource.getrusage(resource.RUSAGE_CHILDREN)
         recording = sampler.recording()
     seconds = recording.seconds or run.ending.seconds

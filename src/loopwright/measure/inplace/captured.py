@@ -10,7 +10,7 @@ from loopwright.measure.images import UNTELLING, compare
 from loopwright.measure.inplace.host import Host, library_of
 from loopwright.measure.inplace.referee import SampledReferee
 from loopwright.measure.inplace.stops import Rehearsal, Stage
-from loopwright.measure.outcome import Cause, Failed, Timed, TrialFailed
+from loopwright.measure.outcome import Cause, Failed, Timed, TrialFailed, or_raise
 from loopwright.measure.process import GiveUp, never
 from loopwright.measure.race import PATIENCE_SECONDS
 from loopwright.measure.referee import Confirmation
@@ -45,10 +45,8 @@ class CapturedReferee(SampledReferee):
         seconds = self.original_seconds
 
         def cost(binary: Binary) -> float:
-            if isinstance(outcome := self.time(binary, math.inf), Failed):
-                raise TrialFailed(outcome)
-            seen.append(outcome)
-            return outcome.cost
+            seen.append(or_raise(self.time(binary, math.inf)))
+            return seen[-1].cost
 
         try:
             olds, news = (self._built(version, Mode.WATCHED, never) for version in (old, new))
@@ -69,13 +67,9 @@ class CapturedReferee(SampledReferee):
         assert self._host
         if (texts := version.outlined()) is None:
             raise TrialFailed(Failed(Cause.UNCHECKED, "a capture cannot be built in another way"))
-        if isinstance(binary := self._host.loading(self._region, texts, give_up, mode), Failed):
-            raise TrialFailed(binary)
-        return binary
+        return or_raise(self._host.loading(self._region, texts, give_up, mode))
 
     def _strictly(self, version: Version, give_up: GiveUp) -> Rehearsal:
         library = library_of(self._built(version, Mode.STRICT, give_up), self._region)
         (rehearsal,) = self._stage.rehearse([library], recorded=True, limit=math.inf, give_up=give_up)
-        if isinstance(rehearsal, Failed):
-            raise TrialFailed(rehearsal)
-        return rehearsal
+        return or_raise(rehearsal)

@@ -21,7 +21,7 @@ from loopwright.measure.images import Images
 from loopwright.measure.inplace.host import Host
 from loopwright.measure.inplace.sample import Stop
 from loopwright.measure.inplace.stops import Action, Rehearsal, read_results, write_stops
-from loopwright.measure.outcome import Abandoned, Cause, Failed, TrialFailed
+from loopwright.measure.outcome import Abandoned, Cause, Failed, TrialFailed, or_raise
 from loopwright.measure.probe import Board, Orders
 from loopwright.measure.process import Ending, GiveUp
 from loopwright.measure.run import Limits
@@ -146,9 +146,7 @@ class Forks:
         return {call: speeds[call] for call in self.cold}
 
     def _original_speeds(self, stops: Collection[Stop], recorded: bool, give_up: GiveUp) -> Mapping[int, float]:
-        rehearsal = self._at(stops, self.host.original(self.stops[0].region), recorded, math.inf, give_up)
-        if isinstance(rehearsal, Failed):
-            raise TrialFailed(rehearsal)
+        rehearsal = or_raise(self._at(stops, self.host.original(self.stops[0].region), recorded, math.inf, give_up))
         self.reference = Images({**self.reference.calls, **rehearsal.images.calls})
         return rehearsal.speeds["0"]
 
