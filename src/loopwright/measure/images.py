@@ -32,6 +32,18 @@ class Range:
     kind: int
     variant_ran: bool
 
+    def chunks(self) -> Iterator[tuple[_Array, _Array]]:
+        """The bits before and after, a piece at a time."""
+        size = self.size - self.size % (self.kind or 1)
+        with self.file.open("rb", buffering=0) as file:
+
+            def read(offset: int, length: int) -> _Array:
+                return np.frombuffer(os.pread(file.fileno(), length, offset).ljust(length, b"\0"), _BITS[self.kind])
+
+            for start in range(0, size, _CHUNK):
+                length = min(_CHUNK, size - start)
+                yield read(self.offset + start, length), read(self.offset + self.size + start, length)
+
 
 @dataclass(frozen=True, slots=True)
 class Images:
@@ -66,23 +78,11 @@ class Images:
 
     def _elements(self, call: int) -> Iterator[tuple[_Array, _Array]]:
         for watched in self.calls[call]:
-            for before, after in self.chunks(watched):
+            for before, after in watched.chunks():
                 values = after.view(_VALUES[watched.kind])
                 with np.errstate(invalid="ignore"):
                     telling = (values != 0) & (values == values)
                 yield before != after, telling
-
-    def chunks(self, watched: Range) -> Iterator[tuple[_Array, _Array]]:
-        """The bits before and after, a piece at a time."""
-        size = watched.size - watched.size % (watched.kind or 1)
-        with watched.file.open("rb", buffering=0) as file:
-
-            def read(offset: int, length: int) -> _Array:
-                return np.frombuffer(os.pread(file.fileno(), length, offset).ljust(length, b"\0"), _BITS[watched.kind])
-
-            for start in range(0, size, _CHUNK):
-                length = min(_CHUNK, size - start)
-                yield read(watched.offset + start, length), read(watched.offset + watched.size + start, length)
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,7 +106,7 @@ def compare(reference: Images, other: Images, calls: Iterable[int]) -> Differenc
         ours, theirs = reference.calls.get(call, ()), other.calls.get(call, ())
         if [(r.size, r.kind) for r in ours] != [(r.size, r.kind) for r in theirs]:
             return UNRELATED
-        found += (_compare(reference.chunks(a), other.chunks(b), a.kind) for a, b in zip(ours, theirs, strict=True))
+        found += (_compare(a.chunks(), b.chunks(), a.kind) for a, b in zip(ours, theirs, strict=True))
     return Difference(all(d.identical for d in found), max(d.largest for d in found), max(d.excess for d in found))
 
 

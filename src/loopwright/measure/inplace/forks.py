@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import math
 import os
-import re
 import select
 import shutil
 import signal
 import struct
 import time
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -21,6 +20,7 @@ from loopwright.measure.images import Images
 from loopwright.measure.inplace.host import Host
 from loopwright.measure.inplace.sample import Stop
 from loopwright.measure.inplace.stops import Action, Rehearsal, read_results, write_stops
+from loopwright.measure.memory import available_memory
 from loopwright.measure.outcome import Abandoned, Cause, Failed, TrialFailed, or_raise
 from loopwright.measure.probe import Board, Orders
 from loopwright.measure.process import Ending, GiveUp
@@ -228,18 +228,3 @@ def _stage(
         if reason or stop not in held:
             holders[stop].close()
     return reason or stage
-
-
-def available_memory() -> int:
-    """In bytes, within the limits of the batch job or container too."""
-    free = re.search(r"MemAvailable:\s*(\d+)", Path("/proc/meminfo").read_text())
-    return min([int(free[1]) << 10 if free else 0, *_room_in_groups()])
-
-
-def _room_in_groups() -> Iterator[int]:
-    for name in re.findall(r"^0::/(.*)$", Path("/proc/self/cgroup").read_text(), re.MULTILINE):
-        for group in (Path(name), *Path(name).parents):
-            with suppress(OSError, ValueError):
-                folder = Path("/sys/fs/cgroup", group)
-                usage = dict(line.split() for line in (folder / "memory.stat").read_text().splitlines())
-                yield int((folder / "memory.max").read_text()) - int(usage["anon"])

@@ -6,7 +6,6 @@ import shlex
 import socketserver
 import sys
 import tempfile
-import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,6 +18,7 @@ from loopwright.measure.remote import standin
 from loopwright.measure.remote.builder import PROJECT, send_project
 from loopwright.measure.remote.connection import Connection
 from loopwright.measure.remote.nodes import Nodes, said
+from loopwright.measure.serving import serving
 from loopwright.measure.toolchain import STAND_INS, Toolchain
 from loopwright.source.c.build import library_search
 
@@ -50,14 +50,8 @@ def stand_ins(nodes: Nodes, names: Sequence[str], selection: Selection) -> Itera
         words = [sys.executable, "-I", "-S", standin.__file__, str(folder / "socket"), name]
         (folder / name).write_bytes(os.fsencode(f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n'))
         (folder / name).chmod(0o700)
-    handle = os.open(folder, os.O_RDONLY)
-    with socketserver.UnixStreamServer(f"/proc/self/fd/{handle}/socket", Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
-        try:
-            yield folder
-        finally:
-            server.shutdown()
-            os.close(handle)
+    with serving(folder, socketserver.UnixStreamServer, Handler):
+        yield folder
 
 
 def with_headers(toolchain: Toolchain, files: Sequence[str], nodes: Nodes, selection: Selection) -> tuple[str, ...]:

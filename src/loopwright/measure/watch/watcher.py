@@ -3,9 +3,8 @@
 import os
 import re
 import socketserver
-import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from importlib.resources import files
 from io import BufferedIOBase
 from pathlib import Path
@@ -15,6 +14,7 @@ from loopwright.measure.families import families
 from loopwright.measure.folder import Folder
 from loopwright.measure.outcome import Failed
 from loopwright.measure.process import GiveUp
+from loopwright.measure.serving import serving
 from loopwright.measure.toolchain import Toolchain
 
 Run = Callable[[Sequence[str]], int]
@@ -47,7 +47,7 @@ class Watcher:
             "LOOPWRIGHT_SCRATCH": str(folder.selection.scratch),
             "LOOPWRIGHT_TREES": "".join(f"{tree}\n" for tree in folder.selection.trees),
         }
-        with _serving(self._directory, folder, stand_in):
+        with serving(self._directory, _Server, _handler(folder, stand_in)):
             return step(["/bin/sh", "-c", folder.relocated(command)], folder.home, self._directory, give_up, variables)
 
 
@@ -56,25 +56,14 @@ class _Server(socketserver.ThreadingUnixStreamServer):
     request_queue_size = 1024
 
 
-@contextmanager
-def _serving(directory: Path, folder: Folder, stand_in: StandIn) -> Iterator[None]:
+def _handler(folder: Folder, stand_in: StandIn) -> type[socketserver.StreamRequestHandler]:
     class Handler(socketserver.StreamRequestHandler):
         def handle(self) -> None:
             # A build that is given up on is killed in the middle of a sentence.
             with suppress(ConnectionError, EOFError):
                 _answer(_words(self.rfile), self.wfile, folder, stand_in)
 
-    descriptor = os.open(directory, os.O_PATH)
-    try:
-        with _Server(f"/proc/self/fd/{descriptor}/socket", Handler) as server:
-            threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-            try:
-                yield
-            finally:
-                server.shutdown()
-    finally:
-        os.close(descriptor)
-        (directory / "socket").unlink(missing_ok=True)
+    return Handler
 
 
 def _answer(heard: Iterator[str], replies: BufferedIOBase, folder: Folder, stand_in: StandIn) -> None:
