@@ -85,12 +85,16 @@ def rival(name: str, own: Definition, files: Iterable[Path]) -> Path | None:
     return None
 
 
-def callee_fingerprint(root: Path, callee: Callee) -> str:
+def callee_source(root: Path, callee: Callee) -> Source:
     path = root / callee.file
-    text = read_source(path)
     folders, forced = ([root / name for name in names] for names in (callee.include_dirs, callee.forced_includes))
-    source = Source(path, text, folders, forced)
-    facts = [source.fingerprint(each.start, each.end, (), callee.name) for each in definitions(text, callee.name)]
+    return Source(path, read_source(path), folders, forced)
+
+
+def callee_fingerprint(root: Path, callee: Callee) -> str:
+    source = callee_source(root, callee)
+    found = definitions(source.unit.text, callee.name)
+    facts = [source.fingerprint(each.start, each.end, (), callee.name) for each in found]
     return hashed({"": [json.dumps(facts, sort_keys=True)]})[""]
 
 

@@ -25,6 +25,13 @@ class Outdated(DeployError):
     """The message says why a variant may no longer be used."""
 
 
+class Stale(Outdated):
+    def __init__(self, causes: Sequence[str]) -> None:
+        more = f" and {len(causes) - _CAUSES_SHOWN} more" if len(causes) > _CAUSES_SHOWN else ""
+        self.cause = ", ".join(causes[:_CAUSES_SHOWN]) + more
+        super().__init__(f"the variant is stale because {self.cause} (tune it again)")
+
+
 class Reading(NamedTuple):
     """How a compiler is told to read a file. `form` is that of a Fortran file."""
 
@@ -61,9 +68,9 @@ class Placer:
         }
         fresh = [place for place, changed in differences.items() if not changed]
         if not fresh:
-            raise _stale(min(differences.values(), key=len, default=["the region changed or is gone"]))
+            raise Stale(min(differences.values(), key=len, default=["the region changed or is gone"]))
         if causes := dict.fromkeys(callee_changes(project_root(self.store), variant.key.file, self.callees(variant))):
-            raise _stale(list(causes))
+            raise Stale(list(causes))
         return Edit(*fresh[min(variant.twin, len(fresh) - 1)], variant.code)
 
     def callees(self, variant: Variant) -> Iterator[Callee]:
@@ -88,8 +95,3 @@ class Placer:
 def stale_callees(variant: Variant, store: Path) -> list[str]:
     """Say which functions of other files are no longer as the variant has inlined them."""
     return list(callee_changes(project_root(store), variant.key.file, variant.callees))
-
-
-def _stale(causes: Sequence[str]) -> Outdated:
-    more = f" and {len(causes) - _CAUSES_SHOWN} more" if len(causes) > _CAUSES_SHOWN else ""
-    return Outdated(f"the variant is stale because {', '.join(causes[:_CAUSES_SHOWN])}{more} (tune it again)")

@@ -9,10 +9,9 @@ from typing import Any, Mapping, Sequence
 
 from loopwright.deploy.callees import Callee
 from loopwright.deploy.checking.watch import Watch
-from loopwright.deploy.errors import DeployError, NewerFormat
+from loopwright.deploy.errors import DeployError, MergeConflict, NewerFormat
 from loopwright.deploy.fortran.form import Form
 from loopwright.deploy.layout import digest, folder_for, readable
-from loopwright.deploy.layout import project_root as project_root
 from loopwright.deploy.layout import relative_to_project as relative_to_project
 from loopwright.deploy.platforms import Platform
 
@@ -160,7 +159,7 @@ def read_variant(path: Path) -> Variant:
 def parse_variant(content: bytes, path: Path) -> Variant:
     try:
         if content.startswith(_CONFLICT) or b"\n" + _CONFLICT in content:
-            raise DeployError(f"{path} holds a merge conflict (keep one side whole)")
+            raise MergeConflict(f"{path} holds a merge conflict (keep one side whole)")
         document = json.loads(content)
         if _checked(document["format"], int) > FORMAT:
             raise NewerFormat(f"{path} has format {document['format']}, which needs a newer loopwright")

@@ -9,15 +9,14 @@ from functools import cache
 from pathlib import Path, PurePosixPath
 
 from loopwright.deploy import DeployError, Variant, stale_callees, this_machine
-from loopwright.deploy.errors import NewerFormat
+from loopwright.deploy.errors import MergeConflict, NewerFormat
 from loopwright.deploy.layout import folder_for, project_root, relative_to_project
-from loopwright.deploy.placing import Placer
+from loopwright.deploy.placing import Placer, Stale
 from loopwright.deploy.retired import fault_in
 from loopwright.deploy.variant import read_variant
 from loopwright.store.variants import BASELINES, DIRECT, digest_of, is_baseline
 
 _ID = re.compile(r"[0-9a-f]{4,}")
-_CONFLICT = re.compile(rb"^<{7} ", re.MULTILINE)
 
 
 class Standing(StrEnum):
@@ -72,9 +71,10 @@ def _read(path: Path) -> Item:
         return Item(path, read_variant(path))
     except NewerFormat as error:
         return Item(path, None, Standing.NEWER, str(error))
+    except MergeConflict as error:
+        return Item(path, None, Standing.CONFLICTED, str(error))
     except DeployError as error:
-        is_conflict = path.is_file() and os.access(path, os.R_OK) and _CONFLICT.search(path.read_bytes())
-        return Item(path, None, Standing.CONFLICTED if is_conflict else Standing.DAMAGED, str(error))
+        return Item(path, None, Standing.DAMAGED, str(error))
 
 
 def _order(item: Item) -> tuple[object, ...]:
@@ -132,8 +132,10 @@ class Judge:
             if only_callees:
                 return ", ".join(stale_callees(variant, self._store)) if variant.callees else ""
             self._placer(variant.key.file).place(variant)
+        except Stale as error:
+            return error.cause
         except DeployError as error:
-            return str(error).removeprefix("the variant is stale because ").removesuffix(" (tune it again)")
+            return str(error)
         return ""
 
     def _digest_of(self, name: str) -> str | None:

@@ -6,7 +6,7 @@ import re
 import subprocess
 from pathlib import Path
 
-from loopwright.deploy.variant import project_root
+from loopwright.deploy.layout import project_root
 
 _AROUND_A_REPOSITORY = re.compile(r"^(\w[\w+]*://)?(.*@)?|(\.git)?/*([?#].*)?$")
 

@@ -7,9 +7,9 @@ import re
 from pathlib import Path
 from typing import Iterator, NamedTuple, Sequence
 
+from loopwright.deploy.callees import callee_source
 from loopwright.deploy.layout import project_root
 from loopwright.deploy.placing import Placer
-from loopwright.deploy.sources import source_of
 from loopwright.deploy.unit import read_source
 from loopwright.deploy.variant import Variant
 
@@ -33,9 +33,7 @@ def borrowed_by(variant: Variant, placer: Placer) -> list[Borrowed]:
 def _from_c_files(variant: Variant, placer: Placer) -> Iterator[Borrowed]:
     root = project_root(placer.store)
     for callee in placer.callees(variant):
-        path = root / callee.file
-        folders, forced = ([root / name for name in names] for names in (callee.include_dirs, callee.forced_includes))
-        yield Borrowed(callee.name, str(path), source_of(path, read_source(path), folders, forced, None).inputs)
+        yield Borrowed(callee.name, str(root / callee.file), callee_source(root, callee).inputs)
 
 
 def _from_modules(variant: Variant, placer: Placer) -> Iterator[Borrowed]:

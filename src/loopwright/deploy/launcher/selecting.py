@@ -15,8 +15,8 @@ from loopwright.deploy.launcher.borrowing import Borrowed, borrowed_by
 from loopwright.deploy.launcher.call import Call, language_in
 from loopwright.deploy.launcher.finding import Concern
 from loopwright.deploy.launcher.forms import form_of
+from loopwright.deploy.layout import project_root
 from loopwright.deploy.placing import Placer, Reading
-from loopwright.deploy.variant import project_root
 
 
 class Pick(NamedTuple):
