@@ -40,8 +40,8 @@ def splice(
     preamble = "".join(helper.strip("\r\n") + "\n\n" for helper in dict.fromkeys(helpers))
     tokens, edits, fortran = tokenize(text), list(edits), language is Language.FORTRAN
     if preamble:
-        first = len(BOM) * text.startswith(BOM) if fortran else tokens[0].start if tokens else len(text)
-        top = min([first, *(edit.start for edit in edits)])
+        first_token, after_mark = tokens[0].start if tokens else len(text), len(BOM) if text.startswith(BOM) else 0
+        top = min([after_mark if fortran else first_token, *(edit.start for edit in edits)])
         edits.append(Edit(top, top, preamble))
     macros = macros or Macros(tokens)
     code = tokenize(_FORTRAN_COMMENT.sub("", text).replace("//", " ")) if fortran else tokens

@@ -138,10 +138,10 @@ class Source:
                 *self._outer_pragmas,
                 *self._pragmas(range(setting.header.start, region.start)),
             ),
-            "a statement that governs the region": _PRESENT * governed,
-            "an `else` after the region": _PRESENT * (unit.beside(region.stop - 1, 1) == "else"),
+            "a statement that governs the region": _PRESENT if governed else (),
+            "an `else` after the region": _PRESENT if unit.beside(region.stop - 1, 1) == "else" else (),
             # The one standard header that changes what a valid call means.
-            "`#include <tgmath.h>`": _PRESENT * self._has_tgmath,
+            "`#include <tgmath.h>`": _PRESENT if self._has_tgmath else (),
         }
 
     def _pragmas(self, places: range) -> Iterator[str]:

@@ -7,11 +7,13 @@ import os
 import re
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import quote, unquote
 
 from loopwright.deploy.errors import DeployError
 
 _STAMP = re.compile(rb"loopwright-variant:(\w+):([\w%./-]*):([\w%./-]*):([\w%./-]*):([a-z,]*):")
 _MARKS = ("openmp", "checking", "cuda")
+_IN_WORDS = {"openmp": "with OpenMP", "cuda": "with CUDA", "checking": "in a checking build"}
 
 
 class Stamp(NamedTuple):
@@ -52,14 +54,14 @@ def stamps_in(path: str | Path) -> list[Stamp]:
 def report(path: str | Path) -> str:
     lines = []
     for stamp in stamps_in(path):
-        how = ", with OpenMP" * stamp.openmp + ", with CUDA" * stamp.cuda + ", in a checking build" * stamp.checking
+        how = "".join(f", {words}" for mark, words in _IN_WORDS.items() if getattr(stamp, mark))
         lines.append(f"{stamp.id}  {stamp.file}: region {stamp.region}, tuned {stamp.created}{how}\n")
     return "".join(lines) or f"{path} holds no variant that `loopwright cc` put in\n"
 
 
 def _escaped(name: str) -> str:
-    return re.sub(rb"[^\w./-]", lambda match: b"%%%02X" % match[0][0], name.encode(errors="surrogatepass")).decode()
+    return quote(name, errors="surrogatepass").replace("~", "%7E")
 
 
 def _plain(name: bytes) -> str:
-    return re.sub(rb"%([0-9A-F]{2})", lambda match: bytes([int(match[1], 16)]), name).decode(errors="replace")
+    return unquote(name.decode())

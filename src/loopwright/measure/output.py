@@ -62,7 +62,7 @@ class Noise:
         streams = {name: text for name, text in output.streams.items() if self.steady is None or name in self.steady}
         others = sorted(output.streams.keys() - streams.keys(), key=lambda name: (Path(name).suffix, _form(name)))
         for number, name in enumerate(others if self.countable else (), start=1):
-            streams[_RENAMED + f" ({number})" * (number > 1)] = output.streams[name]
+            streams[f"{_RENAMED} ({number})" if number > 1 else _RENAMED] = output.streams[name]
         for name in {name for name, _ in self.passing}:
             if isinstance(text := streams.get(name), str):
                 streams[name] = "\n".join(line for line in text.split("\n") if (name, _form(line)) not in self.passing)
@@ -72,7 +72,9 @@ class Noise:
         streams = {name: text for name, text in self.settled(output).streams.items() if text}
         compared = tuple(name for name in streams if Place(name) not in self.places)
         lines = {(place.stream, place.line) for place in self.places if place.stream in compared} | self.passing
-        skipped = [name for name in streams if name not in compared] + ["files that come and go"] * (not self.countable)
+        skipped = [name for name in streams if name not in compared]
+        if not self.countable:
+            skipped.append("files that come and go")
         return Coverage(compared, len(lines), tuple(skipped))
 
 

@@ -87,7 +87,7 @@ class Writer:
         def numbered(_: re.Match[str]) -> str:
             return "0*(" if self._mode is Mode.TIME_ONLY else f"loopwright_w({next(self._nests) % _MOST_NESTS}_4,"
 
-        module = f"loopwright_{'l' * self._library}{next(self._files)}"
+        module = f"loopwright_{'l' if self._library else ''}{next(self._files)}"
         text = _WATCHING.sub(numbered, text.replace(f"use {_MODULE}", f"use {module}"))
         return f"      module {module}\n      include '{_INTERFACE}'\n      end module\n{text}"
 

@@ -215,8 +215,8 @@ class StrictCheck:
             with again:
                 assert reference.written and again.written
                 self._outputs = self._outputs or [reference.written]
-                is_new = output.mismatch(self._outputs[0], again.written, self.noise, None, 0.0)
-                self._outputs += [again.written] * bool(is_new)
+                if output.mismatch(self._outputs[0], again.written, self.noise, None, 0.0):
+                    self._outputs.append(again.written)
                 self.noise = output.noise(*self._outputs)
         difference = self._first_difference(reference, run, regrouped)
         return Failed(Cause.WRONG_ANSWER, difference) if difference else None

@@ -90,7 +90,7 @@ def _bytes_at_once(code: Sequence[Instruction]) -> float:
 def _widened(instruction: Instruction, vector_bytes: int) -> str:
     name, operands = instruction.name, instruction.operands
     if found := _ARITHMETIC.fullmatch(name):
-        name = f"{found[1]}{'u' * found[1].endswith('mov')}p{found[2]}"
+        name = f"{found[1]}{'up' if found[1].endswith('mov') else 'p'}{found[2]}"
         # These scalar forms name a register whose other lanes they keep.
         if found[1] in ("vsqrt", "vmov") and operands.count("%xmm") + ("(" in operands) == 3:
             operands = re.sub(r"%xmm\d+,(%xmm\d+)$", r"\1", operands)

@@ -15,7 +15,7 @@ from loopwright.ir.errors import LoopwrightError
 from loopwright.profile.samples import Address
 
 _ELF64 = b"\x7fELF\x02"
-_LOADED, _EXECUTABLE = 1, 1
+_LOADED, _EXECUTABLE, _SYMBOL_TABLE = 1, 1, 2
 _LINE = re.compile(r"(.*):(\d+|\?)(?: \(discriminator \d+\))?")
 
 
@@ -70,7 +70,7 @@ def _layout(file: str) -> _Layout:
                 if kind == _LOADED and flags & _EXECUTABLE
             )
             kinds = (struct.unpack_from("=4xI", data, sections_at + n * section)[0] for n in range(sections))
-            return _Layout(code, has_symbols=2 in kinds)
+            return _Layout(code, has_symbols=_SYMBOL_TABLE in kinds)
     except (OSError, ValueError, struct.error):
         return _Layout()
 

@@ -40,7 +40,7 @@ def nvcc() -> str:
 def compile_flags(gpu: str, host_flags: Sequence[str]) -> list[str]:
     """`gpu` ends in its architecture. Operations are fused only where the host's may be."""
     contraction = [flag for flag in host_flags if flag.startswith("-ffp-contract=")]
-    exact = ["-fmad=false"] * (contraction[-1:] == ["-ffp-contract=off"])
+    exact = ["-fmad=false"] if contraction[-1:] == ["-ffp-contract=off"] else []
     architecture = [f"-arch={each}" for each in re.findall(r"\bsm_\d+$", gpu)]
     host = "-fPIC,-fno-exceptions,-fno-threadsafe-statics,-fno-strict-aliasing"
     return ["-std=c++17", "-O3", *architecture, *exact, "-Xcompiler", host]

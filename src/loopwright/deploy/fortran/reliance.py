@@ -94,13 +94,15 @@ class Reliance:
 
     def _look_in(self, scope: Scope, name: str, key: str, pinned: bool) -> list[Definition]:
         """Note all that `scope` says about `name`, itself or through the modules that it uses."""
-        where, found = f"{scope.kind} {scope.name * (scope.kind == 'module')}", list(scope.definitions.get(name, ()))
+        where = f"module {scope.name}" if scope.kind == "module" else f"{scope.kind} "
+        found = list(scope.definitions.get(name, ()))
         for definition in found:
             conditions = [condition for source in definition.sources for condition in source.conditions]
-            self._facts[key].add((where, definition.text, definition.value * pinned, *conditions))
+            value = definition.value if pinned else ""
+            self._facts[key].add((where, definition.text, value, *conditions))
             self.on_names(definition.uses, scope, own=False)
-            self.on_names({*definition.kinds, *names(definition.value * pinned)}, scope, pinned=True, own=False)
-            self._on_macros_of(definition, scope, pinned)
+            self.on_names({*definition.kinds, *names(value)}, scope, pinned=True, own=False)
+            self._on_macros_of(definition, value, scope)
         if found:
             self._facts[key].update((where, *default.meaning) for default in scope.defaults)
             if scope.kind == "module" and not any(definition.typed for definition in found):
@@ -110,9 +112,9 @@ class Reliance:
             found.append(Definition("", tuple(member.headers), hides=member.kind != "interface", typed=True))
         return found + list(self._look_in_modules(scope, name, key, pinned))
 
-    def _on_macros_of(self, definition: Definition, scope: Scope, pinned: bool) -> None:
+    def _on_macros_of(self, definition: Definition, value: str, scope: Scope) -> None:
         """Only the macros in this name's part of a statement count."""
-        text = definition.text + definition.value * pinned
+        text = definition.text + value
         for source in definition.sources:
             self.on_macros([*(word for word in source.words if word.lower() in text), *_tested(source)], scope)
 

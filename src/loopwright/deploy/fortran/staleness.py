@@ -48,7 +48,8 @@ class Source:
                 start, end = own[first].start, max(each.end for each in own[first:stop])
                 if (first == 0 or own[first - 1].end <= start) and all(end <= e.start for e in own[stop : stop + 1]):
                     start -= len(lead) if self._text.endswith(lead, 0, start) else 0
-                    found.append((start, end + len(trail) * self._text.startswith(trail, end)))
+                    end += len(trail) if self._text.startswith(trail, end) else 0
+                    found.append((start, end))
         return found
 
     def fingerprint(self, start: int, end: int, symbols: Iterable[str], generated: str) -> dict[str, str]:

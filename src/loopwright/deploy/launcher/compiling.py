@@ -121,7 +121,8 @@ class _Compilation(NamedTuple):
             objects.append(runtime_object([each.placed for each in picks], call.compiler[-1:], [*own, *last], scratch))
         if not objects:
             return self._run(words, stand_ins)
-        linked = [*["-x", "none"] * bool(call.invocation.having(Role.LANGUAGE)), *map(str, objects)]
+        linked = ["-x", "none"] if call.invocation.having(Role.LANGUAGE) else []
+        linked += map(str, objects)
         linked += cuda.link_flags() if kernels else []
         outcome = self._run([*words, *(linked if call.links else ()), *last], stand_ins)
         for source, output in zip(call.sources, () if outcome.status or call.links else call.outputs):

@@ -24,7 +24,7 @@ def link_flags(call: Call, settings: Settings) -> list[str]:
     stamps = [stamp for path in inputs for stamp in stamps_in(path)]
     is_threaded = (settings.threads or 1) > 1 or any(stamp.openmp for stamp in stamps)
     libraries = cuda.link_flags() if any(stamp.cuda for stamp in stamps) else []
-    return [*[openmp_flag(call)] * (is_threaded and not call.has_openmp), *libraries]
+    return [openmp_flag(call), *libraries] if is_threaded and not call.has_openmp else libraries
 
 
 def openmp_flag(call: Call) -> str:

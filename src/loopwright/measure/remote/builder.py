@@ -264,7 +264,7 @@ class RemoteBuilder:
             yield f"export LOOPWRIGHT_LINK={shlex.quote(' '.join(probe))}"
         # Forced, the Makefiles of Autotools configure the project again and again.
         forced = not any(path.name == "configure" for path in self._selection.files)
-        yield "MAKEFLAGS=B " * forced + shlex.join(["/bin/sh", "-c", tree.relocated(command)])
+        yield ("MAKEFLAGS=B " if forced else "") + shlex.join(["/bin/sh", "-c", tree.relocated(command)])
         if added or probe:
             yield f"! rmdir {seen} 2>/dev/null || {{ echo 'error: it must call its compiler by its name'; exit 1; }}"
         yield shlex.join(["mv", str(tree.root), str(directory / "frozen")])

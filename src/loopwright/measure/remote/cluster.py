@@ -159,7 +159,7 @@ def queue_cluster(queue: str, job: Mapping[str, list[str]]) -> Any:
     if queue == "slurm":
         options |= {"job_cpu": cores, "job_mem": None if memory else "0"}
     elif "cores" in given:
-        options["resource_spec"] = f"select=1:ncpus={cores}" + f":mem={memory}" * bool(memory)
+        options["resource_spec"] = f"select=1:ncpus={cores}" + (f":mem={memory}" if memory else "")
     os.makedirs(shared := os.path.expanduser(own("shared-temp-directory") or "~/.cache/loopwright"), exist_ok=True)
     alone = "--exclusive" if queue == "slurm" else "-l place=excl"
     return getattr(dask_jobqueue, QUEUES[queue])(

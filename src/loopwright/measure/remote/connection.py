@@ -162,7 +162,10 @@ class Connection:
 
     def stamps(self, folder: Path) -> Stamps:
         entries = _entries(self._ask("L", self.there(folder)))
-        return {Path(name[len(self.root) :]): tuple(rest) * stat.S_ISREG(rest[0]) for name, *rest in entries}
+        return {
+            Path(name.removeprefix(self.root)): (mode, *rest) if stat.S_ISREG(mode) else ()
+            for name, mode, *rest in entries
+        }
 
     def share(self, origin: Path, to: Path) -> None:
         """A likeness of the tree, by hard links."""

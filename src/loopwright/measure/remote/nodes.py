@@ -107,7 +107,8 @@ class Nodes:
     ) -> None:
         self._offered, self._patience, self.note, self.spread = offered, patience, note, spread
         self.builder: Node | None = None
-        self._own, self._met, self._home = threading.local(), dict[Node, None](), list[Node]()
+        self._own, self._met = threading.local(), dict[Node, None]()
+        self._home: Node | None = None
         self._facts: Facts | None = None
 
     @property
@@ -121,7 +122,7 @@ class Nodes:
         """Where all is done that is not a trial."""
         deadline = time.monotonic() + self._patience
         error = Lost("no node came", way_out="the same command will resume")
-        while not self._home or self._home[0].is_lost:
+        while not self._home or self._home.is_lost:
             for node in self.live():
                 try:
                     self.admit(node)
@@ -130,12 +131,12 @@ class Nodes:
                     if self.spread:
                         self.note(lost.reason)
                 else:
-                    self._home[:] = [node]
+                    self._home = node
                     return node
             if time.monotonic() >= deadline:
                 raise error
             time.sleep(0.2)
-        return self._home[0]
+        return self._home
 
     def live(self) -> list[Node]:
         self._met |= dict.fromkeys(offered := self._offered())

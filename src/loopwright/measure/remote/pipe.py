@@ -61,7 +61,8 @@ async def relay(name: str, request: bytes | None, ending: bytes, dask_worker: An
     """On a worker: exchange with the shell of that name, or with no request, close it."""
     pipes: dict[str, Pipe] = vars(dask_worker).setdefault("loopwright_pipes", {})
     if request is None:
-        await asyncio.to_thread(pipes.pop(name).close if name in pipes else str)
+        if name in pipes:
+            await asyncio.to_thread(pipes.pop(name).close)
         return b""
     if name not in pipes:
         pipes[name] = Pipe(["/bin/sh"], {key: value for key, value in os.environ.items() if key not in _SET_BY_DASK})

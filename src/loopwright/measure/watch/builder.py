@@ -171,7 +171,7 @@ class CommandBuilder:
 
         def asked(compiler: str, language: Language | None = None) -> list[str]:
             family = self._family(compiler, language)
-            return [*mode.flags(family), *family.openmp[:threaded], *added]
+            return [*mode.flags(family), *(family.openmp[:1] if threaded else ()), *added]
 
         def compiling(compiler: str, source: Path, digest: bytes) -> Sequence[str] | None:
             if not places or (digest in known and source not in includers):
