@@ -183,11 +183,7 @@ def _has_object(body: Body) -> bool:
     function = region.stretch.function
     if function.owner != region.class_ or function.is_static:
         return False
-    for made in region.lambdas:
-        captures = "".join(token.text for token in region.source.tokens(made))[1:].partition("]")[0].split(",")
-        if not {"this", "&", "="} & set(captures):
-            return False
-    return True
+    return all({"this", "&", "="}.intersection(region.source.captures(made)) for made in region.lambdas)
 
 
 def _constness(body: Body) -> str:

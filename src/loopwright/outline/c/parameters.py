@@ -213,7 +213,7 @@ class _Builder:
     def _require_no_capture(self, node: Node) -> None:
         """A static variable is never captured, but the reference that stands for it would be."""
         for made in (each for top in self.region.statements for each in lambdas_in(top)):
-            if node in variables_in(made) and [token.text for token in self.source.tokens(made)[1:2]] != ["&"]:
+            if node in variables_in(made) and "&" not in self.source.captures(made):
                 reason = f"this lambda would get a copy of the static '{node.name}'"
                 raise self.region.refusal(reason, made, "let it capture with [&]")
 

@@ -15,7 +15,7 @@ from loopwright.source.c.layout import LABELS, Layout, Stretch, function_body, p
 from loopwright.source.c.libclang import Node
 from loopwright.source.c.markers import without_markers
 from loopwright.source.c.scope import meant_by
-from loopwright.source.c.text import between, closing, spell, split
+from loopwright.source.c.text import between, closing, spell
 from loopwright.source.cpp.functions import CLASSES, bound_variables, lambdas_in
 from loopwright.source.cpp.references import is_lvalue
 from loopwright.source.cpp.templates import require_run_time
@@ -157,12 +157,10 @@ class Region:
     def is_constant_capture(self, variable: Node) -> bool:
         """Whether the region sees a lambda's copy of the variable, which it may not change."""
         for made in self.lambdas:
-            tokens = self.source.tokens(made)
             if variable.start.offset >= made.start.offset or not variable.is_automatic:
                 continue
-            end = next((at for at, token in enumerate(tokens) if token.text == "]"), 0)
-            captures = ["".join(spell(each).split()) for each in split(tokens[1:end], ",")]
-            head = between(tokens, made.start.offset, made.children[-1].start.offset)
+            captures = self.source.captures(made)
+            head = between(self.source.tokens(made), made.start.offset, made.children[-1].start.offset)
             is_copy = variable.name in captures or ("=" in captures and f"&{variable.name}" not in captures)
             if is_copy and "mutable" not in names_in(head):
                 return True
@@ -180,7 +178,7 @@ def require_movable(region: Region) -> None:
         if word in region.source.mentions(between(unit.main.code, region.start, region.end)):
             raise region.refusal(f"'{word}' would mean something else in another function")
     for made in region.lambdas:
-        if "*this" in "".join(token.text for token in region.source.tokens(made)).partition("]")[0]:
+        if any("*this" in capture for capture in region.source.captures(made)):
             raise region.refusal("the lambda around the region has its own copy of *this", made, "capture this")
     for node in region.nodes:
         if node.kind in ("INDIRECT_GOTO_STMT", "ADDR_LABEL_EXPR"):
