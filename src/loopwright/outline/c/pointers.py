@@ -30,14 +30,14 @@ class Pointers:
         others = {token.text for before, token in pairwise(tokens) if _is_other(before)}
         written = (self.ambiguous | others) & self.names.keys() - self.in_macros
         pieces, done = [], 0
-        for token, replacement in self._replacements(code, tokens, written):
+        for token, replacement in self._replacements(tokens, written):
             pieces += [code[done : token.start], replacement]
             done = token.end
         macros = [name for name in self.names if name not in written]
         opening = "".join(f"#define {name} (*{self.names[name]})\n" for name in macros)
         return opening + "".join(pieces) + code[done:] + "".join(f"\n#undef {name}" for name in macros)
 
-    def _replacements(self, code: str, tokens: list[Token], written: Collection[str]) -> Iterator[tuple[Token, str]]:
+    def _replacements(self, tokens: list[Token], written: Collection[str]) -> Iterator[tuple[Token, str]]:
         for at, token in enumerate(tokens):
             if token.words[:2] == ("pragma", "omp") and not self.names.keys().isdisjoint(token.words):
                 yield token, "#" + self._clauses(token)

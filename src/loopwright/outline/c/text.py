@@ -110,7 +110,9 @@ class Source:
     def replaced(self, text: Text, start: int, end: int, code: str = "") -> Edit:
         """After the code come the directives that the rest of the file needs from the stretch that it replaces."""
         cut = (group for group in text.groups if group.start < start or end < group.end)
-        for directive in sorted((d for group in cut for d in between(group.directives, start, end)), key=_offset):
+        for directive in sorted(
+            (d for group in cut for d in between(group.directives, start, end)), key=lambda d: d.start
+        ):
             code += f"\n{directive.text}\n"
         return Edit(start, end, code + self.macro_changes(text.position(start), text.position(end)))
 
@@ -125,17 +127,13 @@ class Source:
         span = self.unit.span(Place(text.file, offset))
         return f"\n#line {span.line} {quoted(span.path)}\n"
 
-    def edited(self, text: Text, edits: Iterable[Edit], start: int = 0, end: int | None = None) -> str:
-        pieces = []
+    def edited(self, text: Text, edits: Iterable[Edit]) -> str:
+        pieces, start = [], 0
         for edit in sorted(dict.fromkeys(edits), key=lambda edit: (edit.start, edit.end)):
             moves = edit.code.count("\n") != text.content.count("\n", edit.start, edit.end)
             pieces += [text.content[start : edit.start], edit.code, self.line_mark(text, edit.end) * moves]
             start = edit.end
-        return "".join(pieces) + text.content[start:end]
-
-
-def _offset(token: Token) -> int:
-    return token.start
+        return "".join(pieces) + text.content[start:]
 
 
 def names_in(tokens: Iterable[Token]) -> set[str]:

@@ -27,7 +27,7 @@ class Threads:
     def words(self) -> set[str]:
         """The names that the region's directives may read."""
         pragmas = pragmas_between(self.region.source.unit, self.region.start, self.region.end)
-        return self._named(word for pragma in pragmas if pragma.role is not Role.MARKER for word in _operands(pragma))
+        return self._named(word for pragma in pragmas if pragma.role is not Role.MARKER for word in operands(pragma))
 
     @cached_property
     def copied_around(self) -> set[str]:
@@ -109,5 +109,6 @@ def _makes_team(statement: Statement) -> bool:
     return any(clause in _TEAMS for pragma in _directives(statement) for clause, _ in pragma.clauses)
 
 
-def _operands(pragma: Pragma) -> list[str]:
+def operands(pragma: Pragma) -> list[str]:
+    """The words in its clauses whose values it may read."""
     return [word for clause, inside in pragma.clauses if clause != "private" for word in inside]

@@ -10,7 +10,7 @@ from functools import cached_property
 from loopwright.outline.c.flow import Flow
 from loopwright.outline.c.region import Region
 from loopwright.outline.c.spelling import is_scalar
-from loopwright.outline.c.threads import Threads
+from loopwright.outline.c.threads import Threads, operands
 from loopwright.outline.c.uses import VARIABLES, is_constant, leaking_uses, variables_in
 from loopwright.source.c.layout import is_loop, pragmas_between
 from loopwright.source.c.libclang import Node
@@ -234,7 +234,7 @@ class Needs:
         region, unit = self.region, self.region.source.unit
         start, end = unit.extent(self.function.node)
         pragmas = [*pragmas_between(unit, start, region.start), *pragmas_between(unit, region.end, end)]
-        words = {word for pragma in pragmas for name, inside in pragma.clauses if name != "private" for word in inside}
+        words = {word for pragma in pragmas for word in operands(pragma)}
         skipped = [*unit.main.skipped_code(start, region.start), *unit.main.skipped_code(region.end, end)]
         return unit.macros.reach_in_any_build(words) | region.source.mentions(skipped)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from loopwright.outline.fortran.jumps import targets
 from loopwright.outline.fortran.mentions import Role, directives_of, in_directive, in_expression, in_head, in_statement
-from loopwright.outline.fortran.names import declarations
+from loopwright.outline.fortran.names import declarations, nodes_of
 from loopwright.outline.fortran.place import Place
 from loopwright.source.fortran.files import File
 from loopwright.source.fortran.patterns import ASSIGNMENT, NAME, names_in, parts
@@ -39,7 +39,7 @@ def liveness(place: Place, file: File) -> Liveness:
 def used_by_contained(unit: Scope) -> set[str]:
     found: set[str] = set()
     for inner in unit.contained:
-        nodes = [node for top in inner.body for node in top.walk()]
+        nodes = nodes_of(inner)
         words = {word for node in nodes if node.sort == "declaration" for word in names_in(node.text)}
         found |= (words | {mention.name for node in nodes for mention in in_head(node)}) - inner.entities.keys()
     return found
@@ -53,7 +53,7 @@ def _read_out_of_sight(unit: Scope, file: File) -> Iterator[str]:
         yield from () if entity and entity.bounds else (mention.name for mention in in_statement(statement.text))
     for found in declarations(unit, "namelist(.*)"):
         yield from names_in(found[1])
-    nodes = [node for top in unit.body for node in top.walk()]
+    nodes = nodes_of(unit)
     for directive in (directive for node in nodes for directive in directives_of(node)):
         unread = {*directive.listed("private"), *directive.listed("shared")}
         yield from (mention.name for mention in in_directive(directive) if mention.name not in unread)

@@ -97,6 +97,11 @@ def in_specifiers(text: str, role: Role = Role.READ) -> list[Mention]:
     return list(_scan(text, 0, len(text), role, None, has_keywords=True))
 
 
+def in_type(text: str) -> list[Mention]:
+    found = parts(rf"\w+\*?{INSIDE}", text)
+    return in_specifiers(found[1]) if found else []
+
+
 def _led_by(text: str, role: Role) -> list[Mention]:
     first, *rest = in_expression(text)
     led = replace(first, role=role)

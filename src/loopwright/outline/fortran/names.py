@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import count
+from string import ascii_lowercase
 
 from loopwright.emit.fortran.expressions import type_name
 from loopwright.ir.errors import Refusal
@@ -60,6 +62,18 @@ def is_variable(entity: Entity) -> bool:
         return False
     others = "parameter", "enumerator", "type", "generic", "procedure", "intrinsic", "external"
     return entity.has("dummy", "pointer") or not entity.has(*others)
+
+
+def unused(name: str, taken: set[str]) -> str:
+    """A name like this one, which is then taken too."""
+    found = next(each for number in count(1) if (each := f"{name[:58]}{number if number > 1 else ''}") not in taken)
+    taken.add(found)
+    return found
+
+
+def nodes_of(scope: Scope) -> list[Node]:
+    """Those of its body, at any depth."""
+    return [node for top in scope.body for node in top.walk()]
 
 
 def declarations(scope: Scope, pattern: str) -> Iterator[tuple[str, ...]]:
@@ -126,6 +140,10 @@ class Names(Lookup):
 
     def declared_type(self, entity: Entity) -> str:
         return entity.type or self.implicit_type(entity.scope, entity.name)
+
+    def implicit_rules(self, scope: Scope) -> tuple[str, ...]:
+        """The implicit type for each letter."""
+        return tuple(self.implicit_type(scope, letter) for letter in ascii_lowercase)
 
     def numeric_type(self, entity: Entity) -> str:
         """With the number of its kind, where the declaration cannot be repeated."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from string import ascii_lowercase
@@ -17,9 +17,9 @@ from loopwright.outline.fortran.mentions import (
     in_directive,
     in_expression,
     in_head,
-    in_specifiers,
+    in_type,
 )
-from loopwright.outline.fortran.names import Meaning, Names, declarations, is_standard_function, is_variable
+from loopwright.outline.fortran.names import Meaning, Names, declarations, is_standard_function, is_variable, nodes_of
 from loopwright.outline.fortran.place import Place
 from loopwright.source.fortran.lines import Statement
 from loopwright.source.fortran.patterns import INSIDE, NAME, parts, split
@@ -64,15 +64,6 @@ def needs_of(place: Place, names: Names) -> Needs:
     search.code(place.site.nodes, place.home)
     search.procedures(0)
     return search.needs
-
-
-def in_type(text: str) -> list[Mention]:
-    found = parts(rf"\w+\*?{INSIDE}", text)
-    return in_specifiers(found[1]) if found else []
-
-
-def implicit_rules(names: Names, scope: Scope) -> tuple[str, ...]:
-    return tuple(names.implicit_type(scope, letter) for letter in ascii_lowercase)
 
 
 @dataclass(slots=True)
@@ -182,7 +173,7 @@ class _Search:
             if not self.names.implicit_type(scope, name):
                 raise Refusal(f"no declaration of '{name}' is found")
             return True
-        return any(mention.name == name for top in outer.body for node in top.walk() for mention in in_head(node))
+        return any(mention.name == name for node in nodes_of(outer) for mention in in_head(node))
 
     def _is_call(self, scope: Scope, mention: Mention) -> bool:
         path = self.names.path(scope, mention)
@@ -272,7 +263,7 @@ class _Search:
             body = meaning.entity.inner
             if not meaning.module:
                 self.needs = self._with_helper(name, body, depth)
-            elif body.sort == "function" and not any(map(_is_call_statement, _nodes(body))):
+            elif body.sort == "function" and not any(map(_is_call_statement, nodes_of(body))):
                 try:
                     self.needs = self._with_helper(name, body, depth)
                 except Refusal:
@@ -282,7 +273,7 @@ class _Search:
     def _keep_visible(self, function: Scope) -> None:
         """Generated code inlines it all the same, and then names what it shares with the region's scope."""
         home = self.place.home
-        for node in _nodes(function):
+        for node in nodes_of(function):
             for mention in in_head(node):
                 with suppress(Refusal):
                     entity = self.names.meaning(node.scope, mention.name).entity
@@ -297,14 +288,14 @@ class _Search:
         search = _Search(self.place, self.names, self.needs.copy())
         search.needs.helpers[body] = self._lines(body.head, body.end)
         search._declared(body, body.host)
-        search.code(list(_nodes(body)), body.host)
+        search.code(nodes_of(body), body.host)
         search.procedures(depth + 1)
         return search.needs
 
     def _why_not_copied(self, name: str, body: Scope, depth: int) -> str:
         assert body.host
-        rules, ours = (implicit_rules(self.names, scope) for scope in (body.host, self.place.unit))
-        scopes = {body, *(node.inner for node in _nodes(body))}
+        rules, ours = (self.names.implicit_rules(scope) for scope in (body.host, self.place.unit))
+        scopes = {body, *(node.inner for node in nodes_of(body))}
         entities = [entity for scope in scopes for entity in scope.entities.values()]
         if body.saves_all or any(e.has("save", "static") and not e.has("parameter") for e in entities):
             return "it has saved variables"
@@ -315,10 +306,6 @@ class _Search:
         if any(rules) and rules != ours and not body.implicit.keys() >= set(ascii_lowercase):
             return "its implicit types are not those of the region"
         return f"calls are nested more than {MAX_HELPER_DEPTH} deep" if depth > MAX_HELPER_DEPTH else ""
-
-
-def _nodes(scope: Scope) -> Iterator[Node]:
-    return (node for top in scope.body for node in top.walk())
 
 
 def _is_call_statement(node: Node) -> bool:

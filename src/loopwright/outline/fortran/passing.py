@@ -9,12 +9,12 @@ from loopwright.emit.fortran.expressions import type_name
 from loopwright.ir.errors import Refusal
 from loopwright.ir.types import Scalar
 from loopwright.outline.fortran.liveness import Liveness, used_by_contained
-from loopwright.outline.fortran.mentions import Mention, Role, in_expression, in_head
-from loopwright.outline.fortran.names import Meaning, Names, is_intent_in, is_variable
-from loopwright.outline.fortran.needs import Needs, in_type
+from loopwright.outline.fortran.mentions import Mention, Role, in_expression, in_head, in_type
+from loopwright.outline.fortran.names import Meaning, Names, is_intent_in, is_variable, unused
+from loopwright.outline.fortran.needs import Needs
 from loopwright.outline.fortran.place import Place, counters
 from loopwright.outline.fortran.records import Records
-from loopwright.outline.fortran.specification import Declaration, unused
+from loopwright.outline.fortran.specification import Declaration
 from loopwright.outline.fortran.storage import block_of, laid_out_with
 from loopwright.source.fortran import designators
 from loopwright.source.fortran.frame import Frame, Translation

@@ -8,6 +8,7 @@ from functools import cached_property
 
 from loopwright.ir.errors import Refusal
 from loopwright.outline.fortran.mentions import Role, directives_of, in_directive, in_head
+from loopwright.outline.fortran.names import nodes_of
 from loopwright.source.fortran.conditions import branch_of
 from loopwright.source.fortran.directives import Directive
 from loopwright.source.fortran.files import File
@@ -80,7 +81,7 @@ class Place:
     def outside(self) -> list[Node]:
         """The other nodes of its procedure."""
         own = set(self.site.nodes)
-        return [node for top in self.unit.body for node in top.walk() if node not in own]
+        return [node for node in nodes_of(self.unit) if node not in own]
 
     @property
     def in_pure_unit(self) -> bool:

@@ -13,12 +13,12 @@ from loopwright.outline.fortran import macros, storage
 from loopwright.outline.fortran.jumps import formats, labels_in, leaving, targets
 from loopwright.outline.fortran.liveness import liveness
 from loopwright.outline.fortran.mentions import directives_of
-from loopwright.outline.fortran.names import Names, is_variable
+from loopwright.outline.fortran.names import Names, is_variable, unused
 from loopwright.outline.fortran.needs import Needs, needs_of
 from loopwright.outline.fortran.passing import Argument, Passing, passing
 from loopwright.outline.fortran.place import Place
 from loopwright.outline.fortran.records import Records
-from loopwright.outline.fortran.specification import Declaration, Specification, unused
+from loopwright.outline.fortran.specification import Declaration, Specification
 from loopwright.outline.fortran.subroutine import Exits, Subroutine
 from loopwright.outline.fortran.text import Writer, listed
 from loopwright.source.fortran.conditions import branch_of, conditions
@@ -131,12 +131,13 @@ class Outlining:
         for name, entity in plan.declared.items():
             found.stands_for(entity, name)
         formulas = []
-        for name, meaning in needs.named.items():
-            if (entity_ := meaning.entity) and entity_.inner in needs.helpers:
-                found.stands_for(entity_, name)
-            elif entity_ and entity_.scope.formulas.get(name) in needs.formulas and not is_variable(entity_):
-                found.stands_for(entity_, name)
-                formulas.append(Declaration(name, entity_.scope, self.names.declared_type(entity_)))
+        entities = {name: meaning.entity for name, meaning in needs.named.items() if meaning.entity}
+        for name, entity in entities.items():
+            if entity.inner in needs.helpers:
+                found.stands_for(entity, name)
+            elif entity.scope.formulas.get(name) in needs.formulas and not is_variable(entity):
+                found.stands_for(entity, name)
+                formulas.append(Declaration(name, entity.scope, self.names.declared_type(entity)))
         found.imply(self.place.unit)
         for name, meaning in needs.named.items():
             found.provide(name, meaning)

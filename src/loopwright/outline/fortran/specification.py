@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import count, groupby
+from itertools import groupby
 from string import ascii_lowercase
 
 from loopwright.emit.fortran.lines import indented
 from loopwright.ir.errors import Refusal
-from loopwright.outline.fortran.mentions import Mention, in_expression
-from loopwright.outline.fortran.names import Meaning, Names, declaring_node, is_variable
-from loopwright.outline.fortran.needs import implicit_rules, in_type
+from loopwright.outline.fortran.mentions import Mention, in_expression, in_type
+from loopwright.outline.fortran.names import Meaning, Names, declaring_node, is_variable, unused
 from loopwright.outline.fortran.records import Records
 from loopwright.outline.fortran.text import listed, spaced, with_strings
 from loopwright.source.fortran.declarations import declare
@@ -31,13 +30,6 @@ class Declaration:
     attributes: tuple[str, ...] = ()
     bounds: tuple[str, ...] = ()
     interface: Entity | None = None
-
-
-def unused(name: str, taken: set[str]) -> str:
-    """A name like this one, which is then taken too."""
-    found = next(each for number in count(1) if (each := f"{name[:58]}{number if number > 1 else ''}") not in taken)
-    taken.add(found)
-    return found
 
 
 @dataclass(slots=True)
@@ -77,7 +69,7 @@ class Specification:
 
     def imply(self, scope: Scope) -> None:
         """Take over a scope's implicit types."""
-        rules = implicit_rules(self.names, scope)
+        rules = self.names.implicit_rules(scope)
         if not any(rules):
             self._implicit.append("implicit none")
             return
