@@ -7,7 +7,7 @@ import pytest
 from support.nests import AVX2, Program
 from support.project import ANY_VARIANT_WINS, Project
 
-from loopwright.recipes.automatic.reuse import is_short
+from loopwright.recipes.automatic.trips import is_short
 from loopwright.report.explain import explanation, explanation_text
 from loopwright.search import first_guess, sample
 from loopwright.transform.nest import Parallel, Vectorize, loops

@@ -7,8 +7,9 @@ from loopwright.ir.expr import COMPARISONS, Binary, Call, Element, Select, Var
 from loopwright.ir.stmt import Assign, Body, Declare, If, Stmt, While
 from loopwright.ir.types import INDEX, INT, Kind, Scalar
 from loopwright.ir.walk import Node, children, find, names_in, rewrite, walk
-from loopwright.recipes.automatic.contractions.finding import trips
 from loopwright.recipes.automatic.reuse import Stride, stride
+from loopwright.recipes.automatic.shapes import code_of, working
+from loopwright.recipes.automatic.trips import leaf_trips
 from loopwright.recipes.automatic.way import Improve, Opening, Way
 from loopwright.search import Chooser
 from loopwright.steps import unroll_fully
@@ -50,12 +51,12 @@ def _take(nest: Nest, name: str, choose: Chooser, _: Improve) -> Nest:
     nest = plan.nest
     for short in plan.short:
         nest = unroll_fully(nest, short)
-    code, is_narrow = _code(_working(nest, plan.lane)), _fits_half_words(nest, plan.lane)
+    code, is_narrow = code_of(working(nest, plan.lane)), _fits_half_words(nest, plan.lane)
     most = max(2, nest.context.target.vector_bytes // (HALF_WORD.size if is_narrow else _widest(code)))
     why = "they fill a vector with the widest type that is computed with"
     lanes = choose.one_of("lanes", sorted({max(2, most // 2), most}), first=most, why=why)
     inside = nest.leaves_in(plan.lane)
-    streams = (e for e in find(_code(inside), Element) if not nest.model.arrays[e.array].temporary)
+    streams = (e for e in find(code_of(inside), Element) if not nest.model.arrays[e.array].temporary)
     is_repeated = any(loop.name not in plan.short for loop, _ in loops(nest.loop(plan.lane).body))
     if not is_repeated and all(stride(e, plan.lane) in (Stride.NONE, Stride.UNIT) for e in streams):
         return _along_rows(nest, plan.lane, lanes, code, choose)
@@ -75,7 +76,7 @@ def _along_rows(nest: Nest, lane: str, lanes: int, code: Body, choose: Chooser) 
 
 def _plan(nest: Nest, name: str) -> _Plan | None:
     """The innermost long loop if its iterations are independent, or else the one around it."""
-    if not any(map(_is_costly, walk(_code(nest.leaves_in(name))))):
+    if not any(map(_is_costly, walk(code_of(nest.leaves_in(name))))):
         return None
     short = tuple(loop.name for loop, _ in loops([nest.loop(name)]) if _is_short(nest, loop.name))
     long = [loop.name for loop in band(nest.loop(name)) if loop.name not in short]
@@ -91,7 +92,7 @@ def _plan(nest: Nest, name: str) -> _Plan | None:
 
 
 def _is_short(nest: Nest, name: str) -> bool:
-    return all((trips(nest, leaf, name) or MAX_SHORT + 1) <= MAX_SHORT for leaf, _ in nest.leaves_in(name))
+    return all((leaf_trips(nest, leaf, name) or MAX_SHORT + 1) <= MAX_SHORT for leaf, _ in nest.leaves_in(name))
 
 
 def _is_costly(node: Node) -> bool:
@@ -106,7 +107,7 @@ def _fits_half_words(nest: Nest, lane: str) -> bool:
     def written_out(nodes: Sequence[Loop | Leaf]) -> Iterator[Stmt]:
         for node in nodes:
             if isinstance(node, Loop):
-                count = max(trips(nest, leaf, node.name) or 1 for leaf, _ in nest.leaves_in(node.name))
+                count = max(leaf_trips(nest, leaf, node.name) or 1 for leaf, _ in nest.leaves_in(node.name))
                 yield from tuple(written_out(node.body)) * count
             elif not node.statement.keeps_last_value:
                 yield from node.here(node.statement.body)
@@ -120,7 +121,7 @@ def _fits_half_words(nest: Nest, lane: str) -> bool:
     if nest.context.portable or not all(_is_short(nest, name) for name in inner):
         return False
     arrays, own = nest.model.arrays, dict[str, Var]()
-    elements = [e for e in find(_code(_working(nest, lane)), Element) if not arrays[e.array].temporary]
+    elements = [e for e in find(code_of(working(nest, lane)), Element) if not arrays[e.array].temporary]
     if any(stride(e, lane) not in (Stride.NONE, Stride.UNIT) or _bytes(e) > HALF_WORD.size for e in elements):
         return False
     body = rewrite(tuple(written_out(nest.loop(lane).body)), as_lowered)
@@ -138,10 +139,10 @@ def _bytes(element: Element) -> int:
 
 def _judged(nest: Nest, lane: str, repeats: Sequence[str]) -> Opening | None:
     """`repeats` are the long loops inside, which all lanes would have to take together."""
-    inside = _working(nest, lane)
+    inside = working(nest, lane)
     depth = max((len(set(path) & set(repeats)) for _, path in inside), default=0)
     busy = [(leaf, path) for leaf, path in inside if len(set(path) & set(repeats)) == depth]
-    code, portable = _code(busy), nest.context.portable
+    code, portable = code_of(busy), nest.context.portable
     streams = [e for e in find(code, Element) if not nest.model.arrays[e.array].temporary and lane in names_in(e)]
     if sum(1 for _ in walk(code)) > MAX_NODES or not all(has_vector_form(e.type) for e in _stored(nest, busy)):
         return None
@@ -192,20 +193,12 @@ def _is_mostly_scattered(code: Body, streams: Sequence[Element], lane: str) -> b
     return bool(apart) and OPERATIONS_FOR_A_MOVE * len(apart) >= sum(map(_is_real, find(code, Binary)))
 
 
-def _working(nest: Nest, name: str) -> list[Placed]:
-    return [placed for placed in nest.leaves_in(name) if not placed[0].statement.keeps_last_value]
-
-
 def _divides(operation: Binary) -> bool:
     return operation.op == "/" and _is_real(operation)
 
 
 def _is_real(operation: Binary) -> bool:
     return isinstance(operation.type, Scalar) and operation.type.kind is Kind.REAL
-
-
-def _code(inside: Sequence[Placed]) -> Body:
-    return tuple(statement for leaf, _ in inside for statement in leaf.here(leaf.statement.body))
 
 
 def _stored(nest: Nest, inside: Sequence[Placed]) -> Iterator[Element]:

@@ -10,9 +10,11 @@ from loopwright.ir.errors import Refusal
 from loopwright.ir.expr import Element
 from loopwright.ir.walk import names_in
 from loopwright.recipes.automatic.parts import apart, useful_cuts
-from loopwright.recipes.automatic.reuse import Stride, is_brief, memory_accesses, stride, widest
+from loopwright.recipes.automatic.reuse import Stride, memory_accesses, stride, widest
+from loopwright.recipes.automatic.shapes import is_perfect, loop_names
 from loopwright.recipes.automatic.storage import with_free_storage
-from loopwright.recipes.automatic.way import is_perfect, loop_names
+from loopwright.recipes.automatic.trips import is_brief
+from loopwright.recipes.automatic.way import for_work_from
 from loopwright.search import Chooser, first_guess
 from loopwright.transform import reorder
 from loopwright.transform.grid import is_on_gpu
@@ -44,7 +46,7 @@ def on_gpu(nest: Nest, choose: Chooser) -> Nest:
         has_sum = any(regroup(nest.model, array) is not nest.model for array in nest.model.arrays)
         way_out = "a sum across threads needs --reassociate" if has_sum else None
         raise Refusal("no loop has iterations that could all run at once on a GPU", nest.model.span, way_out)
-    return replace(nest, least_work=max(nest.least_work, WORK_FOR_A_GPU))
+    return for_work_from(nest, WORK_FOR_A_GPU)
 
 
 def _mapped(nest: Nest, name: str, choose: Chooser) -> Nest:

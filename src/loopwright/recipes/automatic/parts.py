@@ -3,7 +3,8 @@
 from loopwright.recipes.automatic.contractions.finding import is_contraction
 from loopwright.recipes.automatic.reuse import best_innermost
 from loopwright.recipes.automatic.rows.rule import in_rows
-from loopwright.recipes.automatic.way import Improve, Opening, Way, deepest, is_chain, is_perfect
+from loopwright.recipes.automatic.shapes import deepest, is_chain, is_perfect, temporaries
+from loopwright.recipes.automatic.way import Improve, Opening, Way
 from loopwright.search import Chooser
 from loopwright.transform.nest import Nest, leaves, loops
 from loopwright.transform.reorder import cuts, distribute, sink
@@ -19,10 +20,10 @@ def apart(nest: Nest, name: str) -> tuple[Nest, list[str]]:
 def useful_cuts(nest: Nest, name: str) -> list[int]:
     """Cuts between statements in different loops that need no temporary to grow."""
     inside = list(leaves([nest.loop(name)]))
-    temporaries = [{a for a in leaf.statement.arrays if nest.model.arrays[a].temporary} for leaf, _ in inside]
+    used = [temporaries(nest, placed) for placed in inside]
 
     def is_free(position: int) -> bool:
-        passed_on = set().union(*temporaries[:position]) & set().union(*temporaries[position:])
+        passed_on = set().union(*used[:position]) & set().union(*used[position:])
         return inside[position - 1][1] != inside[position][1] and not passed_on
 
     free = [position for position in range(1, len(inside)) if is_free(position)]

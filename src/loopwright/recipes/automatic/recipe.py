@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 
 from loopwright.ir.errors import Refusal
 from loopwright.recipes.automatic import gpu
@@ -14,14 +13,14 @@ from loopwright.recipes.automatic.parts import DISTRIBUTE, SINK
 from loopwright.recipes.automatic.passes.fusion import with_fused_passes
 from loopwright.recipes.automatic.passes.rule import PASSES
 from loopwright.recipes.automatic.pieces.rule import PIECES
-from loopwright.recipes.automatic.reuse import is_rearranged
 from loopwright.recipes.automatic.rows.rule import in_rows
+from loopwright.recipes.automatic.shapes import is_perfect, is_rearranged, loop_names
 from loopwright.recipes.automatic.storage import is_as_written, with_free_storage
 from loopwright.recipes.automatic.sweeps.stencils import TIME_TILES
 from loopwright.recipes.automatic.sweeps.waves import WAVES
 from loopwright.recipes.automatic.threads.rule import on_threads
 from loopwright.recipes.automatic.versions.rule import has_versions, in_versions
-from loopwright.recipes.automatic.way import Opening, Way, is_perfect, loop_names
+from loopwright.recipes.automatic.way import Opening, Way, for_work_from
 from loopwright.search import Chooser
 from loopwright.transform.lowering.teams import INSTANCES_IN_ROW
 from loopwright.transform.nest import Copy, Loop, Nest, Parallel, Unroll, Vectorize, loops
@@ -56,9 +55,9 @@ def with_threshold(nest: Nest) -> Nest:
     marks = [mark for loop, _ in loops(nest.tree) for mark in loop.marks]
     if any(isinstance(mark, Parallel) for mark in marks):
         each = INSTANCES_IN_ROW if any(statement.has_loop for statement in nest.model.statements) else 1
-        return replace(nest, least_work=max(nest.least_work, WORK_FOR_THREADS // each))
+        return for_work_from(nest, WORK_FOR_THREADS // each)
     if nest.model.inspects or any(isinstance(mark, Copy) and not mark.registers for mark in marks):
-        return replace(nest, least_work=max(nest.least_work, WORK_FOR_BUFFERS))
+        return for_work_from(nest, WORK_FOR_BUFFERS)
     return nest
 
 

@@ -2,21 +2,20 @@
 
 from collections.abc import Sequence
 from enum import Enum
-from itertools import dropwhile, pairwise
+from itertools import dropwhile
 
-from loopwright.analysis.formula import equal, every, some
 from loopwright.analysis.strides import address_step
 from loopwright.ir.affine import Affine
 from loopwright.ir.build import ONE, constant
 from loopwright.ir.expr import Element, Member
 from loopwright.ir.types import Scalar
 from loopwright.ir.walk import names_in
+from loopwright.recipes.automatic.shapes import busiest
+from loopwright.recipes.automatic.trips import is_short as is_short
 from loopwright.transform.legality import Placed
-from loopwright.transform.lowering.tree import constant_range
-from loopwright.transform.nest import Leaf, Nest, loops
+from loopwright.transform.nest import Nest, loops
 
 SHORT_STRIDE = 4
-FEW_TRIPS = 16
 # Starting a short inner loop over and over costs more than a short stride, and less than a long one.
 COST_OF_FEW_TRIPS = 4
 
@@ -57,13 +56,6 @@ def run_time_stride(nest: Nest, element: Element, loop: str) -> str | None:
     return None if is_size or any(other and constant(other) for other in others) else name
 
 
-def busiest(inside: Sequence[Placed]) -> list[Leaf]:
-    """Without the statements that were sunk into the loops, or that only keep a last value."""
-    working = [leaf for leaf, _ in inside if not leaf.statement.keeps_last_value] or [leaf for leaf, _ in inside]
-    deepest = max(len(leaf.statement.counters) for leaf in working)
-    return [leaf for leaf in working if len(leaf.statement.counters) == deepest]
-
-
 def memory_accesses(nest: Nest, inside: Sequence[Placed]) -> list[tuple[Element, bool]]:
     """What the deepest statements use outside temporaries, in terms of the loops, and whether it is written."""
     found = (
@@ -73,46 +65,6 @@ def memory_accesses(nest: Nest, inside: Sequence[Placed]) -> list[tuple[Element,
         if not nest.model.arrays[access.element.array].temporary
     )
     return list(dict.fromkeys(found))
-
-
-def is_short(nest: Nest, loop: str) -> bool:
-    """The marker calls all the source's loops short that this one was made from."""
-    if not nest.context.short:
-        return False
-    moved = (c for leaf, _ in nest.leaves_in(loop) for c, value in leaf.binding.items() if loop in value.names)
-    names = {nest.model.counted_by[counter] for counter in moved if counter in nest.model.counted_by}
-    return bool(names) and names <= nest.context.short
-
-
-def most_trips(nest: Nest, loop: str) -> int | None:
-    """In this build, where macros have values. None if only the run can tell."""
-    sizes = every(equal(size.name, size.value) for size in nest.model.sizes.values() if size.value is not None)
-    runs = some(dict.fromkeys(leaf.domain for leaf, _ in nest.leaves_in(loop))) & sizes & nest.known
-    values = constant_range(Affine.of(loop), runs)
-    return None if values is None else values.stop - values.start
-
-
-def is_brief(nest: Nest, loop: str) -> bool:
-    """It is called short, or has few iterations."""
-    return is_short(nest, loop) or (most_trips(nest, loop) or FEW_TRIPS) < FEW_TRIPS
-
-
-def is_rearranged(nest: Nest, name: str) -> bool:
-    """Earlier steps have tiled the loops from `name` inwards, or taken them out of the source's order.
-
-    Loops that were turned in order to be fused do not count.
-    """
-    inside = nest.leaves_in(name)
-    working = busiest(inside)
-    is_fused = len({leaf.statement.counters[: len(nest.around(name)) + 1] for leaf in working}) > 1
-    for leaf, path in ((leaf, path) for leaf, path in inside if leaf in working):
-        moved = (
-            [d for d, value in enumerate(leaf.counters) if loop in value.names] for loop in path[path.index(name) :]
-        )
-        steps = [inner - outer for outer, inner in pairwise(depths[0] for depths in moved if depths)]
-        if any(step == 0 or (step < 0 and not is_fused) for step in steps):
-            return True
-    return False
 
 
 def cost(nest: Nest, accesses: Sequence[tuple[Element, bool]], loop: str) -> int:
@@ -144,3 +96,8 @@ def widest(inside: Sequence[Placed]) -> int:
     """The bytes of the largest type that the statements compute with."""
     types = (element.type for leaf, _ in inside for element in leaf.statement.elements)
     return max((max(of.size, 4) for of in types if isinstance(of, Scalar)), default=8)
+
+
+def lanes_in_vector(nest: Nest, inside: Sequence[Placed]) -> int:
+    """For the `widest` type, and at least two."""
+    return max(2, nest.context.target.vector_bytes // widest(inside))

@@ -1,11 +1,12 @@
 """What a rule that takes a loop as a whole looks like to the automatic recipe."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
+from loopwright.recipes.automatic.shapes import is_perfect as is_perfect
+from loopwright.recipes.automatic.shapes import loop_names as loop_names
 from loopwright.search import Chooser
-from loopwright.transform.legality import Placed
-from loopwright.transform.nest import Loop, Nest, Node, band, loops
+from loopwright.transform.nest import Nest
 
 Improve = Callable[[Nest, str, Chooser], Nest]
 """The automatic recipe for one loop, to which a rule can hand the parts that it has made."""
@@ -31,20 +32,6 @@ class Way:
     take: Callable[[Nest, str, Chooser, Improve], Nest]
 
 
-def loop_names(nodes: Sequence[Node]) -> list[str]:
-    return [node.name for node in nodes if isinstance(node, Loop)]
-
-
-def is_perfect(loop: Loop) -> bool:
-    return not loop_names(band(loop)[-1].body)
-
-
-def is_chain(loop: Loop) -> bool:
-    """No loop in it holds two loops."""
-    return all(len(loop_names(inner.body)) <= 1 for inner, _ in loops([loop]))
-
-
-def deepest(nest: Nest, name: str) -> list[Placed]:
-    inside = nest.leaves_in(name)
-    depth = max(len(path) for _, path in inside)
-    return [(leaf, path) for leaf, path in inside if len(path) == depth]
+def for_work_from(nest: Nest, instances: int) -> Nest:
+    """With fewer instances than these, the original runs."""
+    return replace(nest, least_work=max(nest.least_work, instances))

@@ -3,13 +3,11 @@
 from dataclasses import dataclass
 from functools import lru_cache
 
-from loopwright.analysis.formula import equal, every
-from loopwright.ir.affine import Affine
 from loopwright.ir.expr import Element
 from loopwright.ir.walk import names_in
-from loopwright.recipes.automatic.reuse import Stride, is_short, stride
+from loopwright.recipes.automatic.reuse import Stride, stride
+from loopwright.recipes.automatic.trips import is_short, leaf_trips
 from loopwright.transform.legality import Placed
-from loopwright.transform.lowering.tree import constant_range
 from loopwright.transform.lowering.vectors.loop import has_vector_form
 from loopwright.transform.nest import Leaf, Nest, Path
 from loopwright.transform.rewrites.updates import as_assignment
@@ -68,18 +66,11 @@ def is_contraction(nest: Nest, name: str, placed: Placed) -> bool:
     return bool(roles_of(nest, name, placed))
 
 
-def trips(nest: Nest, leaf: Leaf, loop: str) -> int | None:
-    """The most iterations that the loop can have in this build, if that is known."""
-    macros = every(equal(size.name, size.value) for size in nest.model.sizes.values() if size.value is not None)
-    values = constant_range(Affine.of(loop), leaf.domain & nest.known & macros)
-    return len(values) if values else None
-
-
 def _is_passing(nest: Nest, leaf: Leaf, roles: Roles) -> bool:
     """A few terms that make a temporary, as a distance in space does, are not worth a buffer of such sums."""
     if not roles.row or len(roles.sums) > 1 or not nest.model.arrays[roles.result.array].temporary:
         return False
-    return (terms := trips(nest, leaf, roles.sums[0])) is not None and terms <= PASSING_TERMS
+    return (terms := leaf_trips(nest, leaf, roles.sums[0])) is not None and terms <= PASSING_TERMS
 
 
 @lru_cache(maxsize=1024)

@@ -6,6 +6,7 @@ from itertools import accumulate
 
 from loopwright.ir.walk import names_in
 from loopwright.recipes.automatic.contractions.finding import Roles, roles_of
+from loopwright.recipes.automatic.shapes import temporaries
 from loopwright.transform.legality import Placed, checked, depends
 from loopwright.transform.nest import Nest, Node, loops, map_leaves
 from loopwright.transform.reorder import distributed
@@ -30,10 +31,6 @@ def isolated(nest: Nest, name: str) -> tuple[Nest, list[str]]:
     split = checked(split, f"distribute({name})", nest.statements_in(name))
     parts = (each.name for each, outer in loops(split.tree) if outer == around)
     return split, [part for part in parts if part == name or part not in nest.names]
-
-
-def temporaries(nest: Nest, placed: Placed) -> set[str]:
-    return {array for array in placed[0].statement.arrays if nest.model.arrays[array].temporary}
 
 
 def _groups(nest: Nest, name: str, inside: Sequence[Placed]) -> list[list[Placed]]:

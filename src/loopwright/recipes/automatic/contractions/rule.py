@@ -17,13 +17,15 @@ from loopwright.ir.expr import Call
 from loopwright.ir.names import Names
 from loopwright.ir.types import is_integer
 from loopwright.ir.walk import find, names_in
-from loopwright.recipes.automatic.contractions.finding import Roles, is_contraction, roles_of, trips
-from loopwright.recipes.automatic.contractions.isolation import isolated, temporaries
+from loopwright.recipes.automatic.contractions.finding import Roles, is_contraction, roles_of
+from loopwright.recipes.automatic.contractions.isolation import isolated
 from loopwright.recipes.automatic.contractions.sizes import block_of, is_tiny
 from loopwright.recipes.automatic.contractions.tiles import Strips, along_columns, for_caches, packed
-from loopwright.recipes.automatic.reuse import Stride, is_short, stride, widest
+from loopwright.recipes.automatic.reuse import Stride, stride, widest
 from loopwright.recipes.automatic.rows.streams import calls_the_library
-from loopwright.recipes.automatic.way import Improve, Opening, Way, deepest, is_chain
+from loopwright.recipes.automatic.shapes import deepest, is_chain, temporaries
+from loopwright.recipes.automatic.trips import is_short, leaf_trips
+from loopwright.recipes.automatic.way import Improve, Opening, Way
 from loopwright.search import Chooser
 from loopwright.steps.versions import pinned
 from loopwright.transform.legality import Placed, checked
@@ -90,7 +92,7 @@ def in_blocks(nest: Nest, name: str, statement: Statement, choose: Chooser) -> N
         raise nest.refusal(f"{name} holds no sum with reused operands")
     why = "lanes run along the rows of the result, and the other loop reuses what they load"
     roles = ways[choose.one_of("block_loops", list(ways)[:6], first=next(iter(ways)), why=why)]
-    lengths = {loop: trips(nest, placed[0], loop) for loop in (*roles.block, *roles.sums)}
+    lengths = {loop: leaf_trips(nest, placed[0], loop) for loop in (*roles.block, *roles.sums)}
     block = block_of(placed[0], roles, lengths, widest([placed]), nest.context.target, choose)
     tiny = is_tiny(roles, lengths)
     nest = pinned(nest, placed[0].domain.names) if tiny else nest
@@ -167,7 +169,7 @@ def _wide_sizes(nest: Nest, name: str, placed: Placed, column: str) -> Formula |
     own = path[path.index(name) :]
     bounds = [c for piece in leaf.domain.pieces for c in piece if column in c.value.names]
     first = leaf.domain.minimum(Affine.of(column))
-    if first is None or trips(nest, leaf, column) or any(len(c.value.names & set(path)) > 1 for c in bounds):
+    if first is None or leaf_trips(nest, leaf, column) or any(len(c.value.names & set(path)) > 1 for c in bounds):
         return None
     return (leaf.domain & at_least(column, first + NARROW)).exists(own).given(leaf.domain.exists(own))
 

@@ -9,7 +9,8 @@ from loopwright.ir.expr import Binary, Element
 from loopwright.ir.walk import children, find, names_in
 from loopwright.recipes.automatic.contractions.finding import Roles
 from loopwright.recipes.automatic.contractions.sizes import COMPANIONS_IN_PANEL, Block, Trips, tiles_of
-from loopwright.recipes.automatic.reuse import Stride, is_short, stride
+from loopwright.recipes.automatic.reuse import Stride, stride
+from loopwright.recipes.automatic.trips import is_short
 from loopwright.search import Chooser
 from loopwright.transform.lowering.vectors.loop import has_vector_form
 from loopwright.transform.marks import pack

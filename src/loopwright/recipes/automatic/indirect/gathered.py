@@ -4,7 +4,8 @@ from loopwright.analysis.strides import address_step
 from loopwright.ir.build import ONE
 from loopwright.ir.expr import Element
 from loopwright.ir.walk import names_in
-from loopwright.recipes.automatic.reuse import is_short, widest
+from loopwright.recipes.automatic.reuse import lanes_in_vector
+from loopwright.recipes.automatic.trips import is_short
 from loopwright.search import Chooser
 from loopwright.transform.jamming import in_whole_strips
 from loopwright.transform.legality import checked
@@ -33,7 +34,7 @@ def summed_in_registers(nest: Nest, name: str, choose: Chooser) -> Nest:
     """Each block of results goes through all terms once. The columns that fill no vector keep the plain loops."""
     [(leaf, path)] = nest.leaves_in(name)
     statement, column, target = leaf.statement, path[-1], nest.context.target
-    most = max(2, target.vector_bytes // widest([(leaf, path)]))
+    most = lanes_in_vector(nest, [(leaf, path)])
     why = "rows are often short, and narrower vectors leave fewer columns over"
     lanes = choose.one_of(
         "lanes", [n for n in (2, 4, 8, 16) if n <= most], min(most, most * 32 // target.vector_bytes), why

@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 from loopwright.analysis.ragged import bare
 from loopwright.ir.build import ZERO
 from loopwright.ir.expr import Element
-from loopwright.ir.stmt import Body, For, While
+from loopwright.ir.stmt import For, While
 from loopwright.ir.walk import find, names_in
 from loopwright.recipes.automatic.indirect.compressed import along_loaded_rows, opening_for_rows
 from loopwright.recipes.automatic.indirect.gathered import is_sum_of_rows, summed_in_registers
 from loopwright.recipes.automatic.reuse import Stride, stride
-from loopwright.recipes.automatic.way import Improve, Opening, Way, is_chain, loop_names
+from loopwright.recipes.automatic.shapes import code_of, is_chain, loop_names, working
+from loopwright.recipes.automatic.way import Improve, Opening, Way
 from loopwright.search import Chooser
 from loopwright.transform.legality import Placed, carries, checked
 from loopwright.transform.lowering.runs import scattered_update
@@ -113,8 +114,7 @@ def _streams_indices(nest: Nest, name: str, innermost: str) -> bool:
 
 def _cuts(nest: Nest, loop: Loop) -> Iterator[Cut]:
     """The ways to run the loop in stages, or else those in its statements. Independent iterations need none."""
-    working = [leaf for leaf, _ in leaves([loop]) if not leaf.statement.keeps_last_value]
-    body: Body = tuple(line for leaf in working for line in leaf.here(leaf.statement.body))
+    body = code_of(working(nest, loop.name))
     candidates: list[For | While] = [*find(body, While)]
     if not candidates and carries(nest, loop.name):
         candidates = [For(loop.name, ZERO, ZERO, body)]

@@ -9,15 +9,15 @@ from itertools import product
 
 from loopwright.analysis.bounds import as_test
 from loopwright.analysis.dependences import dependences_by_pair, later
-from loopwright.analysis.formula import equal, every, less, some
+from loopwright.analysis.formula import every, less
 from loopwright.analysis.model import Model
 from loopwright.analysis.parameters import fall_back_unless
-from loopwright.ir.affine import Affine
 from loopwright.ir.expr import COMPARISONS, Binary, Element
 from loopwright.ir.stmt import Assign, Body
 from loopwright.ir.walk import find, names_in
-from loopwright.transform.legality import Placed, carries, pairs_in_loops, same_iteration
-from loopwright.transform.lowering.tree import constant_range
+from loopwright.recipes.automatic.shapes import code_of, working
+from loopwright.recipes.automatic.trips import runs_of, trips_within
+from loopwright.transform.legality import carries, pairs_in_loops, same_iteration
 from loopwright.transform.lowering.vectors.functions import has_vector_form
 from loopwright.transform.nest import Loop, Nest, Node, loops
 from loopwright.transform.rewrites.privatize import privatize
@@ -86,26 +86,19 @@ def sweeps(nest: Nest, nodes: Sequence[Node]) -> list[str]:
     return list(visit(nodes))
 
 
-def working(nest: Nest, name: str) -> list[Placed]:
-    return [(leaf, path) for leaf, path in nest.leaves_in(name) if not leaf.statement.keeps_last_value]
-
-
 def has_few_trips(nest: Nest, name: str) -> bool:
     return (trips(nest, name) or FEW_TRIPS + 1) <= FEW_TRIPS
 
 
 def trips(nest: Nest, name: str) -> int | None:
-    """The most iterations that the loop has, if this build's macros tell."""
-    today = every(equal(size.name, size.value) for size in nest.model.sizes.values() if size.value is not None)
-    runs = some(dict.fromkeys(leaf.domain for leaf, _ in nest.leaves_in(name)))
-    values = constant_range(Affine.of(name), runs & today)
-    return None if values is None else values.stop - values.start
+    """Unlike `most_trips`, it takes no notice of what the guards assume."""
+    return trips_within(nest, name, runs_of(nest, name))
 
 
 def _is_recurrence(nest: Nest, name: str) -> bool:
     """It computes with what an earlier iteration has stored, other than to gather a sum or a maximum."""
     inside, around = working(nest, name), nest.around(name)
-    body = tuple(line for leaf, _ in inside for line in leaf.here(leaf.statement.body))
+    body = code_of(inside)
     by_pair, onwards = dependences_by_pair(nest.model.statements), same_iteration(around) & less(name, later(name))
     return any(
         dependence.kind == "flow"

@@ -1,15 +1,16 @@
 """The rule for recurrences: each lane of a vector runs one of many independent chains."""
 
 from contextlib import suppress
-from dataclasses import replace
 
 from loopwright.analysis.model import Statement
 from loopwright.ir.errors import Refusal
 from loopwright.ir.expr import Element
 from loopwright.ir.walk import names_in
-from loopwright.recipes.automatic.lanes.recurrences import has_few_trips, lane_loops, sweeps, trips, working
-from loopwright.recipes.automatic.reuse import Stride, is_short, stride, widest
-from loopwright.recipes.automatic.way import Improve, Opening, Way
+from loopwright.recipes.automatic.lanes.recurrences import has_few_trips, lane_loops, sweeps, trips
+from loopwright.recipes.automatic.reuse import Stride, stride, widest
+from loopwright.recipes.automatic.shapes import working
+from loopwright.recipes.automatic.trips import is_short
+from loopwright.recipes.automatic.way import Improve, Opening, Way, for_work_from
 from loopwright.search import Chooser
 from loopwright.steps import unroll_fully
 from loopwright.transform.abreast import abreast
@@ -41,7 +42,7 @@ def _take(nest: Nest, name: str, choose: Chooser, _: Improve) -> Nest:
     for statement, element in _reused_rows(nest, lane).values():
         with suppress(Refusal):
             nest = pack(marked(nest, lane, Layout(element.array, (lane,))), lane, statement, element)
-    return replace(nest, least_work=max(nest.least_work, LEAST_WORK))
+    return for_work_from(nest, LEAST_WORK)
 
 
 def _lane_loop(nest: Nest, name: str, choose: Chooser) -> str:

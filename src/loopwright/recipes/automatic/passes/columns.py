@@ -2,8 +2,10 @@
 
 from itertools import pairwise
 
-from loopwright.recipes.automatic.reuse import best_innermost, is_brief, widest
-from loopwright.recipes.automatic.way import Improve, loop_names
+from loopwright.recipes.automatic.reuse import best_innermost, widest
+from loopwright.recipes.automatic.shapes import loop_names
+from loopwright.recipes.automatic.trips import is_brief
+from loopwright.recipes.automatic.way import Improve
 from loopwright.search import Chooser
 from loopwright.transform.nest import Nest
 from loopwright.transform.reorder import distribute, strip_mined

@@ -12,9 +12,10 @@ from loopwright.ir.errors import Refusal
 from loopwright.ir.expr import Element
 from loopwright.ir.walk import names_in
 from loopwright.recipes.automatic.passes.columns import each_pass_apart
-from loopwright.recipes.automatic.reuse import best_innermost, is_brief
+from loopwright.recipes.automatic.reuse import best_innermost
 from loopwright.recipes.automatic.rows.streams import is_plain
-from loopwright.recipes.automatic.way import deepest, is_perfect, loop_names
+from loopwright.recipes.automatic.shapes import deepest, is_perfect, loop_names
+from loopwright.recipes.automatic.trips import is_brief
 from loopwright.search import Chooser
 from loopwright.transform.legality import Placed, carries, checked, depends, pairs_in_loops, same_iteration
 from loopwright.transform.nest import Loop, Nest, Node, Path, band, leaves, loops, map_leaves
@@ -64,7 +65,7 @@ def _streamed(nest: Nest, name: str) -> set[tuple[str, int]]:
         own, together = set(path[path.index(name) :]), [placed for placed in working if placed[1] == path]
         elements = {leaf.here(element) for leaf, _ in together for element in leaf.statement.elements}
         streams = {e.array for e in elements if _visits_once(e, own) and not nest.model.arrays[e.array].temporary}
-        if not streams or not _has_no_recurrence(nest, together):
+        if not streams or not _has_no_recurrence(together):
             return set()
         found |= {(array, len(own)) for array in streams}
     return found
@@ -75,7 +76,7 @@ def _visits_once(element: Element, own: set[str]) -> bool:
     return sorted(map(sorted, moving)) == [[name] for name in sorted(own)]
 
 
-def _has_no_recurrence(nest: Nest, together: Sequence[Placed]) -> bool:
+def _has_no_recurrence(together: Sequence[Placed]) -> bool:
     """One iteration passes nothing to the next but sums, which nothing else in the loop reads."""
     inner = together[0][1][-1]
     uses = [(leaf, leaf.here(a.element), a.written) for leaf, _ in together for a in leaf.statement.accesses]

@@ -14,9 +14,10 @@ from loopwright.ir.names import Names
 from loopwright.ir.walk import names_in
 from loopwright.recipes.automatic.passes.columns import each_pass_apart, passes_in
 from loopwright.recipes.automatic.passes.fusion import head_start
-from loopwright.recipes.automatic.reuse import widest
+from loopwright.recipes.automatic.reuse import lanes_in_vector
 from loopwright.recipes.automatic.rows.streams import is_plain, promoted, sums_in
-from loopwright.recipes.automatic.way import Improve, loop_names
+from loopwright.recipes.automatic.shapes import loop_names
+from loopwright.recipes.automatic.way import Improve
 from loopwright.search import Chooser, first_guess
 from loopwright.transform.jamming import where
 from loopwright.transform.legality import carries, checked
@@ -46,10 +47,9 @@ def _stores_to_matrix(nest: Nest, name: str, inner: str) -> list[tuple[Statement
 
 def in_panels(nest: Nest, name: str, lines: str, choose: Chooser, improve: Improve) -> Nest:
     """The steps before a panel run on a packed copy of it, one line to a lane. Its own steps are a small part."""
-    target = nest.context.target
-    lanes = max(2, target.vector_bytes // widest(nest.leaves_in(lines)))
+    lanes = lanes_in_vector(nest, nest.leaves_in(lines))
     why = "the sums of two steps then fill half of the registers"
-    vectors = choose.one_of("panel_vectors", [1, 2, 4, 8], target.vector_registers // 4, why)
+    vectors = choose.one_of("panel_vectors", [1, 2, 4, 8], nest.context.target.vector_registers // 4, why)
     summing, updating = passes_in(nest, lines)
     [matrix, *_] = _stores_to_matrix(nest, name, updating)
     nest, own = _panels_outermost(nest, name, lines, vectors * lanes)

@@ -13,7 +13,8 @@ from loopwright.recipes.automatic.rows.bands import choose_rows, rows_wanted, st
 from loopwright.recipes.automatic.rows.rule import in_rows
 from loopwright.recipes.automatic.rows.streams import stores_along, sums_in, with_edge_sums_held
 from loopwright.recipes.automatic.rows.sums import with_sums_in_lanes
-from loopwright.recipes.automatic.way import Improve, Opening, Way, is_perfect, loop_names
+from loopwright.recipes.automatic.shapes import is_perfect, loop_names
+from loopwright.recipes.automatic.way import Improve, Opening, Way
 from loopwright.search import Chooser
 from loopwright.transform.jamming import jam_rows
 from loopwright.transform.legality import checked

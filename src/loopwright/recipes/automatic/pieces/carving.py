@@ -16,8 +16,8 @@ from loopwright.ir.errors import Refusal
 from loopwright.ir.names import Names
 from loopwright.ir.walk import names_in
 from loopwright.recipes.automatic.contractions.rule import in_blocks
-from loopwright.recipes.automatic.reuse import widest
-from loopwright.recipes.automatic.way import loop_names
+from loopwright.recipes.automatic.reuse import lanes_in_vector
+from loopwright.recipes.automatic.shapes import loop_names
 from loopwright.search import Chooser, replay
 from loopwright.transform.legality import checked
 from loopwright.transform.lowering.vectors.loop import has_vector_form
@@ -103,7 +103,7 @@ def packed(inside: Iterable[Leaf], along: str, reused: str) -> list[Mark]:
 
 
 def lanes_of(nest: Nest, inside: Iterable[Leaf]) -> int:
-    return max(2, nest.context.target.vector_bytes // widest([(leaf, ()) for leaf in inside]))
+    return lanes_in_vector(nest, [(leaf, ()) for leaf in inside])
 
 
 def extent(inside: Sequence[Leaf], axis: str, axes: Sequence[str]) -> tuple[Affine, Affine]:

@@ -23,6 +23,7 @@ from loopwright.recipes.automatic.pieces.carving import (
     packed,
     with_products,
 )
+from loopwright.recipes.automatic.way import for_work_from
 from loopwright.search import Chooser
 from loopwright.transform.nest import Leaf, Mark, Nest, Unroll, Vectorize
 from loopwright.transform.rewrites.regrid import Axes
@@ -47,7 +48,7 @@ def in_tiles_of_steps(nest: Nest, axes: Axes, streams: bool, choose: Chooser) ->
     pieces = nested([tiles], [*(() if axes.free else tile.square()), *borders, *beyond])
     nest, tiles = carved(nest, axes.places[0], pieces, f"pieces({depth} steps)")
     if streams and not axes.free:
-        nest = replace(nest, least_work=max(nest.least_work, (depth + LEAST_BEYOND) ** 3))
+        nest = for_work_from(nest, (depth + LEAST_BEYOND) ** 3)
     return with_products(nest, tiles, len(beyond), choose, {"depth": depth})
 
 

@@ -10,8 +10,10 @@ from loopwright.recipes.automatic.pieces.closures import around_pivots
 from loopwright.recipes.automatic.pieces.eliminations import in_tiles_of_steps
 from loopwright.recipes.automatic.pieces.intervals import in_tiles_of_results
 from loopwright.recipes.automatic.pieces.solves import in_strips, side_by_side
-from loopwright.recipes.automatic.reuse import Stride, is_short, stride
-from loopwright.recipes.automatic.way import Improve, Opening, Way, deepest
+from loopwright.recipes.automatic.reuse import Stride, stride
+from loopwright.recipes.automatic.shapes import deepest
+from loopwright.recipes.automatic.trips import is_short
+from loopwright.recipes.automatic.way import Improve, Opening, Way
 from loopwright.search import Chooser
 from loopwright.transform.lowering.tree import constant_range
 from loopwright.transform.nest import Leaf, Nest, Path, map_leaves

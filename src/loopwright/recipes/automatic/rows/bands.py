@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from loopwright.ir.expr import Element
 from loopwright.ir.types import Scalar, is_integer
 from loopwright.ir.walk import names_in, walk
-from loopwright.recipes.automatic.reuse import busiest, is_brief, most_trips
 from loopwright.recipes.automatic.rows.streams import (
     calls_the_library,
     in_vectors,
@@ -15,6 +14,8 @@ from loopwright.recipes.automatic.rows.streams import (
     sums_in,
     with_scalar_sums,
 )
+from loopwright.recipes.automatic.shapes import busiest
+from loopwright.recipes.automatic.trips import is_brief, most_trips
 from loopwright.recipes.automatic.way import Opening
 from loopwright.search import Chooser
 from loopwright.transform.legality import carries
@@ -28,12 +29,6 @@ MAX_ROWS = 12
 
 def room_for_copies(nest: Nest, name: str) -> int:
     return MAX_NODES_WRITTEN_OUT // sum(1 for leaf, _ in nest.leaves_in(name) for _ in walk(leaf.statement.body))
-
-
-def is_box(nest: Nest, outer: str, inner: str) -> bool:
-    """All rows are as long as each other."""
-    constraints = (c for leaf, _ in nest.leaves_in(inner) for piece in leaf.domain.pieces for c in piece)
-    return not any({outer, inner} <= constraint.value.names for constraint in constraints)
 
 
 def rows_wanted(nest: Nest, outer: str, inners: Sequence[str]) -> tuple[int, str]:

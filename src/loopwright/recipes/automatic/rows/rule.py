@@ -7,17 +7,8 @@ from loopwright.analysis.formula import some
 from loopwright.ir.affine import Affine
 from loopwright.ir.errors import Refusal
 from loopwright.ir.expr import Element
-from loopwright.recipes.automatic.reuse import (
-    Stride,
-    best_innermost,
-    cost,
-    gathers,
-    is_rearranged,
-    is_short,
-    memory_accesses,
-    stride,
-)
-from loopwright.recipes.automatic.rows.bands import choose_rows, is_box, room_for_copies, streaming, wants_vectors
+from loopwright.recipes.automatic.reuse import Stride, best_innermost, cost, gathers, memory_accesses, stride
+from loopwright.recipes.automatic.rows.bands import choose_rows, room_for_copies, streaming, wants_vectors
 from loopwright.recipes.automatic.rows.streams import (
     in_vectors,
     prefetched,
@@ -26,6 +17,8 @@ from loopwright.recipes.automatic.rows.streams import (
     with_edge_sums_held,
 )
 from loopwright.recipes.automatic.rows.sums import with_sums_in_lanes
+from loopwright.recipes.automatic.shapes import is_box, is_rearranged, temporaries
+from loopwright.recipes.automatic.trips import is_short
 from loopwright.search import Chooser
 from loopwright.steps import unroll_fully
 from loopwright.transform.jamming import jam_rows
@@ -126,7 +119,7 @@ def _apart_from_single_trips(nest: Nest, inner: str) -> Nest:
     """Statements that were sunk into the inner loop leave it again, so that it tests nothing."""
     inside = nest.leaves_in(inner)
     depths = [len(leaf.statement.counters) for leaf, _ in inside]
-    has_temporary = [any(nest.model.arrays[a].temporary for a in leaf.statement.arrays) for leaf, _ in inside]
+    has_temporary = [bool(temporaries(nest, placed)) for placed in inside]
     wanted = [
         k
         for k in range(1, len(inside))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import groupby, pairwise, product
+from itertools import accumulate, groupby, pairwise, product
 
 from loopwright.analysis.model import Statement
 from loopwright.ir.errors import Refusal
@@ -11,7 +11,8 @@ from loopwright.ir.expr import Binary, Call, Element
 from loopwright.ir.stmt import Assign, If
 from loopwright.ir.types import Kind, Scalar, is_integer
 from loopwright.ir.walk import find, names_in
-from loopwright.recipes.automatic.reuse import Stride, busiest, memory_accesses, stride, widest
+from loopwright.recipes.automatic.reuse import Stride, lanes_in_vector, memory_accesses, stride
+from loopwright.recipes.automatic.shapes import busiest, code_of
 from loopwright.search import Chooser
 from loopwright.transform.jamming import in_whole_strips
 from loopwright.transform.legality import Placed, checked, depends
@@ -60,7 +61,7 @@ def _suits_vectors(nest: Nest, inner: str, inside: Sequence[Placed]) -> bool:
 def in_vectors(nest: Nest, inner: str) -> tuple[Nest, str] | None:
     """As much of the loop as can be, and the loop that then runs along the row. None if no statement can."""
     inside = nest.leaves_in(inner)
-    lanes = max(2, nest.context.target.vector_bytes // widest(inside))
+    lanes = lanes_in_vector(nest, inside)
     with suppress(Refusal):
         if _suits_vectors(nest, inner, inside):
             return vectorize(_regrouped(nest, inner), inner, lanes), inner
@@ -93,7 +94,7 @@ def _partly_in_vectors(nest: Nest, inner: str, lanes: int) -> tuple[Nest, str]:
     moved = nest.statements_in(inner)
     nest, strips = in_whole_strips(nest, inner, lanes)
     runs = [len(list(run)) for _, run in groupby(leaf.statement in free for leaf, _ in nest.leaves_in(inner))]
-    nest = distributed(nest, inner, [sum(runs[:k]) for k in range(1, len(runs))])
+    nest = distributed(nest, inner, list(accumulate(runs[:-1])))
     for loop, _ in loops(nest.loop(strips).body):
         if nest.around(loop.name)[-1] == strips and nest.statements_in(loop.name) <= free:
             nest = marked(nest, loop.name, Vectorize(lanes))
@@ -165,7 +166,7 @@ def _is_innermost(loop: Loop) -> bool:
 
 def with_calls_hoisted(nest: Nest, inner: str) -> Nest:
     """A compiler repeats a call that may set errno, and then has no vectors for the loop."""
-    body = tuple(line for leaf, _ in nest.leaves_in(inner) for line in leaf.here(leaf.statement.body))
+    body = code_of(nest.leaves_in(inner))
     changing = {a.target.array for a in find(body, Assign) if isinstance(a.target, Element)}
     fixed = (call for call in find(body, Call) if inner not in names_in(call))
     if any(changing.isdisjoint(element.array for element in find(call, Element)) for call in fixed):

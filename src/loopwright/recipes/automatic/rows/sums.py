@@ -7,10 +7,11 @@ from itertools import groupby, pairwise
 from loopwright.ir.errors import Refusal
 from loopwright.ir.expr import Element
 from loopwright.ir.walk import names_in
-from loopwright.recipes.automatic.reuse import is_brief, most_trips, widest
-from loopwright.recipes.automatic.rows.bands import CHAINS_IN_FLIGHT, is_box, ordered_sums
+from loopwright.recipes.automatic.reuse import lanes_in_vector, widest
+from loopwright.recipes.automatic.rows.bands import CHAINS_IN_FLIGHT, ordered_sums
 from loopwright.recipes.automatic.rows.streams import calls_the_library, stores_along, with_edge_sums_held
-from loopwright.recipes.automatic.way import is_perfect, loop_names
+from loopwright.recipes.automatic.shapes import is_box, is_perfect, loop_names
+from loopwright.recipes.automatic.trips import is_brief, most_trips
 from loopwright.search import Chooser
 from loopwright.transform.abreast import abreast
 from loopwright.transform.jamming import in_whole_strips
@@ -39,7 +40,7 @@ def with_sums_in_lanes(nest: Nest, name: str, inners: Sequence[str], choose: Cho
         first, why = False, "scalar sums of such wide numbers keep up with memory, and can stay in the fused loop"
     if not choose.flag("sums_in_lanes", first, why):
         return None
-    lanes = max(2, nest.context.target.vector_bytes // size)
+    lanes = lanes_in_vector(nest, nest.leaves_in(name))
     width = choose.one_of(
         "band", [8, 16, 32], max(lanes, CHAINS_IN_FLIGHT), "a whole vector, and enough sums under way"
     )

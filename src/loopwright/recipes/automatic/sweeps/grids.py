@@ -15,7 +15,7 @@ from loopwright.ir.expr import Const, Element, Index, Symbol
 from loopwright.ir.types import Array
 from loopwright.ir.walk import find
 from loopwright.recipes.automatic.reuse import widest
-from loopwright.recipes.automatic.way import deepest
+from loopwright.recipes.automatic.shapes import deepest
 from loopwright.search import Chooser
 from loopwright.transform.legality import Placed, pairs_in_loops, same_iteration
 from loopwright.transform.nest import Leaf, Nest, Path

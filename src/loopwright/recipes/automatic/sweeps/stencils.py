@@ -15,8 +15,9 @@ from loopwright.ir.stmt import Assign
 from loopwright.ir.walk import find, walk
 from loopwright.recipes.automatic.parts import apart, useful_cuts
 from loopwright.recipes.automatic.reuse import Stride, stride
+from loopwright.recipes.automatic.shapes import code_of, deepest, is_perfect, loop_names
 from loopwright.recipes.automatic.sweeps.grids import Grid, grid_of, lanes_for, waits
-from loopwright.recipes.automatic.way import Improve, Opening, Way, deepest, is_perfect, loop_names
+from loopwright.recipes.automatic.way import Improve, Opening, Way
 from loopwright.search import Chooser
 from loopwright.transform.legality import carries, checked
 from loopwright.transform.lowering.tree import constant_range
@@ -144,9 +145,7 @@ def _tiles(grid: Grid, leans: Mapping[int, Lean], choose: Chooser) -> _Tiles:
 
 def _is_plain(nest: Nest, inner: str) -> bool:
     """Arithmetic on whole words along rows. Other rules, or the compiler, know better what to do with the rest."""
-    inside = nest.leaves_in(inner)
-    body = tuple(statement for leaf, _ in inside for statement in leaf.here(leaf.statement.body))
-    arrays = nest.model.arrays
+    body, arrays = code_of(nest.leaves_in(inner)), nest.model.arrays
     return (
         all(isinstance(statement, Assign) and has_vector_form(statement.target.type) for statement in body)
         and not any(isinstance(node, Call | Select) for node in walk(body))

@@ -16,8 +16,9 @@ from loopwright.ir.stmt import If
 from loopwright.ir.types import is_integer
 from loopwright.ir.walk import walk
 from loopwright.recipes.automatic.parts import apart, useful_cuts
+from loopwright.recipes.automatic.shapes import deepest, is_chain, is_perfect
 from loopwright.recipes.automatic.sweeps.grids import advances, grid_of, lanes_for, waits
-from loopwright.recipes.automatic.way import Improve, Opening, Way, deepest, is_chain, is_perfect
+from loopwright.recipes.automatic.way import Improve, Opening, Way, for_work_from
 from loopwright.search import Chooser
 from loopwright.transform.diagonals import planes
 from loopwright.transform.jamming import jam_rows
@@ -75,9 +76,9 @@ def _is_sweep(nest: Nest, rows: str, columns: str) -> bool:
     return is_uniform and waits(nest, columns) and waits(nest, rows)
 
 
-def _take(nest: Nest, name: str, choose: Chooser, improve: Improve) -> Nest:
+def _take(nest: Nest, name: str, choose: Chooser, _: Improve) -> Nest:
     if useful_cuts(nest, name):
-        nest, _ = apart(nest, name)
+        nest = apart(nest, name)[0]
     path = deepest(nest, name)[0][1]
     *outer, rows, columns = path[path.index(name) :]
     time = [loop for loop in outer[-1:] if grid_of(nest, loop)]
@@ -144,7 +145,7 @@ def _in_buffers(nest: Nest, time: Sequence[str], rows: str, columns: str, slope:
         raise nest.refusal(f"the diagonals of {missing[0]} cannot be copied to a buffer")
     # A second name for an array would not find its buffer.
     model = replace(nest.model, reshaped=nest.model.reshaped | buffered)
-    nest = replace(nest, model=model, least_work=max(nest.least_work, LEAST_WORK))
+    nest = for_work_from(replace(nest, model=model), LEAST_WORK)
     return nest.noting(f"diagonals({', '.join(sorted(buffered))})").noting(f"vectorize({rows})")
 
 

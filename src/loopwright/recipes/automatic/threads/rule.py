@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from math import ceil
 
+from loopwright.recipes.automatic.shapes import loop_names
 from loopwright.recipes.automatic.threads.sharing import (
     STEPS_TO_START,
     Sharing,
@@ -12,7 +13,6 @@ from loopwright.recipes.automatic.threads.sharing import (
     sharings,
 )
 from loopwright.recipes.automatic.threads.workload import Workload
-from loopwright.recipes.automatic.way import loop_names
 from loopwright.search import Chooser
 from loopwright.search.trace import following
 from loopwright.transform.legality import checked

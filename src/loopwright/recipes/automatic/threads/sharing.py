@@ -9,8 +9,9 @@ from math import ceil, log2
 
 from loopwright.ir.errors import Refusal
 from loopwright.ir.walk import names_in
-from loopwright.recipes.automatic.reuse import is_short
+from loopwright.recipes.automatic.shapes import is_box
 from loopwright.recipes.automatic.threads.workload import Workload
+from loopwright.recipes.automatic.trips import is_short
 from loopwright.transform.legality import check
 from loopwright.transform.marks import marked
 from loopwright.transform.nest import Collapsed, Copy, Loop, Nest, Parallel, Unroll, Vectorize, loops
@@ -84,9 +85,8 @@ def collapsible(nest: Nest, name: str) -> str | None:
     """The loop in it that could be shared along with it."""
     match nest.loop(name).body:
         case (Loop(marks=()) as inner,) if any(not each.has(Unroll) for each, _ in loops(inner.body)):
-            limits = (c.value.names for leaf, _ in nest.leaves_in(name) for piece in leaf.domain.pieces for c in piece)
-            is_box = not any({name, inner.name} <= names for names in limits)
-            return inner.name if is_box and _is_legal(marked(nest, inner.name, Collapsed()), name) else None
+            if is_box(nest, name, inner.name) and _is_legal(marked(nest, inner.name, Collapsed()), name):
+                return inner.name
     return None
 
 

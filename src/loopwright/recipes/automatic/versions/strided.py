@@ -6,7 +6,8 @@ from itertools import product
 
 from loopwright.analysis.strides import address_step
 from loopwright.ir.build import ONE, ZERO
-from loopwright.recipes.automatic.reuse import busiest, memory_accesses, run_time_stride
+from loopwright.recipes.automatic.reuse import memory_accesses, run_time_stride
+from loopwright.recipes.automatic.shapes import busiest
 from loopwright.search import Chooser
 from loopwright.steps.versions import with_strides
 from loopwright.transform.marks import prefetch_along
