@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain
-from math import inf, isfinite
+from math import inf
 from random import Random
 from time import monotonic
 from typing import Generic, TypeVar
@@ -12,7 +12,7 @@ from loopwright.search.ledger import Ledger, Observation
 from loopwright.search.precedent import TRUSTED, Precedent
 from loopwright.search.space import Chooser, Invalid, Space
 from loopwright.search.strategies import strategy_named
-from loopwright.search.trace import Pick, Trace, following, with_tuples
+from loopwright.search.trace import Pick, Trace, finite, following, with_tuples
 
 T = TypeVar("T")
 _PRECEDENTS_TRIED = 2
@@ -91,8 +91,7 @@ class Search(Generic[T]):
             self._observe(trace, cost, at_least)
 
     def _observe(self, trace: Trace, cost: float | None, at_least: bool) -> None:
-        finite = cost if cost is not None and isfinite(cost) else None
-        self._ledger.record_result(Observation(trace, finite, at_least))
+        self._ledger.record_result(Observation(trace, finite(cost), at_least))
 
     def _run(self, pick: Pick) -> Point[T] | None:
         choose = Chooser(pick)

@@ -3,14 +3,13 @@
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from contextlib import closing
 from dataclasses import dataclass
-from math import isfinite
 from time import monotonic
 from typing import Generic, TypeVar
 
 from loopwright.search.engine import Search
 from loopwright.search.precedent import Earlier, Precedent
 from loopwright.search.space import Space
-from loopwright.search.trace import Trace, Trial
+from loopwright.search.trace import Trace, Trial, finite
 
 T = TypeVar("T")
 
@@ -47,8 +46,7 @@ def minimize(
     with closing(Search(space, strategy, seed, start, [Precedent.of(earlier or ())])) as search:
         while (trials is None or len(done) < trials) and (points := search.ask(1, deadline)):
             (point,) = points
-            cost = objective(point.value)
-            cost = float(cost) if cost is not None and isfinite(cost) else None
+            cost = finite(objective(point.value))
             search.tell(point, cost)
             done.append(Trial(point.value, cost, point.trace))
             if cost is not None and goal is not None and cost <= goal:

@@ -71,7 +71,8 @@ def number(text: str) -> int | float | None:
 
 def _texts(items: str) -> Iterator[str]:
     # A last backslash is doubled, or it would take the comma that ends the last item.
-    for item in _ITEM.findall(items + "\\" * ((len(items) - len(items.rstrip("\\"))) % 2) + ","):
+    backslashes = len(items) - len(items.rstrip("\\"))
+    for item in _ITEM.findall(items + ("\\," if backslashes % 2 else ",")):
         if found := _RANGE.fullmatch(item):
             yield from (f"{value:f}" for value in _range(item, *found.groups()))
         elif _MEANT_AS_RANGE.fullmatch(item):
@@ -90,9 +91,12 @@ def _range(item: str, start: str, end: str, kind: str | None, amount: str | None
     if step <= 0:
         raise ValueError(f"the range {item} needs a positive step")
     value, rising = first, first <= last
+    is_whole = "." not in start + end + (amount or "")
     while min(first, last) <= value <= max(first, last):
         yield value.normalize()
-        if kind == "*":
-            value = value * step if rising else value / step if "." in item.replace("..", "") else value // step
-        else:
+        if kind != "*":
             value += step if rising else -step
+        elif rising:
+            value *= step
+        else:
+            value = value // step if is_whole else value / step

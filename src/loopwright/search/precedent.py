@@ -3,10 +3,10 @@
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from math import inf, isfinite
+from math import inf
 from typing import Any
 
-from loopwright.search.trace import Trace, Trial, with_tuples
+from loopwright.search.trace import Trace, Trial, finite, with_tuples
 
 Choices = Mapping[str, Hashable]
 Earlier = Trial[Any] | tuple[Trace | Choices, float | None]
@@ -25,7 +25,8 @@ class Precedent:
     def of(trials: Iterable[Earlier], weight: float = 1.0) -> "Precedent":
         """Their costs need only be comparable with each other."""
         pairs = ((each.trace, each.cost) if isinstance(each, Trial) else each for each in trials)
-        known = ((_choices(given), cost if cost is not None and isfinite(cost) else inf) for given, cost in pairs)
+        costs = ((given, finite(cost)) for given, cost in pairs)
+        known = ((_choices(given), inf if cost is None else cost) for given, cost in costs)
         return Precedent(sorted(known, key=lambda trial: trial[1]), weight)
 
     @property

@@ -99,6 +99,11 @@ class Chooser:
         return Trace(tuple(self._made.values()))
 
 
+def guessing() -> Chooser:
+    """A chooser that takes every first guess, and whose choices no search sees."""
+    return Chooser(following({}))
+
+
 Space = Callable[[Chooser], T]
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from math import asinh
+from math import asinh, isfinite
 from numbers import Real
 from typing import Any, Generic, TypeGuard, TypeVar
 
@@ -18,6 +18,11 @@ Path = tuple[Hashable, ...]
 
 def is_number(value: object) -> TypeGuard[float]:
     return isinstance(value, (int, float, Real)) and not isinstance(value, bool)
+
+
+def finite(cost: float | None) -> float | None:
+    """NaN and infinity count as failures, as None does."""
+    return float(cost) if cost is not None and isfinite(cost) else None
 
 
 def distance(a: object, b: object) -> float:

@@ -14,8 +14,10 @@ from loopwright.search.libraries.driver import Cells
 class Optimiser:
     def __init__(self, axes: Sequence[Axis], seed: int) -> None:
         self._distributions: dict[str, BaseDistribution] = {
-            str(number): IntDistribution(0, size - 1) if ordered else CategoricalDistribution(range(size))
-            for number, (size, ordered) in enumerate((axis.size, axis.ordered) for axis in axes)
+            str(number): IntDistribution(0, axis.size - 1)
+            if axis.ordered
+            else CategoricalDistribution(range(axis.size))
+            for number, axis in enumerate(axes)
         }
         self._running: defaultdict[Cells, list[optuna.Trial]] = defaultdict(list)
         with _quietly():

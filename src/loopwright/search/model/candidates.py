@@ -34,7 +34,8 @@ class Candidates:
         for place, (leader, row) in enumerate(zip(leaders, book.rows(leaders), strict=True)):
             plan = [(size, 0.2 if informed else 0.6) for size in (SIZES_FOR_OTHERS if place else SIZES_FOR_THE_BEST)]
             plan += [] if informed else [(len(book.names), 1.0)] * RANDOM_POINTS_EACH
-            parts.append(self._edited(leader, row, *np.array(plan).T[..., None]))
+            sizes, reaches = np.hsplit(np.array(plan), 2)
+            parts.append(self._edited(leader, row, sizes, reaches))
             self._bases += [leader] * len(plan)
         if favourites:
             rows = book.nearest_rows(favourites)

@@ -14,7 +14,7 @@ from loopwright.recipes.automatic.threads.sharing import (
 )
 from loopwright.recipes.automatic.threads.workload import Workload
 from loopwright.search import Chooser
-from loopwright.search.trace import following
+from loopwright.search.space import guessing
 from loopwright.transform.legality import checked
 from loopwright.transform.marks import marked
 from loopwright.transform.nest import Collapsed, Loop, Nest, Parallel, Team, loops
@@ -63,7 +63,7 @@ class _Planner:
             {INSIDE: self._inside(name)} if parts else {NONE: 1}
         )
         first = min(times, key=times.__getitem__)
-        own = choose if self.is_major(name) else Chooser(following({}))
+        own = choose if self.is_major(name) else guessing()
         title = own.one_of(f"{name}.parallel", times, first, _reason(ways.get(first), first)) if ways else first
         if title in ways:
             return self._taken(nest, ways[title], own.within(name))

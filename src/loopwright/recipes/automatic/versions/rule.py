@@ -15,7 +15,7 @@ from loopwright.recipes.automatic.storage import with_free_storage
 from loopwright.recipes.automatic.versions.measured import LEAST_SHARE, Case, usual_cases
 from loopwright.recipes.automatic.versions.strided import Shaping, by_strides, run_time_strides
 from loopwright.search import Chooser
-from loopwright.search.trace import following
+from loopwright.search.space import guessing
 from loopwright.transform.nest import Nest
 from loopwright.transform.rewrites.merging import with_components_merged
 
@@ -43,7 +43,7 @@ def in_versions(nest: Nest, choose: Chooser, shape: Shaping) -> Nest:
     else:
         cases = _guessed(nest, choose)
     # A version that seldom runs keeps its first guess and takes no trials.
-    rest = Chooser(following({})) if sum(case.share for case in cases) > 1 - LEAST_SHARE else choose
+    rest = guessing() if sum(case.share for case in cases) > 1 - LEAST_SHARE else choose
     general, known = by_strides(nest, rest, shape) if run_time_strides(nest) else shape(nest, rest), []
     for case in cases:
         with suppress(Refusal):
