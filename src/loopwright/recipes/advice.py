@@ -71,7 +71,7 @@ def recipe_text(advice: Mapping[Place, Calls]) -> str:
     """A recipe that does what `carried_out` does."""
     uses_rules = any(isinstance(call, RulesCall) for calls in advice.values() for call in calls)
     lines = ['"""The advice that was accepted. Pass it to `loopwright tune` or `transform` with --recipe."""', ""]
-    lines += [f"from loopwright import {'rules, ' * uses_rules}steps", ""]
+    lines += ["from loopwright import rules, steps" if uses_rules else "from loopwright import steps", ""]
     lines += [f"LABELS = {list(dict.fromkeys(label for label, _, _ in advice))!a}", "", ""]
     lines += ["def recipe(nest, choose):", "    place = nest.context.label, nest.context.index, nest.context.number"]
     for place, calls in advice.items():

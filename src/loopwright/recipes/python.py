@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
@@ -10,7 +9,15 @@ from pathlib import Path
 from loopwright.analysis.formula import limited_effort
 from loopwright.ir.errors import Span
 from loopwright.recipes.recipe import RecipeError, Setup
-from loopwright.recipes.usercode import files_of, guarded, metric_of, place_of, require_parameters, run_file
+from loopwright.recipes.usercode import (
+    files_of,
+    guarded,
+    metric_of,
+    place_of,
+    require_parameters,
+    require_pattern,
+    run_file,
+)
 from loopwright.search import Chooser
 from loopwright.transform.nest import Nest
 
@@ -97,13 +104,3 @@ def _checked_setup(function: object, assigned: Span) -> Callable[[Chooser], Setu
         return replace(setup, metric=metric_of(setup.metric)) if callable(setup.metric) else setup
 
     return checked
-
-
-def require_pattern(metric: str, place: Span) -> None:
-    way_out = 'put the number in a group, such as "time ([0-9.]+)"'
-    try:
-        groups = re.compile(metric).groups
-    except re.error as error:
-        raise RecipeError(f"the metric is not a regular expression: {error}", place, way_out) from None
-    if not groups:
-        raise RecipeError("the metric's regular expression has no group", place, way_out)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import inspect
 import os
+import re
 import runpy
 import sys
 from collections.abc import Callable, Iterator
@@ -83,6 +84,16 @@ def require_parameters(function: Callable[..., object], name: str, *parameters: 
     except (TypeError, ValueError) as error:
         way_out = f"define it as {name}({', '.join(parameters)})"
         raise RecipeError(f"{name} cannot be called: {error}", place_of(function), way_out) from None
+
+
+def require_pattern(metric: str, place: Span) -> None:
+    way_out = 'put the number in a group, such as "time ([0-9.]+)"'
+    try:
+        groups = re.compile(metric).groups
+    except re.error as error:
+        raise RecipeError(f"the metric is not a regular expression: {error}", place, way_out) from None
+    if not groups:
+        raise RecipeError("the metric's regular expression has no group", place, way_out)
 
 
 def metric_of(function: Callable[[str, str], object]) -> Callable[[str, str], float]:

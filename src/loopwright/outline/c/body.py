@@ -11,7 +11,7 @@ from loopwright.outline.c.parameters import Crossing
 from loopwright.outline.c.pointers import Pointers
 from loopwright.outline.c.region import Region
 from loopwright.outline.c.spelling import Nameless, Speller, declarations_in, is_dependent
-from loopwright.outline.c.text import INDENT
+from loopwright.outline.c.text import INDENT, indented
 from loopwright.source.c.libclang import CType
 from loopwright.source.cpp.functions import is_local
 from loopwright.source.cpp.names import library_class
@@ -88,7 +88,7 @@ class Shell:
         if rehearsed and stored:
             stored = ["if (!loopwright_rehearsing()) {", *(INDENT + line for line in stored), "}"]
         inside = self.pointers.around(self.original if code is None else code)
-        return self.before + inside + self.after + _lines(stored) + self.ending
+        return self.before + inside + self.after + indented(stored) + self.ending
 
 
 @dataclass(frozen=True)
@@ -115,10 +115,8 @@ class Body:
 
     @property
     def parameters(self) -> list[str]:
-        return [
-            *(each.declaration for each in self.crossing.parameters),
-            *[f"int *{self.names.status_at}"] * self.returns,
-        ]
+        declared = [each.declaration for each in self.crossing.parameters]
+        return [*declared, f"int *{self.names.status_at}"] if self.returns else declared
 
     @property
     def shell(self) -> Shell:
@@ -132,15 +130,15 @@ class Body:
         head = [
             *region.arithmetic,
             *crossing.declared,
-            *[f"int {names.status} = 0;"] * bool(jumps),
+            *([f"int {names.status} = 0;"] if jumps else []),
             *crossing.loaded,
             *opening,
         ]
         own = "operator()" if region.lambdas else region.stretch.function.name
         naming = [word for word in _NAMING if word in region.words]
-        before = "{\n" + _lines(head) + "".join(f'#define {word} "{own}"\n' for word in naming)
-        after = "\n" + "".join(f"#undef {word}\n" for word in naming) + _lines(closing)
-        return Shell(before, self._original(), self.pointers, after, crossing.stored, _lines(ending) + "}\n")
+        before = "{\n" + indented(head) + "".join(f'#define {word} "{own}"\n' for word in naming)
+        after = "\n" + "".join(f"#undef {word}\n" for word in naming) + indented(closing)
+        return Shell(before, self._original(), self.pointers, after, crossing.stored, indented(ending) + "}\n")
 
     def _original(self) -> str:
         region, margin = self.region, self.region.margin
@@ -162,7 +160,7 @@ class Body:
         labels = {jump.removeprefix("goto "): number for jump, number in jumps.items() if jump.startswith("goto ")}
         for label, number in labels.items():
             closing += [f"goto {done};", f"{label}:", f"{status} = {number};"]
-        return opening, [*closing, *[f"{done}:;"] * bool(labels)]
+        return opening, [*closing, f"{done}:;"] if labels else closing
 
     def invocation(self, call: str, result: str) -> list[str]:
         """Statements that leave the status in its variable. `call` lacks the arguments that a `return` adds."""
@@ -186,16 +184,14 @@ class Body:
         if crossing.unused:
             lines.append(", ".join(f"(void)sizeof({name})" for name in crossing.unused) + ";")
         for status, jump in enumerate(self.region.exits, 1):
-            jump += f" {'*' * result.is_reference}{names.result}" if result and jump == "return" else ""
+            if result and jump == "return":
+                jump += f" *{names.result}" if result.is_reference else f" {names.result}"
             is_sure = not falls_through and status == len(self.region.exits)
             lines.append(f"(void){names.status}; {jump};" if is_sure else f"if ({names.status} == {status}) {jump};")
         region, margin = self.region, self.region.margin
         content = region.source.unit.main.content
-        lead, trail = margin * (content[region.start - 1] == "\n"), "\n" * (content[region.end - 1] == "\n")
+        lead = margin if content[region.start - 1] == "\n" else ""
+        trail = "\n" if content[region.end - 1] == "\n" else ""
         if len(lines) == 1:
             return lead + lines[0].replace("\n" + margin + INDENT, "\n" + margin) + trail
         return f"{lead}{{\n" + "".join(f"{margin}{INDENT}{line}\n" for line in lines) + f"{margin}}}{trail}"
-
-
-def _lines(lines: Sequence[str]) -> str:
-    return "".join(f"{INDENT}{line}\n" for line in lines)

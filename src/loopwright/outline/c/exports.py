@@ -34,7 +34,8 @@ class Exports:
             raise self.refusal(node, "is static, so each file that includes this header has its own")
         symbol = self._symbol(definition, node)
         alias = f"{self.prefix}_{node.name if node.name.isidentifier() else 'operator'}"
-        alias += f"_{self.definitions.index(definition)}" * self.unit.cpp
+        if self.unit.cpp:
+            alias += f"_{self.definitions.index(definition)}"
         # The alias comes last in the original, where every array has its length.
         line = f'extern {self._aliased(node, alias)} __attribute__((alias("{symbol}"), visibility("default")));'
         end = len(self.unit.main.content)
@@ -48,7 +49,7 @@ class Exports:
     def _aliased(self, node: Node, alias: str) -> str:
         if node.kind == "VAR_DECL" or not self.unit.cpp:
             name = _qualified(node) if self.unit.cpp else node.name
-            return f"{'__thread ' * node.is_thread_local}__typeof__({name}) {alias}"
+            return f"{'__thread ' if node.is_thread_local else ''}__typeof__({name}) {alias}"
         spelled = node.type.canonical.spelling.replace("(anonymous namespace)::", "")
         return f"__typeof__({spelled}) {alias}"
 

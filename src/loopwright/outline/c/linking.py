@@ -9,7 +9,7 @@ from loopwright.deploy.splicing import Edit
 from loopwright.outline.c.body import Body
 from loopwright.outline.c.definitions import Definition
 from loopwright.outline.c.spelling import Speller
-from loopwright.outline.c.text import INDENT, listed
+from loopwright.outline.c.text import INDENT, indented, listed
 from loopwright.source.c.libclang import Node
 from loopwright.source.c.text import spell
 from loopwright.source.cpp.functions import CLASS_TEMPLATES, CLASSES, is_local, owners
@@ -94,7 +94,7 @@ def link_cpp(body: Body, name: str) -> Link:
     opening, closing = _namespaces(body)
     return Link(
         listed(f"{opening}inline {region.attributes}{body.type} {worker}", body.parameters, f"{_constness(body)}\n"),
-        converter * any(not each.number for each in parameters) + entry + closing,
+        ("" if all(each.number for each in parameters) else converter) + entry + closing,
         _call(body, name, arguments),
         f"{head};",
         members,
@@ -154,7 +154,7 @@ def _namespaces(body: Body) -> tuple[str, str]:
     place = function.parent
     while place.kind in ("NAMESPACE", "LINKAGE_SPEC"):
         around, place = around[:-1] if place.kind == "NAMESPACE" else around, place.parent
-    names = [each.name * each.name.isidentifier() for each in reversed(around)]
+    names = [each.name if each.name.isidentifier() else "" for each in reversed(around)]
     return "".join(f"namespace {name} {{\n" for name in names), "\n}\n" * len(names)
 
 
@@ -187,11 +187,11 @@ def _has_object(body: Body) -> bool:
 
 
 def _constness(body: Body) -> str:
-    return " const" * bool(body.region.class_ and _has_object(body) and body.region.stretch.function.is_const_method)
+    return " const" if body.region.class_ and _has_object(body) and body.region.stretch.function.is_const_method else ""
 
 
 def _member(body: Body, name: str, template: str = "") -> str:
-    static = "static " * (not _has_object(body))
+    static = "" if _has_object(body) else "static "
     return f"public:\n{template}" + listed(
         f"{INDENT}{static}{body.region.attributes}{body.type} {name}", body.parameters, f"{_constness(body)};", INDENT
     )
@@ -218,16 +218,18 @@ def _status_type(body: Body) -> str:
 def _call(body: Body, name: str, arguments: Sequence[str]) -> list[str]:
     if len(arguments) > MAX_ARGUMENTS:
         raise body.region.refusal(f"the region needs more than {MAX_ARGUMENTS} variables", None, "mark a smaller one")
-    status = f"int {body.names.status} = " * bool(body.region.exits)
+    status = f"int {body.names.status} = " if body.region.exits else ""
     return [listed(status + name, arguments, ";", body.region.margin + INDENT)]
 
 
 def _entry(body: Body, call: str) -> str:
     """The body of the function that the original calls, where that is not the one that holds the region."""
     names = body.names
-    result = f"*{f'({body.result.kept} *)' * body.region.source.unit.cpp}{names.result_at}" if body.result else ""
-    lines = [*body.invocation(call, result), *[f"return {names.status};"] * bool(body.region.exits)]
-    return "{\n" + "".join(f"{INDENT}{line}\n" for line in lines) + "}\n"
+    cast = f"({body.result.kept} *)" if body.result and body.region.source.unit.cpp else ""
+    lines = body.invocation(call, f"*{cast}{names.result_at}")
+    if body.region.exits:
+        lines.append(f"return {names.status};")
+    return "{\n" + indented(lines) + "}\n"
 
 
 def member_edit(owner: Node, declaration: str) -> Edit:

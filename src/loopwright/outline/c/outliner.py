@@ -85,8 +85,8 @@ class _Outliner:
 
     def text(self) -> str:
         main = self.unit.main
-        top = len(BOM) * main.content.startswith(BOM)
-        named = Edit(top, top, "\n" * bool(self.functions and self.source.line_mark(main, 0)))
+        top = len(BOM) if main.content.startswith(BOM) else 0
+        named = Edit(top, top, "\n" if self.functions and self.source.line_mark(main, 0) else "")
         return self.source.edited(main, [named, *self._announcements, *self._edits])
 
     def add(self, name: str, start: int, end: int) -> None:

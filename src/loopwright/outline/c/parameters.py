@@ -61,7 +61,10 @@ def cross(region: Region, needs: Needs, generic: bool) -> Crossing:
     items: list[tuple[Node, Variable | None]] = [(statement, None) for statement in needs.statements]
     items += [(variable.node, variable) for variable in needs.variables]
     for node, variable in sorted(items, key=lambda item: item[0].start.offset):
-        builder.add(variable) if variable else builder.repeat(node)
+        if variable:
+            builder.add(variable)
+        else:
+            builder.repeat(node)
     return builder.crossing
 
 
@@ -131,7 +134,9 @@ class _Builder:
         assert node.initialiser
         value = self.source.written(node.initialiser)
         value = value.removeprefix(node.name) if node.initialiser.start == node.spelled_at else f" = {value}"
-        storage = "static " * (self.cpp or not is_scalar(node)) + "constexpr " * (self.cpp and node.is_constexpr)
+        storage = "static " if self.cpp or not is_scalar(node) else ""
+        if self.cpp and node.is_constexpr:
+            storage += "constexpr "
         return f"{storage}{self._speller.variable(node, node.name, lengths)}{value};"
 
     def _is_typed(self, node: Node, lengths: list[str]) -> bool:
@@ -179,11 +184,12 @@ class _Builder:
                 raise self.region.refusal(f"'{name}' has no address", node, "declare it without 'register'")
             place = self.source.fresh(f"{name}_copy")
             crossing.before.append(f"__typeof__({name}) {place} = {name};")
-            crossing.after += [f"{name} = {place};"] * variable.leaves
+            if variable.leaves:
+                crossing.after.append(f"{name} = {place};")
         address = f"__builtin_addressof({place})" if self.cpp and node.type.has_class else f"&{place}"
         is_shared = variable.way is Way.SHARED
         frozen = is_shared and self.region.is_constant_capture(node)
-        restrict = "__restrict " * (is_shared and variable.unaliased)
+        restrict = "__restrict " if is_shared and variable.unaliased else ""
         declaration = speller.variable(node, f"*{restrict}{pointer}", lengths, restricted=True, frozen=frozen)
         if self._is_typed(node, lengths):
             crossing.parameters.append(Parameter(pointer, declaration, address))
@@ -199,11 +205,13 @@ class _Builder:
         elif is_scalar(node):
             value = f" = *{pointer}" if variable.enters else "{}" if self.cpp else " = 0"
             crossing.declared.append(f"{speller.variable(node, name, lengths, restricted=variable.unaliased)}{value};")
-            crossing.stored += [f"*{pointer} = {name};"] * variable.leaves
+            if variable.leaves:
+                crossing.stored.append(f"*{pointer} = {name};")
         else:
             crossing.declared.append(f"{speller.variable(node, name, lengths, const=False)};")
             crossing.loaded.append(f"__builtin_memcpy(&{name}, {pointer}, sizeof {name});")
-            crossing.stored += [f"__builtin_memcpy({pointer}, &{name}, sizeof {name});"] * variable.leaves
+            if variable.leaves:
+                crossing.stored.append(f"__builtin_memcpy({pointer}, &{name}, sizeof {name});")
 
     def _require_no_decltype(self, node: Node) -> None:
         if not node.type.is_reference and f"decltype({node.name})" in "".join(t.text for t in self.region.tokens):

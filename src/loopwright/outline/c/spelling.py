@@ -92,11 +92,12 @@ class Speller:
 
         `restricted` and `const` keep those qualifiers of the variable itself, and `frozen` makes it `const`.
         """
-        ctype, added = node.type.referent, ["const"] * frozen
+        ctype, added = node.type.referent, ["const"] if frozen else []
         if not is_decayed(node):
             return self.declare(ctype, declarator, lengths, restricted=restricted, const=const, inherited=added)
         array = self._unwrapped(ctype)
-        added += ["__restrict"] * bool(restricted and re.search(r"\[[^]]*restrict", ctype.spelling))
+        if restricted and re.search(r"\[[^]]*restrict", ctype.spelling):
+            added.append("__restrict")
         pointer = "*" + "".join(f"{word} " for word in added) + declarator
         if not array.is_array:
             return self.declare(array, pointer)
@@ -155,4 +156,4 @@ class Speller:
 
 def _qualifiers(ctype: CType) -> list[str]:
     found = [word for word in ("const", "volatile") if ctype.is_qualified(word)]
-    return found + ["__restrict"] * (ctype.canonical.kind == "POINTER" and ctype.is_qualified("restrict"))
+    return [*found, "__restrict"] if ctype.canonical.kind == "POINTER" and ctype.is_qualified("restrict") else found

@@ -190,7 +190,7 @@ class Surroundings:
             self._mark_unused(definition, definition.variables[0])
             return
         types, speller = self._types(definition)
-        lines = [types] * bool(types)
+        lines = [types] if types else []
         for node in definition.variables:
             if node.owner and node.owner.kind in CLASSES:
                 if not node.is_external:
@@ -201,8 +201,10 @@ class Surroundings:
                 declared = speller.variable(node, node.name, lengths, restricted=True)
             except Nameless:
                 raise self.exports.refusal(node, "has a type that cannot be written down") from None
-            storage = "thread_local " if self.unit.cpp and "thread_local" in definition.words else "__thread "
-            lines.append(self.exports.declaration(definition, node, storage * node.is_thread_local + declared))
+            if node.is_thread_local:
+                storage = "thread_local" if self.unit.cpp and "thread_local" in definition.words else "__thread"
+                declared = f"{storage} {declared}"
+            lines.append(self.exports.declaration(definition, node, declared))
         self._replace(definition, "\n".join(lines))
 
     def _may_be_repeated(self, node: Node) -> bool:

@@ -105,7 +105,7 @@ class Source:
             before, after = macros.in_force(name, old), macros.in_force(name, new)
             if before is not after:
                 lines += [f"#undef {name}", *([after.directive.text] if after else [])]
-        return "".join(f"\n{line}" for line in lines) + "\n" * bool(lines)
+        return "\n".join(["", *lines, ""]) if lines else ""
 
     def replaced(self, text: Text, start: int, end: int, code: str = "") -> Edit:
         """After the code come the directives that the rest of the file needs from the stretch that it replaces."""
@@ -131,7 +131,7 @@ class Source:
         pieces, start = [], 0
         for edit in sorted(dict.fromkeys(edits), key=lambda edit: (edit.start, edit.end)):
             moves = edit.code.count("\n") != text.content.count("\n", edit.start, edit.end)
-            pieces += [text.content[start : edit.start], edit.code, self.line_mark(text, edit.end) * moves]
+            pieces += [text.content[start : edit.start], edit.code, self.line_mark(text, edit.end) if moves else ""]
             start = edit.end
         return "".join(pieces) + text.content[start:]
 
@@ -151,6 +151,11 @@ def listed(head: str, items: Sequence[str], tail: str, margin: str = "") -> str:
         return line
     lines = [""]
     for item in items:
-        lines += [""] * (bool(lines[-1]) and len(margin + lines[-1] + item) > 94)
+        if lines[-1] and len(margin + lines[-1] + item) > 94:
+            lines.append("")
         lines[-1] += f"{item}, "
     return f"{head}(" + "".join(f"\n{margin}{INDENT}{line.rstrip()}" for line in lines).removesuffix(",") + f"){tail}"
+
+
+def indented(lines: Sequence[str]) -> str:
+    return "".join(f"{INDENT}{line}\n" for line in lines)

@@ -342,7 +342,7 @@ class _Planner:
             )
             declaration = Declaration(dummy, entity.scope, "integer(8)", ("intent(in)",))
             actual = inquiry(self._frame(), function, f"{name}, {number}, 8")
-            self.result.arguments.append(Argument(declaration, actual, name * entity.has("optional")))
+            self.result.arguments.append(Argument(declaration, actual, name if entity.has("optional") else ""))
         return self.bounds[key]
 
 

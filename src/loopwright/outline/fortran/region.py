@@ -84,7 +84,7 @@ class Outlining:
     @property
     def prefixes(self) -> tuple[str, ...]:
         may_recur = self.needs.is_opaque and any("recursive" in scope.head.text for scope in self.place.unit.outwards())
-        return ("pure",) * self.place.is_pure + ("recursive",) * may_recur
+        return tuple(word for word, holds in (("pure", self.place.is_pure), ("recursive", may_recur)) if holds)
 
     # The subroutine
 

@@ -58,7 +58,8 @@ class Specification:
             if sentinel:
                 yield from (f"!$ use {module}, {item}".rstrip(", ") for item in items or [""])
             else:
-                yield f"use {module}{', ' * bool(items and ':' not in module)}{', '.join(items)}"
+                comma = ", " if items and ":" not in module else ""
+                yield f"use {module}{comma}{', '.join(items)}"
         yield from extra_uses
         yield from [f"import :: {', '.join(self._imports)}"] if self._imports else []
         yield from self._implicit
@@ -93,20 +94,20 @@ class Specification:
             self._lines[:0] = [header] if header not in self._lines else []
         else:
             renames = [f"{local} => {remote}" for local, remote in use.renames.items()]
-            self._uses["!$" * use.statement.conditional, use.module] = renames
+            self._uses["!$" if use.statement.conditional else "", use.module] = renames
 
     def variables(self, declarations: Sequence[Declaration]) -> None:
         """Scalars come first, since bounds may need them."""
-        groups: dict[str, list[str]] = {}
+        groups: dict[tuple[str, bool], list[str]] = {}
         for each in sorted(declarations, key=lambda each: bool(each.bounds)):
             if each.interface:
                 self._interface(each.interface)
                 self.add(*(f"{word} :: {each.name}" for word in each.attributes))
                 continue
             head = ", ".join(filter(None, (each.type and self.type(each.scope, each.type), *each.attributes)))
-            key = head + " " * bool(each.bounds)
+            key = head, bool(each.bounds)
             groups.setdefault(key, []).append(self._shaped(each.scope, each.name, each.bounds))
-        self.add(*(f"{head.strip()} :: {', '.join(items)}" for head, items in groups.items()))
+        self.add(*(f"{head} :: {', '.join(items)}" for (head, _), items in groups.items()))
         self._declared |= {each.name for each in declarations}
 
     def _shaped(self, scope: Scope, name: str, bounds: Sequence[str]) -> str:
@@ -198,9 +199,10 @@ class Specification:
         elif entity.has("intrinsic"):
             self.add(f"intrinsic :: {name}")
         elif entity.has("external") and name == entity.name:
-            is_procedure = entity.type.startswith("procedure")
             words = [self.type(scope, entity.type)] if entity.type else []
-            self.add(f"{', '.join(words + ['external'] * (not is_procedure))} :: {name}")
+            if not entity.type.startswith("procedure"):
+                words.append("external")
+            self.add(f"{', '.join(words)} :: {name}")
         else:
             what = "the variable" if is_variable(entity) else "the name"
             reason = f"{what} '{entity.name}' is needed for the subroutine's declarations, and cannot be repeated there"
@@ -221,7 +223,7 @@ class Specification:
         if members.doubt:
             raise members.doubt
         self.repeated.append(of)
-        head = ["type", *["bind(c)"] * records.is_bound_to_c(of)]
+        head = ["type", "bind(c)"] if records.is_bound_to_c(of) else ["type"]
         for parent in list(self.names.lineage(of))[1:2]:
             assert parent.inner
             if "abstract" in parent.inner.head.text and not records.is_repeated(self.names.meaning(of.scope, of.value)):
@@ -231,11 +233,11 @@ class Specification:
             head.append(f"extends({base})")
         if of.value and len(head) == 1:
             head.append(f"extends({self._refer(of.scope, of.value)})")
-        lines = [*["sequence"] * records.is_sequence(of), *map(self._component, members.entities.values())]
-        remark = f"! Laid out like the caller's {of.name}, whose components are not within reach otherwise."
-        self.add(
-            *[remark] * (not records.is_same_type(of)), f"{', '.join(head)} :: {name}", *indented(lines), "end type"
-        )
+        lines = ["sequence"] if records.is_sequence(of) else []
+        lines += map(self._component, members.entities.values())
+        if not records.is_same_type(of):
+            self.add(f"! Laid out like the caller's {of.name}, whose components are not within reach otherwise.")
+        self.add(f"{', '.join(head)} :: {name}", *indented(lines), "end type")
 
     def _component(self, member: Entity) -> str:
         if member.has("external"):
@@ -246,7 +248,8 @@ class Specification:
         outside = member.scope.host
         words = [word for word in ("allocatable", "pointer", "contiguous") if member.has(word)]
         initial = Entity(member.name, outside, value=member.value, statements=member.statements)
-        value = f" ={'>' * member.has('pointer')} {self._value(initial)}" if member.value else ""
+        sign = "=>" if member.has("pointer") else "="
+        value = f" {sign} {self._value(initial)}" if member.value else ""
         head = ", ".join([self.type(outside, member.type), *words])
         return f"{head} :: {self._shaped(outside, member.name, member.bounds)}{value}"
 

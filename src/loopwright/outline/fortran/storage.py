@@ -50,7 +50,8 @@ def repeat(specification: Specification, members: Mapping[Entity, str]) -> None:
                 if any(block in found[0] for found in declarations(scope, r"bind\(.*")):
                     raise Refusal(f"the common block {block} is bound to C", own[0].statements[0].span)
                 specification.add(f"common {block} {', '.join(members[entity] for entity in own)}")
-                specification.add(*[f"!$omp threadprivate({block})"] * own[0].has("threadprivate"))
+                if own[0].has("threadprivate"):
+                    specification.add(f"!$omp threadprivate({block})")
         for text, own in _equivalences(scope):
             if own[0] in members:
                 specification.add(f"equivalence {specification.expression(scope, text)}")

@@ -51,7 +51,7 @@ class Subroutine:
     contained: Sequence[str]
 
     def file(self, code: str | None = None, helpers: Sequence[str] = (), *, rehearsed: bool = False) -> str:
-        site, inside = self.site, replace(self.writer, margin=self.writer.form.fixed * 6 + 2)
+        site, inside = self.site, replace(self.writer, margin=8 if self.writer.form.fixed else 2)
         if code is None:
             code = "\n".join(line.text for line in self.source.lines[site.first.number - 1 : site.last.number])
         prefixes = [word for word in self.prefixes if word != "pure" or not rehearsed]

@@ -122,7 +122,7 @@ def _by_elements(nest: Nest, free: Sequence[str], choose: Chooser) -> Nest:
     nest = steps.to_gpu(nest, blocks, threads)
     nest = marked(nest, own, Unroll())
     told = f"kernel({', '.join(f'{name}={size}' for name, size in zip(free, (width, height, 1), strict=False))})"
-    nest = replace(nest, steps=(*story, *nest.steps[len(story) : -1], told, *[f"rows({rows})"] * (rows > 1)))
+    nest = replace(nest, steps=(*story, *nest.steps[len(story) : -1], told, *([f"rows({rows})"] if rows > 1 else [])))
     for loop in steps.inner_loops(nest):
         if own in nest.around(loop):
             nest = steps.scalar_replace(nest, loop)
@@ -162,8 +162,10 @@ def _in_tiles(
     vectors = choose.flag("vector_loads")
     for array in (shared := dict.fromkeys(each.array for each in reused)):
         nest = steps.to_shared(nest, array, inner, vectors)
-    told = f"to_shared({', '.join(shared)}: {inner}={depth}{', vector loads' * vectors})"
-    return replace(nest, steps=(*story, f"kernel({', '.join(shape)})", told, *["resident(2)"] * (resident > 1)))
+    told = f"to_shared({', '.join(shared)}: {inner}={depth}{', vector loads' if vectors else ''})"
+    return replace(
+        nest, steps=(*story, f"kernel({', '.join(shape)})", told, *(["resident(2)"] if resident > 1 else []))
+    )
 
 
 def _split(nest: Nest, name: str, sizes: Sequence[int]) -> tuple[Nest, list[str]]:

@@ -47,9 +47,8 @@ def with_free_storage(nest: Nest, choose: Chooser) -> Nest:
         if array in start.reshaped:
             continue
         storage = model.arrays[array]
-        if (storage.type.kind is not Kind.REAL or context.reassociate) and (
-            summed := regroup(model, array)
-        ) is not model:
+        may_regroup = storage.type.kind is not Kind.REAL or context.reassociate
+        if may_regroup and (summed := regroup(model, array)) is not model:
             model = summed
             steps.append(f"regroup({array})")
         elif (private := privatize(model, array)) is not model:

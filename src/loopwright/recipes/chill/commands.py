@@ -72,7 +72,7 @@ class Chill:
                 narrow = assuming(self._nest, condition(self._nest, fact, self._sizes))
                 if not narrow.tree:
                     raise self._nest.refusal(f"nothing in the nest can run with {fact}")
-                self._nest = narrow.noting(f"known({' '.join(fact.split()).replace('*', ' ')})")
+                self._nest = narrow.noting(f"known({_told(fact)})")
 
     def permute(self, *arguments: int | Sequence[int]) -> None:
         """Takes an order of levels; statements and an order; or a statement, a level and an order."""
@@ -191,8 +191,8 @@ class Chill:
         is_later = any(
             each.substitute({name: Affine.of(name) - 1}).implies(each) for each in {*holds.values()} - {TRUE}
         )
-        step = f"split({name} where {' '.join(where.split()).replace('*', ' ')})"
-        orders = [(*false, *true), (*true, *false)][:: 1 if is_later else -1]
+        step = f"split({name} where {_told(where)})"
+        orders = [false + true, true + false] if is_later else [true + false, false + true]
         self._take_parts(first_legal(partial(proved, nest.replacing(name, *each), step) for each in orders), name)
 
     def skew(self, statements: Sequence[int], level: int, factors: Sequence[int]) -> None:
@@ -272,7 +272,8 @@ class Chill:
             or any(leaf not in inside_now for leaf, _ in chosen)
         ):
             raise self._nest.refusal(f"datacopy needs references to one array, in the loop {name}")
-        fastest = in_range(self._nest, "the dimension", [*rest, -1, -1][1], -1, len(chosen[0][1].subscripts) - 1)
+        dimension = rest[1] if len(rest) > 1 else -1
+        fastest = in_range(self._nest, "the dimension", dimension, -1, len(chosen[0][1].subscripts) - 1)
         nest = marks.marked(self._nest, name, _layout(self._nest, name, *chosen[0], fastest))
         for leaf, element in {leaf.here(element): (leaf, element) for leaf, element in chosen}.values():
             nest = marks.pack(nest, name, leaf.statement, element)
@@ -324,9 +325,8 @@ class Chill:
         present = numbers_in(self._nest)
         for number in statements:
             if in_range(self._nest, "a statement's number", number, 0) >= self._sources and number not in present:
-                made = "; those that unroll and datacopy make have none here" * (
-                    number < self._count or self._is_unrolled
-                )
+                may_be_made = number < self._count or self._is_unrolled
+                made = "; those that unroll and datacopy make have none here" if may_be_made else ""
                 numbers = ", ".join(str(each) for each in present if each < _UNNUMBERED)
                 raise self._nest.refusal(f"no statement has the number {number}, only {numbers}{made}")
         if not (found := [each for each in statements if each in present]):
@@ -378,6 +378,11 @@ class Chill:
         references = _references(leaf)
         places = (at for each in given for at in ([each] if isinstance(each, int) else each))
         return [(leaf, references[in_range(self._nest, "a reference", at, 0, len(references) - 1)]) for at in places]
+
+
+def _told(condition: str) -> str:
+    """As a step's name has it, which stands on one line of a comment."""
+    return " ".join(condition.split()).replace("*", " ")
 
 
 def _renumbered(numbers: dict[int, int], leaf: Leaf) -> Leaf:

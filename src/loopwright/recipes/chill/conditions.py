@@ -25,4 +25,5 @@ def _comparison(nest: Nest, text: str, known: Mapping[str, Affine]) -> Formula:
         raise nest.refusal(f"{text.strip()[:80]!r} is not one comparison by <, <=, >, >= or ==")
     left, right = (affine_of(nest, side, known) for side in parts[::2])
     larger, smaller = (right, left) if "<" in parts[1] else (left, right)
-    return equal(left, right) if parts[1] == "==" else at_least(larger, smaller + (len(parts[1]) == 1))
+    gap = 1 if parts[1] in ("<", ">") else 0
+    return equal(left, right) if parts[1] == "==" else at_least(larger, smaller + gap)

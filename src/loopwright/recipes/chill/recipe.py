@@ -27,15 +27,12 @@ def read(path: Path) -> PythonRecipe:
 
 def as_python(path: Path) -> str:
     script = parse(path)
-    lines = ["from math import ceil, floor", ""] * any(
-        getattr(node, "id", "") in ("ceil", "floor")
-        for part in script.parts.values()
-        for line in part
-        for argument in line.arguments
-        for node in ast.walk(argument)
-    )
+    arguments = (each for part in script.parts.values() for line in part for each in line.arguments)
+    names = {node.id for each in arguments for node in ast.walk(each) if isinstance(node, ast.Name)}
+    lines = ["from math import ceil, floor", ""] if names & {"ceil", "floor"} else []
     lines += ["from loopwright.recipes.chill import Chill", ""]
-    lines += [f"LABELS = {list(script.parts)!r}", ""] * ("" not in script.parts)
+    if "" not in script.parts:
+        lines += [f"LABELS = {list(script.parts)!r}", ""]
     lines += ["", "def recipe(nest, choose):", "    chill = Chill(nest, choose)"]
     for label, part in script.parts.items():
         body = list(_python_lines(script, part))
@@ -58,9 +55,8 @@ def _free(script: Script, part: Sequence[Line]) -> Iterator[tuple[str, range, in
     """Each with the values that it takes unless `--param` gives others, and the first guess."""
     for name in dict.fromkeys(name for line in part for each in line.arguments for name in names_in(each)):
         if name in script.free:
-            yield (
-                (name, range(1, 17), 2) if script.free[name].startswith(("unroll", "peel")) else (name, range(513), 32)
-            )
+            is_factor = script.free[name].startswith(("unroll", "peel"))
+            yield (name, range(1, 17), 2) if is_factor else (name, range(513), 32)
 
 
 def _carried_out(script: Script, nest: Nest, choose: Chooser) -> Nest:

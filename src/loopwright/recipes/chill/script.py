@@ -7,7 +7,7 @@ import inspect
 import re
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from loopwright.ir.errors import Span
@@ -79,16 +79,15 @@ def parse(path: Path) -> Script:
             script.parts[label], script.places[label] = list(assignments), line.span
         else:
             bound = {each.target for each in assignments}
-            line = Line(
-                line.span, line.command, tuple(_arguments(line, bound, path.suffix.lower() == ".py")), line.target
-            )
+            line = replace(line, arguments=tuple(_arguments(line, bound, path.suffix.lower() == ".py")))
             for name in (name for each in line.arguments for name in names_in(each) if name not in bound):
                 script.free.setdefault(name, line.command)
             if not (label or line.target):
-                label = f"{procedure}.loop0" * bool(procedure)
+                label = f"{procedure}.loop0" if procedure else ""
                 script.parts.setdefault(label, list(assignments))
                 script.places.setdefault(label, line.span)
-            assignments += [line] * bool(line.target)
+            if line.target:
+                assignments.append(line)
             script.parts.get(label, []).append(line)
     script.parts = script.parts or {"": []}
     if "" in script.parts and len(script.parts) > 1:

@@ -82,7 +82,7 @@ def _check_call(node: Node, unit: str, program: Program, catalogue: Catalogue) -
         _require_access(name, unit, {"OptSeq": _MAY_TRANSFORM, "Query": _MAY_ASK}.get(kind))
         _check_arguments(name, parameters.parts, args, keywords)
     elif prefix is None and name in _BUILT_IN:
-        _BUILT_IN[name].bind(name, args, keywords)
+        _BUILT_IN[name].check(name, args, keywords)
     elif name in catalogue.names:
         _require_access(name, unit, _MAY_ASK if catalogue[name].is_query else _MAY_TRANSFORM)
         catalogue[name].call(args, keywords)

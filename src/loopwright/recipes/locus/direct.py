@@ -18,10 +18,8 @@ Course = tuple[Context, Sequence[Call]]
 def direct_program(keys: Mapping[str, Value], environment: Mapping[str, Value], courses: Sequence[Course]) -> str:
     lines = [f"# getenv({literal(name)}) gave {literal(value)}" for name, value in environment.items()]
     if named := FUNCTION.fullmatch(keys.get("metric") or ""):
-        metric, best = (
-            literal(f"{Path(named['file']).name}:{named['name']}"),
-            "highest" if keys.get("maximize") else "lowest",
-        )
+        metric = literal(f"{Path(named['file']).name}:{named['name']}")
+        best = "highest" if keys.get("maximize") else "lowest"
         lines.append(f"# chosen for the {best} value of the metric {metric}")
         keys = {key: value for key, value in keys.items() if key not in ("metric", "maximize")}
     if keys:
@@ -46,7 +44,9 @@ def _statement(call: Call) -> str:
     arguments = [f"{name}={_argument(value)}" for name, value in call.arguments.items()]
     if call.choices:
         arguments.append(f"choices={literal(tuple(call.choices.items()))}")
-    return f"Loop.{call.name}({', '.join(arguments + ['force=True'] * call.force)});"
+    if call.force:
+        arguments.append("force=True")
+    return f"Loop.{call.name}({', '.join(arguments)});"
 
 
 def _argument(value: Value) -> str:

@@ -172,7 +172,7 @@ class Run:
             if prefix is None and (callee := FUNCTIONS.get(name) or CONSTRUCTS.get(name)):
                 if name != "len":
                     self._paid((*args, *keywords.values()))
-                callee.bind(name, args, keywords)
+                callee.check(name, args, keywords)
                 hidden = [partial(self._ask, node) if name in CONSTRUCTS else self.environment][: callee.hidden]
                 return self._paid(callee.function(*hidden, *args, **keywords))
             return self._operate(self.script.catalogue[name].call(args, keywords), node.span)

@@ -22,7 +22,7 @@ def _distinct(nodes: Iterable[Node], used: Iterable[str]) -> dict[Node, str]:
     names, taken = {}, set(used)
     for node, wanted in (place for top in nodes for place in _places(top, None)):
         line = f"{wanted}@{node.span.line}"
-        candidates = [wanted] * (node.kind == "call") + [line, f"{line}:{node.span.column}"]
+        candidates = [*([wanted] if node.kind == "call" else []), line, f"{line}:{node.span.column}"]
         names[node] = next((name for name in candidates if name not in taken), f"{wanted}@{node.span}")
         taken.add(names[node])
     return names

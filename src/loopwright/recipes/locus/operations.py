@@ -98,7 +98,7 @@ class Operation:
         # A list of loops is checked as each of its loops.
         for loop in loops or [UNKNOWN] if _is_repeated(form, loops) else [loops]:
             positional = [loop if list(known)[k : k + 1] == ["loop"] else value for k, value in enumerate(args)]
-            form.bind(self.name, positional, {n: loop if n == "loop" else value for n, value in keywords.items()})
+            form.check(self.name, positional, {n: loop if n == "loop" else value for n, value in keywords.items()})
         return Call(self.name, form, arguments, choices, force)
 
 

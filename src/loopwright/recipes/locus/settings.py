@@ -12,9 +12,8 @@ from loopwright.recipes.blame import at, suggestion
 from loopwright.recipes.locus.files import require_file
 from loopwright.recipes.locus.signatures import require
 from loopwright.recipes.locus.values import Value
-from loopwright.recipes.python import require_pattern
 from loopwright.recipes.recipe import RecipeError, Setup
-from loopwright.recipes.usercode import files_of, metric_of, run_file
+from loopwright.recipes.usercode import files_of, metric_of, require_pattern, run_file
 
 KEYS = {
     **dict.fromkeys(

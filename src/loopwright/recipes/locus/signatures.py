@@ -51,28 +51,23 @@ class Callee:
             # A plug-in may annotate with names that only its type checker imports.
             return {}
 
-    def bind(self, name: str, args: Sequence[Value], keywords: Mapping[str, Value]) -> inspect.BoundArguments:
-        bound = bind(name, self.signature, args, keywords)
-        for parameter, value in bound.arguments.items():
+    def check(self, name: str, args: Sequence[Value], keywords: Mapping[str, Value]) -> None:
+        for parameter, value in self._bound(name, args, keywords).items():
             hint, kind = self.hints.get(parameter), self.signature.parameters[parameter].kind
             if kind is not inspect.Parameter.VAR_KEYWORD:
                 for each in value if kind is inspect.Parameter.VAR_POSITIONAL else [value]:
                     require(f"{name}'s {parameter}", each, hint)
-        return bound
 
-
-def bind(
-    name: str, signature: inspect.Signature, args: Sequence[Value], keywords: Mapping[str, Value]
-) -> inspect.BoundArguments:
-    try:
-        return signature.bind(*args, **keywords)
-    except TypeError as error:
-        known = signature.parameters
-        usage = f"it is called as {name}({', '.join(map(_usage, known.values()))})"
-        if unknown := [keyword for keyword in keywords if keyword not in known]:
-            way_out = suggestion(unknown[0], known, listing=False) or usage
-            raise RecipeError(f"{name} has no argument {unknown[0]}", way_out=way_out) from None
-        raise RecipeError(f"wrong call of {name}: {error}", way_out=usage) from None
+    def _bound(self, name: str, args: Sequence[Value], keywords: Mapping[str, Value]) -> Mapping[str, Value]:
+        try:
+            return self.signature.bind(*args, **keywords).arguments
+        except TypeError as error:
+            known = self.signature.parameters
+            usage = f"it is called as {name}({', '.join(map(_usage, known.values()))})"
+            if unknown := [keyword for keyword in keywords if keyword not in known]:
+                way_out = suggestion(unknown[0], known, listing=False) or usage
+                raise RecipeError(f"{name} has no argument {unknown[0]}", way_out=way_out) from None
+            raise RecipeError(f"wrong call of {name}: {error}", way_out=usage) from None
 
 
 def _usage(parameter: inspect.Parameter) -> str:

@@ -132,7 +132,7 @@ def _expectation(accepted: set[str]) -> str:
     if "NUMBER" in accepted:
         return "a statement" if "IF" in accepted else "a value"
     wanted: list[str] = [name for name in ("SEMICOLON", "COMMA", "RPAR", "RSQB", "LBRACE") if name in accepted]
-    wanted = wanted or ["NAME"] * ("NAME" in accepted) or sorted(accepted)
+    wanted = wanted or (["NAME"] if "NAME" in accepted else sorted(accepted))
     patterns = (_parser().get_terminal(name).pattern for name in wanted)
     return " or ".join(
         repr(p.value) if p.type == "str" else f"a {n.lower()}" for n, p in zip(wanted, patterns, strict=True)

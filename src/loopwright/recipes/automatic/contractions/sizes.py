@@ -108,7 +108,7 @@ def tiles_of(
     why = "a tile of the other operand then takes two thirds of the second cache"
     in_tile = choose.one_of("blocks_in_tile", _offered(BLOCKS_IN_TILE, 1, blocks(inner)), first=first, why=why)
     offered = _offered(BLOCKS_IN_PANEL, 2, blocks(outer))
-    why = "each packed tile then serves many results" + ", and their temporary stays small" * is_temporary
+    why = "each packed tile then serves many results" + (", and their temporary stays small" if is_temporary else "")
     first = BLOCKS_IN_PANEL[-3 if is_temporary else -1] // (
         COMPANIONS_IN_PANEL if roles.companions(outer, inner) else 1
     )

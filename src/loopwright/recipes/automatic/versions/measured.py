@@ -41,7 +41,7 @@ def _worthwhile_values(model: Model) -> dict[Parameter, range]:
     """Knowing a long loop's length, or where one starts, gains nothing."""
     lengths, bounds, tests = set[str](), set[str](), set[str]()
     for statement in model.statements:
-        inner = statement.counters[1:] or statement.counters * (not statement.has_loop and _depth(model) == 1)
+        inner = statement.counters[1:] or (statement.counters if not statement.has_loop and _depth(model) == 1 else ())
         for value in (constraint.value for piece in statement.domain.pieces for constraint in piece):
             (tests if value.names.isdisjoint(statement.counters) else bounds).update(value.names)
             if any(value.coefficient(counter) < 0 for counter in inner):
