@@ -368,19 +368,21 @@ def test_the_copy_of_a_private_type_is_another_type(tmp_path):
     assert all("private to this file" in reason for reason in reasons(tmp_path, "a.cpp", text).values())
 
 
-def test_a_capture_with_a_subscript_hides_none_after_it(tmp_path):
+@pytest.mark.parametrize("captures", ["[n = lengths[0], gauge]", "BY_COPY"])
+def test_a_lambdas_copy_stays_constant(tmp_path, captures):
     text = r"""extern "C" int printf(const char *, ...);
+    #define BY_COPY [=, n = lengths[0]]
     struct Gauge { int read() { return 1; } int read() const { return 2; } };
     int main() {
         int lengths[] = {3};
         Gauge gauge;
-        auto total = [n = lengths[0], gauge] {
+        auto total = CAPTURES {
             int sum = 0, count = n;
             #pragma loopwright loop=r
             for (int i = 0; i < count; i++) sum += gauge.read();
             return sum; };
         printf("%d", total()); }"""
-    same_when_outlined(tmp_path, "a.cpp", text)
+    same_when_outlined(tmp_path, "a.cpp", text.replace("CAPTURES", captures))
 
 
 def test_a_lambda_that_lists_its_references_cannot_reach_a_static(tmp_path):

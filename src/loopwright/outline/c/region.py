@@ -164,7 +164,12 @@ class Region:
             is_copy = variable.name in captures or ("=" in captures and f"&{variable.name}" not in captures)
             if is_copy and "mutable" not in names_in(head):
                 return True
-        return False
+        # Where a macro holds the capture list, only the types of the uses tell.
+        if not self.lambdas or variable.type.referent.is_qualified("const"):
+            return False
+        inner = {node for top in self.statements for made in lambdas_in(top) for node in made.walk()}
+        uses = (node for node in self.nodes if node.kind == "DECL_REF_EXPR" and node.referenced == variable)
+        return any(use.type.is_qualified("const") for use in uses if use not in inner)
 
 
 def require_movable(region: Region) -> None:
