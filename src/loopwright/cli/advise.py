@@ -1,15 +1,14 @@
 """The `advise` command."""
 
-import sys
 from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from typer import Argument, Option
+from typer import Option
 
 from loopwright import tuning
-from loopwright.cli.options import Compiler, Flags, Json, Reassociate, Threads
+from loopwright.cli.options import Build, Compiler, Files, Flags, Json, Reassociate, Run, Threads, standard_input
 from loopwright.cli.output import print_json, print_notes, print_text, refuse_input, write_file
 from loopwright.tuning.errors import UsageError
 
@@ -21,11 +20,9 @@ _ANSWERS = Path("advice.py")
 
 def advise(
     context: typer.Context,
-    files: Annotated[
-        list[str] | None, Argument(metavar="[FILE]...", help="The program's files, or with --build those to look into.")
-    ] = None,
-    build: Annotated[str | None, Option(metavar="CMD", help="Shell command that builds the program.")] = None,
-    run: Annotated[str | None, Option(metavar="CMD", help="Shell command that runs the program.")] = None,
+    files: Files = None,
+    build: Build = None,
+    run: Run = None,
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="FILE.py", help="Save what is accepted as a recipe.")
     ] = None,
@@ -64,7 +61,7 @@ def advise(
             reassociate=reassociate,
             cc=cc,
             cflags=cflags,
-            stdin=sys.stdin.fileno() if sys.stdin and not interactive else None,
+            stdin=None if interactive else standard_input(),
             progress=progress,
         )
     saved = output if result.recipe else None

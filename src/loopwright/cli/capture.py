@@ -1,14 +1,13 @@
 """The `capture` command."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
-from typer import Argument, Option
+from typer import Option
 
 from loopwright import tuning
-from loopwright.cli.options import DEFAULT_STORE, Compiler, Flags, Json, Store
+from loopwright.cli.options import DEFAULT_STORE, Build, Compiler, Files, Flags, Json, Run, Store, standard_input
 from loopwright.cli.output import print_json, print_text
 from loopwright.tuning import values
 
@@ -16,16 +15,14 @@ from loopwright.tuning import values
 def capture(
     context: typer.Context,
     output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="The new folder to write.")],
-    files: Annotated[
-        list[str] | None, Argument(metavar="[FILE]...", help="The program's files, or with --build those to look into.")
-    ] = None,
+    files: Files = None,
     region: Annotated[str | None, Option(metavar="NAME", help="The region (default: the hottest).")] = None,
     calls: Annotated[
         str | None, Option(metavar="N,N,...", help="The calls to save, from 1 (default: a sample, weighted by time).")
     ] = None,
     rank: Annotated[int | None, Option(min=0, metavar="N", help="The MPI rank whose calls are saved.")] = None,
-    build: Annotated[str | None, Option(metavar="CMD", help="Shell command that builds the program.")] = None,
-    run: Annotated[str | None, Option(metavar="CMD", help="Shell command that runs the program.")] = None,
+    build: Build = None,
+    run: Run = None,
     cc: Compiler = None,
     cflags: Flags = None,
     store: Store = DEFAULT_STORE,
@@ -48,7 +45,7 @@ def capture(
             cc=cc,
             cflags=cflags,
             store=store,
-            stdin=sys.stdin.fileno() if sys.stdin else None,
+            stdin=standard_input(),
             progress=progress,
         )
     if json:

@@ -1,11 +1,10 @@
 """The commands and their flags. Each imports what it needs when it runs, so that `--help` and `apply` start at once."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
-from typer import Argument, Option
+from typer import Option
 
 from loopwright import tuning
 from loopwright.cli import project
@@ -22,13 +21,16 @@ from loopwright.cli.options import (
     DEFAULT_STORE,
     Afresh,
     Budget,
+    Build,
     CacheState,
     Compiler,
     Copies,
     File,
+    Files,
     Flags,
     HistoryAt,
     Json,
+    Maximize,
     Metrics,
     Others,
     Output,
@@ -43,6 +45,7 @@ from loopwright.cli.options import (
     Target,
     Threads,
     Trials,
+    standard_input,
 )
 from loopwright.cli.outline import outline
 from loopwright.cli.output import deliver, destination, print_json, print_notes, print_text, refuse_input, write_file
@@ -74,9 +77,7 @@ def loopwright(
 @app.command()
 def tune(
     context: typer.Context,
-    files: Annotated[
-        list[str] | None, Argument(metavar="[FILE]...", help="The program's files, or with --build those to look into.")
-    ] = None,
+    files: Files = None,
     recipe: Recipe = None,
     region: Region = None,
     params: Annotated[
@@ -96,7 +97,7 @@ def tune(
     target: Target = "cpu",
     cc: Compiler = None,
     cflags: Flags = None,
-    build: Annotated[str | None, Option(metavar="CMD", help="Shell command that builds the program.")] = None,
+    build: Build = None,
     run: Annotated[
         list[str] | None, Option(metavar="CMD", help="Shell command that runs the program; repeat it for workloads.")
     ] = None,
@@ -108,7 +109,7 @@ def tune(
     ] = None,
     tau: Annotated[str | None, Option(metavar="DIR", help="Take the hot nests from this TAU profile.")] = None,
     metric: Metrics = None,
-    maximize: Annotated[bool | None, Option("--maximize/--minimize", help="Which way the metric is better.")] = None,
+    maximize: Maximize = None,
     pin: Pin = True,
     cache: CacheState = "warm",
     copies: Copies = 1,
@@ -189,7 +190,7 @@ def tune(
             keep=keep,
             dispatch=dispatch,
             features=features or (),
-            stdin=sys.stdin.fileno() if sys.stdin else None,
+            stdin=standard_input(),
             progress=progress,
         )
     named = None if store == DEFAULT_STORE else store

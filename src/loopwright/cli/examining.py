@@ -2,15 +2,27 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
 
-from loopwright.cli.keeping import Names, NearestStore
-from loopwright.cli.options import Compiler, File, Flags, Json, Recipe, Region, Tags
+from loopwright.cli.options import (
+    Build,
+    Compiler,
+    File,
+    Flags,
+    Json,
+    Maximize,
+    Names,
+    NearestStore,
+    Recipe,
+    Region,
+    Run,
+    Tags,
+    standard_input,
+)
 from loopwright.cli.output import print_json, print_text
 from loopwright.tuning import values
 from loopwright.tuning.errors import UsageError
@@ -21,12 +33,9 @@ if TYPE_CHECKING:
 Others = Annotated[list[str] | None, Option("--with", metavar="FILE", help="Another source file of the program.")]
 Threads = Annotated[int | None, Option(min=1, max=4096, metavar="N", help="Threads that a variant may use.")]
 Reassociate = Annotated[bool | None, Option("--reassociate", help="Allow floating-point sums to be regrouped.")]
-Build = Annotated[str | None, Option(metavar="CMD", help="Shell command that builds the program.")]
-Run = Annotated[str | None, Option(metavar="CMD", help="Shell command that runs the program.")]
 ConfirmRun = Annotated[str | None, Option(metavar="CMD", help="Shell command that runs a longer input.")]
 Check = Annotated[str | None, Option(metavar="CMD", help="Shell command that judges a run's results.")]
 Metric = Annotated[str | None, Option(metavar="REGEX", help="Judge by the number that this finds in the output.")]
-Maximize = Annotated[bool | None, Option("--maximize/--minimize", help="Which way the metric is better.")]
 
 
 def verify(
@@ -158,10 +167,8 @@ def _report(context: typer.Context, command: Callable[[dict[str, Any]], Sequence
     from loopwright.tuning.examining import Verdict
 
     with progress_display() as progress:
-        stdin = sys.stdin.fileno() if sys.stdin else None
-        findings = command(
-            {"store": context.params["store"], "stdin": stdin, "progress": progress, **_overrides(context)}
-        )
+        common = {"store": context.params["store"], "stdin": standard_input(), "progress": progress}
+        findings = command(common | _overrides(context))
     if context.params["json"]:
         print_json({"variants": list(map(finding_document, findings))})
     else:

@@ -10,8 +10,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from loopwright.cli.keeping import NearestStore
-from loopwright.cli.options import HistoryAt, Json, Output, Region
+from loopwright.cli.options import HistoryAt, Json, NearestStore, Output, Region
 from loopwright.cli.output import print_json, print_notes, print_text, refuse_input, write_file
 from loopwright.deploy.variant import relative_to_project
 from loopwright.tuning import values

@@ -6,15 +6,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from loopwright.cli.options import HistoryAt, Json
+from loopwright.cli.options import HistoryAt, Json, Names, NearestStore
 from loopwright.cli.output import print_json, print_notes, print_text
-
-Names = Annotated[
-    list[str] | None, Argument(metavar="[NAME]...", help="An id or its start, a file, a region, or FILE:REGION.")
-]
-NearestStore = Annotated[
-    Path | None, Option(metavar="DIR", help="The store (default: .loopwright, here or in a folder above).")
-]
 
 
 def list_variants(names: Names = None, store: NearestStore = None, json: Json = False) -> None:

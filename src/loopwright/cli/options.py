@@ -1,5 +1,6 @@
 """The arguments and flags that several commands share."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -10,6 +11,12 @@ from loopwright.cli.output import destination
 DEFAULT_STORE = Path(".loopwright")
 
 File = Annotated[str, Argument(metavar="FILE", help="A C, C++ or Fortran source file.")]
+Files = Annotated[
+    list[str] | None, Argument(metavar="[FILE]...", help="The program's files, or with --build those to look into.")
+]
+Names = Annotated[
+    list[str] | None, Argument(metavar="[NAME]...", help="An id or its start, a file, a region, or FILE:REGION.")
+]
 Output = Annotated[
     Path | None,
     Option("--output", "-o", metavar="OUT", callback=destination, help="Write here, not to standard output."),
@@ -25,6 +32,8 @@ Compiler = Annotated[
 Flags = Annotated[
     str | None, Option(metavar="FLAGS", help="Flags for compiling and linking (default: -O3 -march=native).")
 ]
+Build = Annotated[str | None, Option(metavar="CMD", help="Shell command that builds the program.")]
+Run = Annotated[str | None, Option(metavar="CMD", help="Shell command that runs the program.")]
 Recipe = Annotated[
     str | None, Option(metavar="FILE", help="A Locus or Python recipe, or the name of a library recipe.")
 ]
@@ -36,11 +45,15 @@ Metrics = Annotated[
         "cycles. Repeat it to list the trade-offs; the first one steers, and `time` names the time.",
     ),
 ]
+Maximize = Annotated[bool | None, Option("--maximize/--minimize", help="Which way the metric is better.")]
 Pin = Annotated[bool, Option("--pin/--no-pin", show_default=False, help="Keep timed runs on their cores (default).")]
 CacheState = Annotated[str, Option(metavar="warm|cold", help="With cold, the caches are emptied before timed calls.")]
 Copies = Annotated[int, Option(metavar="N", help="Time a variant while N copies run at once, as on a full node.")]
 Tags = Annotated[list[str] | None, Option("--tag", metavar="KEY=VALUE", help="Tell apart variants of one region.")]
 Store = Annotated[Path, Option(metavar="DIR", help="The folder of stored variants.")]
+NearestStore = Annotated[
+    Path | None, Option(metavar="DIR", help="The store (default: .loopwright, here or in a folder above).")
+]
 HistoryAt = Annotated[
     str | None,
     Option(
@@ -69,3 +82,8 @@ Strategy = Annotated[
 ]
 Seed = Annotated[int | None, Option(metavar="N", help="Seed for the search.")]
 Afresh = Annotated[bool, Option("--afresh", help="Measure again what earlier runs have measured.")]
+
+
+def standard_input() -> int | None:
+    """What the program's runs receive. None if ours is closed."""
+    return sys.stdin.fileno() if sys.stdin else None

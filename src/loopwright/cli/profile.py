@@ -1,6 +1,5 @@
 """The `profile` command."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 from loopwright import tuning
-from loopwright.cli.options import Compiler, Flags, Json
+from loopwright.cli.options import Build, Compiler, Flags, Json, Run, standard_input
 from loopwright.cli.output import print_json, print_text
 
 
@@ -18,8 +17,8 @@ def profile(
         list[str] | None,
         Argument(metavar="[FILE]...", help="The program's source files; with --build or --tau, those to look into."),
     ] = None,
-    build: Annotated[str | None, Option(metavar="CMD", help="Shell command that builds the program.")] = None,
-    run: Annotated[str | None, Option(metavar="CMD", help="Shell command that runs the program.")] = None,
+    build: Build = None,
+    run: Run = None,
     tau: Annotated[Path | None, Option(metavar="DIR", help="Read the TAU profile there, and run nothing.")] = None,
     sampler: Annotated[
         str | None, Option(metavar="NAME", help="perf or builtin (default: perf if it works here).")
@@ -54,7 +53,7 @@ def profile(
             threads=threads,
             cc=cc,
             cflags=cflags,
-            stdin=sys.stdin.fileno() if sys.stdin else None,
+            stdin=standard_input(),
             progress=progress,
         )
     if json:

@@ -6,8 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from loopwright import tuning
-from loopwright.cli.keeping import NearestStore
-from loopwright.cli.options import HistoryAt, Json, Region
+from loopwright.cli.options import HistoryAt, Json, NearestStore, Region
 from loopwright.cli.output import destination, print_json, print_text, write_file
 from loopwright.tuning import values
 from loopwright.tuning.errors import UsageError
