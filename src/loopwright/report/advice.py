@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from loopwright.report.documents import Document
+from loopwright.report.layout import labelled, paragraphs
 from loopwright.report.profile import brief, evidence, nest_document
 from loopwright.report.timing import interval_document
 from loopwright.report.units import rounded
@@ -11,9 +12,11 @@ from loopwright.tuning.advice.results import Advice, AdviceResult, Gain, NestAdv
 
 
 def advice_text(result: AdviceResult, saved: Path | None) -> str:
-    whole = [f"  {label:<10} {gain_text(gain)}: {what}" for label, gain, what in _whole(result) if gain is not None]
-    parts = [brief(result.profile), *map(nest_lines, result.nests), ["The whole program", *whole] if whole else []]
-    return "\n\n".join("\n".join(lines) for lines in [*parts, [_ending(result, saved)]] if lines) + "\n"
+    whole = [(label, f"{gain_text(gain)}: {what}") for label, gain, what in _whole(result) if gain is not None]
+    parts = [brief(result.profile), *map(nest_lines, result.nests)]
+    if whole:
+        parts.append(["The whole program", *labelled(whole)])
+    return paragraphs([*parts, [_ending(result, saved)]])
 
 
 def nest_lines(tried: NestAdvice) -> list[str]:
@@ -21,7 +24,7 @@ def nest_lines(tried: NestAdvice) -> list[str]:
         return []
     counters = ", ".join(f"{name} {count:,.0f}" for name, count in tried.counters)
     rows = [("counters", counters)] * bool(counters) + [_row(each) for each in tried.advice]
-    return [*lines, *(f"  {label:<10} {text}" for label, text in rows)]
+    return [*lines, *labelled(rows)]
 
 
 def gain_text(gain: Gain) -> str:

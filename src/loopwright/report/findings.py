@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from typing import Any
 
+from loopwright.report.layout import as_text
 from loopwright.report.units import cost, rounded
 from loopwright.tuning.examining import Finding
 from loopwright.tuning.results import Winner
 
 
 def finding_text(finding: Finding) -> str:
-    return "".join(f"{line}\n" for line in _lines(finding))
+    return as_text(_lines(finding))
 
 
 def finding_document(finding: Finding) -> dict[str, Any]:

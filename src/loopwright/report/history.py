@@ -10,6 +10,7 @@ from itertools import groupby
 from typing import Any
 
 from loopwright.measure.timers import Timer
+from loopwright.report.layout import printable
 from loopwright.report.spreadsheet import csv_lines, number_or_text
 from loopwright.report.units import cost, counted, rounded
 from loopwright.store.records import TIMED, ProfileRecord, SearchRecord, TrialRecord
@@ -26,13 +27,13 @@ _TIMER_COLUMNS = ("profile", "profile_name", "project", *_THREAD, *(field.name f
 
 def trials_table(trials: Iterable[TrialRecord]) -> Iterator[str]:
     for search, own in groupby(trials, lambda trial: trial.search):
-        yield from map(_printable, _heading(search))
+        yield from map(_line, _heading(search))
         for trial in own:
             shown = "" if trial.cost is None else _cost(trial.cost, search)
             gain = f"{rounded(1 / trial.relative)}x" if trial.outcome == TIMED and trial.relative else ""
             notes = [trial.recipe, "again" * trial.recalled, trial.cause.strip().partition("\n")[0]]
             figures = f"{trial.number:>5}  {trial.outcome:<15} {shown:>10} {gain:>7}"
-            yield _printable(f"{figures}  {'; '.join(filter(None, notes))}")
+            yield _line(f"{figures}  {'; '.join(filter(None, notes))}")
 
 
 def _heading(search: SearchRecord) -> Iterator[str]:
@@ -99,14 +100,12 @@ def _trial_document(trial: TrialRecord) -> dict[str, Any]:
 def profiles_table(profiles: Iterable[ProfileRecord]) -> Iterator[str]:
     for profile in profiles:
         tags = "".join(f"  {name}={value}" for name, value in profile.tags.items())
-        yield _printable(f"{profile.name}{tags}   {profile.project}, imported {profile.time:%Y-%m-%d %H:%M} UTC")
+        yield _line(f"{profile.name}{tags}   {profile.project}, imported {profile.time:%Y-%m-%d %H:%M} UTC")
         for thread in profile.threads:
-            yield _printable(f"  {thread.metric} on {thread.node}.{thread.context}.{thread.thread}")
+            yield _line(f"  {thread.metric} on {thread.node}.{thread.context}.{thread.thread}")
             yield f"  {'calls':>10} {'exclusive':>12} {'inclusive':>12}\n"
             for timer in thread.timers:
-                yield _printable(
-                    f"  {timer.calls:>10.0f} {timer.exclusive:>12.6g} {timer.inclusive:>12.6g}  {timer.name}"
-                )
+                yield _line(f"  {timer.calls:>10.0f} {timer.exclusive:>12.6g} {timer.inclusive:>12.6g}  {timer.name}")
 
 
 def profiles_csv(profiles: Iterable[ProfileRecord]) -> Iterator[str]:
@@ -146,6 +145,5 @@ def _strict(value: object) -> object:
     return value
 
 
-def _printable(line: str) -> str:
-    """Rows may come from anyone in the team, and must not steer the terminal."""
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in line).rstrip() + "\n"
+def _line(text: str) -> str:
+    return printable(text).rstrip() + "\n"

@@ -7,7 +7,8 @@ from pathlib import Path
 from loopwright.algebra.sizes import kind_of
 from loopwright.report.dispatch import dispatch_document, dispatch_rows
 from loopwright.report.documents import Document, search_document
-from loopwright.report.summary import labelled, region_lines
+from loopwright.report.layout import as_text, labelled
+from loopwright.report.summary import region_lines
 from loopwright.report.timing import timing_lines
 from loopwright.tuning.kernels.request import KernelResult
 
@@ -17,12 +18,14 @@ def kernel_text(result: KernelResult, files: Mapping[str, Path]) -> str:
     if search := result.search:
         for region, case in zip(search.regions, result.cases, strict=False):
             title, *rows = region_lines(region, search)
-            lines += [title, *[f"  {'sizes':<10} {_sizes(case)}"] * bool(case), *rows]
+            lines += [title, *labelled([("sizes", _sizes(case))] if case else []), *rows]
         lines += ["all sizes", *labelled(dispatch_rows(result.dispatch))] if result.dispatch else []
         lines += timing_lines(search.timing)
-    lines += [f"Wrote {', '.join(map(str, files.values()))}"] * bool(files)
-    lines += [f"Compile it with {' '.join(result.cflags)}, and link with -lm."] * bool(search and result.cflags)
-    return "".join(f"{line}\n" for line in lines)
+    if files:
+        lines.append(f"Wrote {', '.join(map(str, files.values()))}")
+    if search and result.cflags:
+        lines.append(f"Compile it with {' '.join(result.cflags)}, and link with -lm.")
+    return as_text(lines)
 
 
 def _sizes(case: Mapping[str, tuple[int, ...]]) -> str:

@@ -10,6 +10,7 @@ from loopwright.online.contest import Contest, Stage, Stop, Trial
 from loopwright.online.pairs import Pair, gain
 from loopwright.online.parameters import Values, spelt
 from loopwright.online.serving import Served
+from loopwright.report.layout import as_text
 from loopwright.report.units import cost, counted, rounded
 from loopwright.tuning.results import Basis
 
@@ -31,7 +32,7 @@ def progress_line(contest: Contest, trial: Trial | None) -> str:
 
 
 def online_text(served: Served) -> str:
-    return "".join(f"{line}\n" for contest in served.searches for line in _summary(contest))
+    return as_text(line for contest in served.searches for line in _summary(contest))
 
 
 def _summary(contest: Contest) -> Iterator[str]:

@@ -4,6 +4,7 @@ import shlex
 from pathlib import Path
 from typing import Any
 
+from loopwright.report.layout import as_text
 from loopwright.tuning.outlining import Outline
 
 
@@ -18,7 +19,7 @@ def outline_text(outline: Outline, folder: Path) -> str:
     ]
     if outline.sources:
         lines += ["Compile these in the place of the original:", f"  {shlex.join(_command(outline, folder))}"]
-    return "".join(f"{line}\n" for line in lines)
+    return as_text(lines)
 
 
 def outline_notes(outline: Outline) -> list[str]:

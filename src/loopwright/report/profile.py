@@ -6,6 +6,7 @@ from dataclasses import asdict
 
 from loopwright.report.compiled import compiled_rows
 from loopwright.report.documents import Document
+from loopwright.report.layout import labelled, paragraphs
 from loopwright.report.units import cost, counted, rounded
 from loopwright.report.values import value_rows, values_document
 from loopwright.tuning.hot import HotCode, HotNest, HotNests
@@ -22,7 +23,7 @@ def profile_text(hot: HotNests) -> str:
     entries.sort(key=lambda entry: -entry.share)
     table = _aligned([("share", "calls", "where", "nest", "can be tuned"), *map(_row, entries)])
     parts = [[_heading(hot)], table if entries else [], list(_rest(hot)), *map(evidence, hot.nests), [_ceiling(hot)]]
-    return "\n\n".join("\n".join(lines) for lines in parts if lines) + "\n"
+    return paragraphs(parts)
 
 
 def brief(hot: HotNests) -> list[str]:
@@ -86,7 +87,7 @@ def evidence(nest: HotNest) -> list[str]:
         text = f"line {bound.line}: {bound.gain:.1f}x as fast with all arrays in the first cache"
         rows.append(("memory", text + f"; with one: {alone}" * bool(alone)))
     heading = f"{nest.span.path}:{nest.span.line}  {nest.name}"
-    return [heading, *(f"  {label:<10} {text}" for label, text in rows)] if rows else []
+    return [heading, *labelled(rows)] if rows else []
 
 
 def _heading(hot: HotNests) -> str:

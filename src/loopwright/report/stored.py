@@ -3,7 +3,7 @@
 import json
 import statistics
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from difflib import unified_diff
 from typing import Any
@@ -13,6 +13,7 @@ from loopwright.deploy.facts import NAME
 from loopwright.deploy.tags import spelt
 from loopwright.deploy.variant import build_text, to_json, unproved_text
 from loopwright.learn.tree import stored_outline
+from loopwright.report.layout import as_text, columns, printable
 from loopwright.store.inventory import Item
 from loopwright.store.merging import Action
 from loopwright.store.variants import DIRECT
@@ -33,28 +34,27 @@ def item_document(item: Item) -> dict[str, Any]:
 
 
 def table(items: Sequence[Item]) -> str:
-    rows = [_HEADINGS, *(tuple(map(_printable, _row(item, item.variant))) for item in items if item.variant)]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows] if rows[1:] else []
-    return _text([*lines, *(f"{item.standing}: {item.cause}" for item in items if not item.variant)])
+    rows = [_HEADINGS, *(tuple(map(printable, _row(item, item.variant))) for item in items if item.variant)]
+    lines = columns(rows, "  ") if rows[1:] else []
+    return as_text([*lines, *(f"{item.standing}: {item.cause}" for item in items if not item.variant)])
 
 
 def problems_text(items: Sequence[Item]) -> str:
     bad = [item for item in items if not item.standing.is_sound]
-    return _text([*map(_problem, bad), f"{len(items)} checked, {len(bad) or 'none'} in need of attention"])
+    return as_text([*map(_problem, bad), f"{len(items)} checked, {len(bad) or 'none'} in need of attention"])
 
 
 def full_document(item: Item) -> dict[str, Any]:
     if not (variant := item.variant):
         return item_document(item)
-    return {**item_document(item), "variant": json.loads(to_json(variant)), "diff": _text(_diff(variant))}
+    return {**item_document(item), "variant": json.loads(to_json(variant)), "diff": as_text(_diff(variant))}
 
 
 def full_text(item: Item) -> str:
     if not (variant := item.variant):
-        return _text([_problem(item)])
-    rows = (f"  {label:<11} {_printable(text)}" for label, text in _particulars(item, variant) if text)
-    return _text([_printable(item.title), *rows, "", *_diff(variant)])
+        return as_text([_problem(item)])
+    rows = (f"  {label:<11} {printable(text)}" for label, text in _particulars(item, variant) if text)
+    return as_text([printable(item.title), *rows, "", *_diff(variant)])
 
 
 def removal_document(removal: Removal) -> dict[str, Any]:
@@ -63,7 +63,7 @@ def removal_document(removal: Removal) -> dict[str, Any]:
 
 def removal_text(removal: Removal) -> str:
     spared = (f"kept {item.title}, which was written by hand; its id removes it" for item in removal.spared)
-    return _text([*(f"removed {item.title}" for item in removal.removed), *spared]) or "nothing to remove\n"
+    return as_text([*(f"removed {item.title}" for item in removal.removed), *spared]) or "nothing to remove\n"
 
 
 def merger_document(merger: Merger) -> dict[str, Any]:
@@ -76,12 +76,12 @@ def merger_text(merger: Merger) -> str:
     totals = ", ".join(f"{count} {action}" for action, count in counts.items()) or "no variants"
     told = (each for each in merger.variants if each.action is not Action.SAME)
     lines = [f"  {each.action}: {each.item.title}" + f": {each.reason}" * bool(each.reason) for each in told]
-    return _text([f"{merger.other}: {totals}; new trials: {merger.trials}", *lines])
+    return as_text([f"{merger.other}: {totals}; new trials: {merger.trials}", *lines])
 
 
 def pins_text(changed: Sequence[Item]) -> str:
     lines = (f"{'pinned' if item.variant and item.variant.pinned else 'unpinned'} {item.title}" for item in changed)
-    return _text(lines) or "nothing to change\n"
+    return as_text(lines) or "nothing to change\n"
 
 
 def pins_document(changed: Sequence[Item]) -> dict[str, Any]:
@@ -94,7 +94,7 @@ def _mention(item: Item) -> dict[str, Any]:
 
 def _problem(item: Item) -> str:
     what = f"{item.title}: " + "its baseline is " * item.is_baseline if item.variant else ""
-    return _printable(f"{what}{item.standing}: {item.cause}")
+    return printable(f"{what}{item.standing}: {item.cause}")
 
 
 def _row(item: Item, variant: Variant) -> tuple[str, ...]:
@@ -162,13 +162,5 @@ def _diff(variant: Variant) -> Iterator[str]:
         text.encode("latin-1").decode(errors="surrogateescape").replace("\r\n", "\n").strip("\n").split("\n")
         for text in (variant.original, "\n\n".join([*variant.helpers, variant.code]))
     )
-    file = _printable(variant.key.file)
+    file = printable(variant.key.file)
     return unified_diff(old, new, f"{file} (original)", f"{file} (stored)", n=len(old), lineterm="")
-
-
-def _printable(text: str) -> str:
-    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-
-
-def _text(lines: Iterable[str]) -> str:
-    return "".join(f"{line}\n" for line in lines)

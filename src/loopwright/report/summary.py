@@ -4,13 +4,14 @@ import math
 import shlex
 import statistics
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from loopwright.deploy.variant import build_text, unproved_text
 from loopwright.measure.outcome import Failed
 from loopwright.report.deploying import deployment
 from loopwright.report.dispatch import dispatch_rows
+from loopwright.report.layout import as_text, labelled
 from loopwright.report.parameters import command_lines, parameter_rows, unchecked_rows
 from loopwright.report.timing import interval_rows, timing_lines, trade_off_rows
 from loopwright.report.units import cost, counted, rounded
@@ -32,7 +33,7 @@ def summary(result: TuneResult, store: Path | None, tags: Mapping[str, str]) -> 
     lines = [line for region in result.regions for line in region_lines(region, result)]
     lines += _application(result.application, result.basis) if result.application else []
     if result.parameters and not result.rewrites_nothing:
-        lines += ["parameters", *(f"  {label:<10} {text}" for label, text in parameter_rows(result.parameters))]
+        lines += ["parameters", *labelled(parameter_rows(result.parameters))]
     lines += timing_lines(result.timing)
     deploy = deployment(result, store, tags)
     lines += [f"Use it with: {command}" for command in deploy.apply]
@@ -44,7 +45,7 @@ def summary(result: TuneResult, store: Path | None, tags: Mapping[str, str]) -> 
     lines += command_lines(result.parameters) if result.parameters else []
     if len({build_text(region.winner.build) for region in result.regions if region.winner}) > 1:
         lines.append("The regions won with different builds, and each gain holds only for its own.")
-    return "".join(f"{line}\n" for line in lines)
+    return as_text(lines)
 
 
 def rewrite_notes(result: Transformed) -> Iterator[str]:
@@ -88,10 +89,6 @@ def region_lines(region: RegionResult, result: TuneResult) -> Iterator[str]:
         yield f"  {counted(region.refused_points, 'point')} refused; the commonest reason: {region.commonest_refusal}"
 
 
-def labelled(rows: Iterable[tuple[str, str]]) -> Iterator[str]:
-    return (f"  {label:<10} " + text.replace("\n", "\n" + " " * 13) for label, text in rows)
-
-
 def _application(application: Application, basis: Basis) -> Iterator[str]:
     old, new = statistics.median(application.original_costs), statistics.median(application.costs)
     spread = statistics.median(abs(each - new) for each in application.costs)
@@ -114,9 +111,9 @@ def _application(application: Application, basis: Basis) -> Iterator[str]:
     )
     yield f"  original   {cost(old, basis)}"
     yield f"  tuned      {cost(new, basis, spread)}    {gain}"
-    yield from (f"  {label:<10} {text}" for label, text in interval_rows(application.comparison))
+    yield from labelled(interval_rows(application.comparison))
     yield f"  result     with strict arithmetic, {agreement}"
-    yield from (f"  {label:<10} {text}" for label, text in unchecked_rows(application.skipped))
+    yield from labelled(unchecked_rows(application.skipped))
 
 
 def _rows(region: RegionResult, result: TuneResult) -> Iterator[tuple[str, str]]:

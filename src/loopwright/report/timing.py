@@ -7,6 +7,7 @@ from loopwright.measure.confirm import CONFIDENCE, Comparison
 from loopwright.measure.metric import TIME
 from loopwright.measure.timing import Circumstances
 from loopwright.measure.tradeoffs import TradeOff
+from loopwright.report.layout import columns
 from loopwright.report.units import cost, counted, rounded
 from loopwright.tuning.results import Basis
 
@@ -33,8 +34,7 @@ def trade_off_rows(front: Sequence[TradeOff]) -> Iterator[tuple[str, str]]:
             cost(value, Basis.REGION if name == TIME.name else Basis.METRIC) for name, value in each.values.items()
         )
         table.append([*shown, each.recipe])
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    yield "trade-offs", "\n".join("   ".join(map(str.ljust, row, widths)).rstrip() for row in table)
+    yield "trade-offs", "\n".join(columns(table, "   "))
 
 
 def trade_offs_document(front: Sequence[TradeOff]) -> list[dict[str, Any]]:
