@@ -6,10 +6,10 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from loopwright.ir.errors import LoopwrightError, Span
 from loopwright.report.deploying import deployment
 from loopwright.report.dispatch import dispatch_document
 from loopwright.report.parameters import parameter_document
+from loopwright.report.refusals import place_document, refusal_document
 from loopwright.report.summary import tally
 from loopwright.report.timing import interval_document, timing_document, trade_offs_document
 from loopwright.tuning.reading import Reading
@@ -45,14 +45,14 @@ def transform_document(result: Transformed) -> Document:
     regions = [
         {
             "name": region.name,
-            **_place(region.span),
+            **place_document(region.span),
             "changed": region.recipe is not None,
             "recipe": region.recipe,
             "reason": region.reason or None,
             "unproved": region.unproved,
             "build": region.build or None,
             "choices": region.trace.to_json(),
-            "refusals": [_refusal(refusal) for refusal in region.refusals],
+            "refusals": [refusal_document(refusal) for refusal in region.refusals],
         }
         for region in result.regions
     ]
@@ -60,25 +60,17 @@ def transform_document(result: Transformed) -> Document:
 
 
 def unread_document(reading: Reading) -> Document:
-    unread = [{"name": name, **_refusal(refusal)} for name, refusal in reading.refused]
+    unread = [{"name": name, **refusal_document(refusal)} for name, refusal in reading.refused]
     return {"unread": unread, "notes": reading.notes}
-
-
-def _refusal(refusal: LoopwrightError) -> Document:
-    return {**_place(refusal.span), "reason": refusal.reason, "way_out": refusal.way_out}
-
-
-def _place(span: Span | None) -> Document:
-    return {"file": span and span.path, "line": span and span.line}
 
 
 def _region(region: RegionResult) -> Document:
     return {
         "name": region.name,
-        **_place(region.span),
+        **place_document(region.span),
         "status": region.status,
         "reason": region.reason or None,
-        "refusals": [_refusal(refusal) for refusal in region.refusals],
+        "refusals": [refusal_document(refusal) for refusal in region.refusals],
         "original_cost": region.original_cost,
         "trials": len(region.trials),
         "outcomes": tally(region.trials),

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from loopwright.analysis.dependences import dependences, describe_element
-from loopwright.ir.errors import Refusal
 from loopwright.recipes.automatic.reuse import is_short, run_time_stride, stride
+from loopwright.report.refusals import refusal_document
 from loopwright.search import Invalid, first_guess
 from loopwright.transform.legality import carries
 from loopwright.transform.lowering.variant import guards
@@ -44,7 +44,7 @@ def _region(plan: Plan) -> Json:
         "nests": [_nest(nest, guess) for nest, guess in zip(plan.nests, guesses, strict=True)],
         "build_conditions": list(plan.region.conditions),
         "choices": choices,
-        "refusals": [_refusal(refusal) for refusal in plan.refusals],
+        "refusals": [refusal_document(refusal) for refusal in plan.refusals],
     }
 
 
@@ -63,7 +63,7 @@ def _nest(nest: Nest, guess: Nest) -> Json:
             dict.fromkeys(g.purpose for each in guess.versions or [guess] for g in guards(each) if g.purpose)
         ),
         "relied_on": list(model.relied_on),
-        "kept_in_order": [_refusal(note) for note in model.kept],
+        "kept_in_order": [refusal_document(note) for note in model.kept],
         "first_guess": guess.story,
     }
 
@@ -81,16 +81,6 @@ def _loop(nest: Nest, name: str, depth: int) -> Json:
             for e in elements
             if not nest.model.arrays[e.array].temporary
         },
-    }
-
-
-def _refusal(refusal: Refusal) -> Json:
-    span = refusal.span
-    return {
-        "file": span and span.path,
-        "line": span and span.line,
-        "reason": refusal.reason,
-        "way_out": refusal.way_out,
     }
 
 

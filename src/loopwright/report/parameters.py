@@ -27,6 +27,11 @@ def parameter_rows(found: ParameterResult) -> Iterator[tuple[str, str]]:
         yield "", "if the output may differ, as where it names the values, judge it with --check"
 
 
+def sameness(streams: Sequence[str], masked: int, reference: str) -> str:
+    exception = f", but for {counted(masked, 'line')} that {reference} does not repeat" if masked else ""
+    return f"the same in {', '.join(streams)}{exception}"
+
+
 def unchecked_rows(skipped: Sequence[str]) -> Iterator[tuple[str, str]]:
     if skipped:
         yield "unchecked", f"{', '.join(skipped)}: not the same from run to run, so give a --check that looks into that"
@@ -52,5 +57,4 @@ def _agreement(comparing: Comparing) -> str:
         return f"it passes {comparing.check}"
     if not comparing.streams:
         return "not checked: there is no repeatable output to compare, and no --check"
-    masked = f", but for {counted(comparing.masked, 'line')} that the default does not repeat" * bool(comparing.masked)
-    return f"the same in {', '.join(comparing.streams)}{masked}"
+    return sameness(comparing.streams, comparing.masked, "the default")

@@ -7,6 +7,7 @@ from dataclasses import asdict
 from loopwright.report.compiled import compiled_rows
 from loopwright.report.documents import Document
 from loopwright.report.layout import labelled, paragraphs
+from loopwright.report.refusals import refusal_document
 from loopwright.report.units import cost, counted, rounded
 from loopwright.report.values import value_rows, values_document
 from loopwright.tuning.hot import HotCode, HotNest, HotNests
@@ -72,10 +73,7 @@ def nest_document(nest: HotNest) -> Document:
         "compiled": list(map(asdict, nest.compiled)),
         "memory": list(map(asdict, nest.memory)),
         "remarks": list(map(asdict, nest.remarks)),
-        "refusals": [
-            {"file": r.span and r.span.path, "line": r.span and r.span.line, "reason": r.reason, "way_out": r.way_out}
-            for r in nest.refusals
-        ],
+        "refusals": list(map(refusal_document, nest.refusals)),
     }
 
 

@@ -12,7 +12,7 @@ from loopwright.measure.outcome import Failed
 from loopwright.report.deploying import deployment
 from loopwright.report.dispatch import dispatch_rows
 from loopwright.report.layout import as_text, labelled
-from loopwright.report.parameters import command_lines, parameter_rows, unchecked_rows
+from loopwright.report.parameters import command_lines, parameter_rows, sameness, unchecked_rows
 from loopwright.report.timing import interval_rows, timing_lines, trade_off_rows
 from loopwright.report.units import cost, counted, rounded
 from loopwright.tuning.reading import Reading
@@ -100,15 +100,12 @@ def _application(application: Application, basis: Basis) -> Iterator[str]:
         gain = f"{rounded(application.speedup)}x faster, {1 - new / old:.0%} less time"
     if application.check:
         agreement = f"it passes {application.check}"
+    elif application.compared:
+        agreement = sameness(application.compared, application.masked, "the original")
     else:
-        masked = f", but for {counted(application.masked, 'line')} that the original does not repeat" * bool(
-            application.masked
-        )
-        agreement = f"the same in {', '.join(application.compared)}{masked}"
-        agreement = agreement if application.compared else "there is no repeatable output to compare"
-    yield f"whole program   with {counted(application.winners, 'winner')}" + f", as {application.run}" * bool(
-        application.run
-    )
+        agreement = "there is no repeatable output to compare"
+    command = f", as {application.run}" if application.run else ""
+    yield f"whole program   with {counted(application.winners, 'winner')}{command}"
     yield f"  original   {cost(old, basis)}"
     yield f"  tuned      {cost(new, basis, spread)}    {gain}"
     yield from labelled(interval_rows(application.comparison))

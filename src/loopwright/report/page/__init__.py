@@ -4,6 +4,7 @@ from importlib.metadata import version
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from loopwright.measure.confirm import CONFIDENCE
 from loopwright.report.page import charts, code, facts
 from loopwright.report.units import counted, rounded
 from loopwright.tuning.overview import Overview
@@ -21,6 +22,7 @@ def page(overview: Overview) -> str:
         overview=overview,
         sections=sections,
         version=version("loopwright"),
+        confidence=CONFIDENCE,
         charts=charts,
         code=code,
         facts=facts,
