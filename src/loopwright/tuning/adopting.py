@@ -14,6 +14,7 @@ from loopwright.ir.errors import LoopwrightError
 from loopwright.search import Trace
 from loopwright.store import baseline_key, load, save
 from loopwright.store.inventory import Item
+from loopwright.tuning import values
 from loopwright.tuning.errors import UsageError
 from loopwright.tuning.examining import Finding, Verdict
 from loopwright.tuning.given import Given
@@ -24,9 +25,8 @@ from loopwright.tuning.procedure import Overrides, Procedure
 from loopwright.tuning.reading import Reading, require_file
 from loopwright.tuning.results import Progress
 from loopwright.tuning.succession import Succession, protection
+from loopwright.tuning.values import PathLike
 from loopwright.tuning.workshop import Workshop, open_workshop
-
-PathLike = str | os.PathLike[str]
 
 
 def add(
@@ -46,7 +46,7 @@ def add(
     the file's latest variant, by preference one with these `tags`, but for the `overrides`, which are arguments of
     `tune`.
     """
-    spelt = {name: str(value) for name, value in (tags or {}).items()}
+    spelt = values.tags(tags)
     with _opened(file, tuned, region, spelt, False, store, overrides, stdin, progress) as (workshop, plan, work):
         given = _given(plan, work, "tuned by hand")
         with workshop.stand(plan, spelt, given) as stand:

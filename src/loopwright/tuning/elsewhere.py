@@ -56,7 +56,7 @@ class Remote:
 
     @property
     def hosts(self) -> list[str]:
-        return list(dict.fromkeys(host for each in values.paths(self.on) for host in each.split(",")))
+        return list(dict.fromkeys(host for each in values.texts(self.on) for host in each.split(",")))
 
     def __bool__(self) -> bool:
         return bool(self.on or self.cluster or self.run_prefix)
@@ -176,7 +176,7 @@ def _nodes(remote: Remote, start: Start, stack: ExitStack, progress: Progress) -
         progress(Note(text))
 
     if remote.cluster:
-        job = {name: values.paths(given) for name, given in remote.job.items()}
+        job = {name: values.texts(given) for name, given in remote.job.items()}
         patience = values.amount("--wait", remote.wait) or (3600.0 if remote.cluster in QUEUES else 60.0)
         workers = Workers(stack.enter_context(dask_client(remote.cluster, remote.nodes or 1, job)), start)
         progress(Step("waiting for the first worker"))

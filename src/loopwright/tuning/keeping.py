@@ -12,6 +12,7 @@ from loopwright.store.files import locked
 from loopwright.store.inventory import Item, Judge, Standing, items_in, meanings
 from loopwright.store.merging import Merged, take_in
 from loopwright.store.variants import discard, rivals_for_pin
+from loopwright.tuning import values
 from loopwright.tuning.errors import UsageError
 
 StoreLike = str | os.PathLike[str] | None
@@ -54,7 +55,9 @@ def listing(names: Names = (), *, store: StoreLike = None, quick: bool = False) 
     folder = find_store(store)
     items = items_in(folder)
     if names:
-        named = {item.path for name in _listed(names) for group in _meanings(name, items, folder) for item in group}
+        named = {
+            item.path for name in values.texts(names) for group in _meanings(name, items, folder) for item in group
+        }
         items = [item for item in items if item.path in named]
     return list(map(Judge(folder, quick), items))
 
@@ -69,7 +72,9 @@ def remove(names: Names = (), *, stale: bool = False, every: bool = False, store
     folder = find_store(store)
     with locked(folder):
         items = items_in(folder)
-        groups = [_one_meaning(name, items, folder, None if every or stale else "--all") for name in _listed(names)]
+        groups = [
+            _one_meaning(name, items, folder, None if every or stale else "--all") for name in values.texts(names)
+        ]
         doomed = list({item.path: item for group in groups or [items] for item in group}.values())
         spared = []
         if stale:
@@ -114,10 +119,6 @@ def pin(name: str, *, pinned: bool = True, store: StoreLike = None) -> list[Item
         changed = [replace(each, pinned=False) for each in rivals if each.pinned]
         changed += [replace(each, pinned=pinned) for each in variants if each.pinned != pinned]
         return [Item(save(folder, each), each) for each in changed]
-
-
-def _listed(names: Names) -> Sequence[str]:
-    return [names] if isinstance(names, str) else names
 
 
 def _other_store(path: Path) -> Path:

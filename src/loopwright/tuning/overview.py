@@ -17,6 +17,7 @@ from loopwright.store.history import History, is_address
 from loopwright.store.inventory import Item
 from loopwright.store.project import project_name
 from loopwright.store.records import TIMED, ProfileRecord, SearchRecord, TrialRecord
+from loopwright.tuning import values
 from loopwright.tuning.keeping import StoreLike, find_store, listing
 from loopwright.tuning.logbook import history_at
 from loopwright.tuning.parameters import alone
@@ -118,7 +119,7 @@ def report(
     folder = find_store(store, must_exist=not history and "LOOPWRIGHT_HISTORY" not in os.environ)
     items, place = listing(store=folder) if folder.is_dir() else [], history_at(folder, history)
     source, project = History(place, create=False), project_name(folder)
-    wanted = {name: str(value) for name, value in (tags or {}).items()}
+    wanted = values.tags(tags)
     accounts = {
         item.id: Account(item.variant.key, item)
         for item in items

@@ -181,7 +181,7 @@ class Procedure:
         if "arguments" in overrides:
             changes["arguments"] = tuple(values.words("arguments", overrides["arguments"]))
         if "cflags" in overrides:
-            changes["cflags"] = shlex.join(values.words("--cflags", overrides["cflags"]))
+            changes["cflags"] = values.cflags(overrides["cflags"])
         if "metric" in overrides:
             changes.setdefault("maximize", None)
         return replace(self, **changes)

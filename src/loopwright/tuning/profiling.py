@@ -26,6 +26,7 @@ from loopwright.tuning.inspecting import with_compiled_loops
 from loopwright.tuning.reading import Reading, read_files, require_file
 from loopwright.tuning.results import Note, Progress, Step
 from loopwright.tuning.setup import Settings, settle
+from loopwright.tuning.values import PathLike
 from loopwright.tuning.values import paths as paths_of
 from loopwright.tuning.values import words as words_of
 from loopwright.tuning.valuing import with_values
@@ -35,8 +36,6 @@ _MARKER = re.compile(
 )
 _READING_SECONDS = 30
 _WORTH_WAITING_FOR = 0.05
-
-PathLike = str | os.PathLike[str]
 
 
 def profile(

@@ -43,14 +43,15 @@ from loopwright.tuning.searching import Searcher
 from loopwright.tuning.selecting import refuse_hopeless_recipe, refused, relevant, sites_of
 from loopwright.tuning.session import Session
 from loopwright.tuning.setup import MetricLike, RecipeLike, load_recipe, wants_gpu
+from loopwright.tuning.values import PathLike
 
 DEFAULT_BUDGET = 60.0
 _USUAL_TIMING, _HERE = TimingOptions(), Remote()
 
 
 def tune(
-    files: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] = (),
-    arguments: str | Sequence[str | os.PathLike[str] | float] = (),
+    files: PathLike | Sequence[PathLike] = (),
+    arguments: str | Sequence[PathLike | float] = (),
     *,
     recipe: RecipeLike | None = None,
     region: str | None = None,
@@ -70,14 +71,14 @@ def tune(
     run: str | Sequence[str] | None = None,
     confirm_run: str | None = None,
     check: str | None = None,
-    tau: str | os.PathLike[str] | None = None,
+    tau: PathLike | None = None,
     metric: MetricLike | Sequence[MetricLike] | None = None,
     maximize: bool | None = None,
     timing: TimingOptions = _USUAL_TIMING,
     remote: Remote = _HERE,
     tags: Mapping[str, object] | None = None,
-    store: str | os.PathLike[str] = ".loopwright",
-    history: str | os.PathLike[str] | None = None,
+    store: PathLike = ".loopwright",
+    history: PathLike | None = None,
     afresh: bool = False,
     keep: int | None = None,
     dispatch: bool | None = None,
@@ -109,14 +110,14 @@ def tune(
     seconds = search_seconds(budget, trials, strategy)
     check_count(keep)
     words = tuple(values.words("arguments", arguments))
-    runs, expressions = ([each] if isinstance(each, str) else list(each or ()) for each in (run, features))
+    runs, expressions = values.texts(run), values.texts(features)
     obstacles = {"--keep": keep, "--param": params, "a capture": any(map(is_capture, paths)), "--metric": metric}
     obstacle = next((flag for flag, given in obstacles.items() if given), None)
     dispatching = Dispatching.asked(dispatch, expressions, len(runs), obstacle)
     run, words = _as_one(runs, words, metric)
     if wants_gpu(target) and (remote or any(map(is_capture, paths))):
         raise UsageError("--target cuda tunes the whole program on this machine, with no capture, --on or --cluster")
-    spelt = {key: str(value) for key, value in (tags or {}).items()}
+    spelt = values.tags(tags)
     if any(map(is_capture, paths)):
         if paths[1:] or words or any((build, run, confirm_run, check, tau, metric, maximize, params, require, remote)):
             raise UsageError("a capture is tuned by itself, with no other files, arguments, commands or metric")
@@ -143,7 +144,6 @@ def tune(
             interrupt.requested,
             timing=runners.program.circumstances,
         )
-    flags = None if cflags is None else shlex.join(values.words("--cflags", cflags))
     procedure = Procedure(
         files=tuple(paths),
         arguments=words,
@@ -152,7 +152,7 @@ def tune(
         reassociate=reassociate,
         target=target,
         cc=cc or None,
-        cflags=flags,
+        cflags=values.cflags(cflags),
         build=build,
         run=run,
         confirm_run=confirm_run,
@@ -160,7 +160,7 @@ def tune(
         metric=metric,
         maximize=maximize,
         params=declarations(params),
-        require=(require,) if isinstance(require, str) else tuple(require),
+        require=tuple(values.texts(require)),
         **asdict(timing),
     )
     procedure.require_sound_parameters()
@@ -264,7 +264,7 @@ def _as_one(runs: Sequence[str], words: tuple[str, ...], metric: object) -> tupl
     return " && ".join(f"( {' '.join([each, *map(shlex.quote, words)])} )" for each in runs), ()
 
 
-def _paths(files: str | os.PathLike[str] | Sequence[str | os.PathLike[str]]) -> list[str]:
+def _paths(files: PathLike | Sequence[PathLike]) -> list[str]:
     paths = values.paths(files)
     if stray := [path for path in paths[1:] if not is_source(path) and not Path(path).exists()]:
         raise LoopwrightError(f"{stray[0]}: no such file", way_out="put the program's arguments after --")

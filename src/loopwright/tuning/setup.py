@@ -125,8 +125,7 @@ def settle(
     """
     if threads < 1:
         raise UsageError(f"there must be at least one thread, not {threads}")
-    flags = None if cflags is None else shlex.join(values.words("--cflags", cflags))
-    given = Setup(cc=cc or None, cflags=flags, build=build or None, run=run or None)
+    given = Setup(cc=cc or None, cflags=values.cflags(cflags), build=build or None, run=run or None)
     if alone and (build or not any(map(is_source, files))):
         return Settings(None, given, _merged(given, Setup(), parameters), no_compiler(threads), (), parameters)
     loaded = load_recipe(recipe)

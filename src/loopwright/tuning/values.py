@@ -4,9 +4,11 @@ import math
 import os
 import re
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from loopwright.tuning.errors import UsageError
+
+PathLike = str | os.PathLike[str]
 
 _SECONDS = {"": 1.0, "us": 1e-6, "ms": 1e-3, "s": 1.0, "m": 60.0, "min": 60.0, "h": 3600.0}
 _AMOUNT = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{1,2})?) ?([a-z]*)")
@@ -33,7 +35,20 @@ def words(flag: str, given: str | Iterable[object]) -> list[str]:
         raise UsageError(f"{flag} cannot be split into words: {str(error).lower()}") from error
 
 
-def paths(given: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]) -> list[str]:
+def cflags(given: str | Iterable[object] | None) -> str | None:
+    """As one text, quoted for a shell."""
+    return None if given is None else shlex.join(words("--cflags", given))
+
+
+def texts(given: str | Iterable[str] | None) -> list[str]:
+    return [given] if isinstance(given, str) else list(given or ())
+
+
+def tags(given: Mapping[str, object] | None) -> dict[str, str]:
+    return {name: str(value) for name, value in (given or {}).items()}
+
+
+def paths(given: PathLike | Iterable[PathLike]) -> list[str]:
     return [os.fspath(file) for file in ([given] if isinstance(given, str | os.PathLike) else given)]
 
 
@@ -43,9 +58,9 @@ def numbers(flag: str, text: str | None) -> list[int]:
     return [int(word) for word in text.split(",")] if text else []
 
 
-def pairs(flag: str, texts: Sequence[str] | None) -> dict[str, str]:
+def pairs(flag: str, given: Sequence[str] | None) -> dict[str, str]:
     found: dict[str, str] = {}
-    for text in texts or ():
+    for text in given or ():
         name, equals, value = text.partition("=")
         if not (name and equals):
             raise UsageError(f"{flag} takes NAME=VALUE, not {text!r}")
@@ -54,10 +69,10 @@ def pairs(flag: str, texts: Sequence[str] | None) -> dict[str, str]:
     return found
 
 
-def lists(flag: str, texts: Sequence[str] | None) -> dict[str, list[str]]:
+def lists(flag: str, given: Sequence[str] | None) -> dict[str, list[str]]:
     """As `pairs`, but a name may have several values."""
     found: dict[str, list[str]] = {}
-    for name, value in (pair for text in texts or () for pair in pairs(flag, [text]).items()):
+    for name, value in (pair for text in given or () for pair in pairs(flag, [text]).items()):
         found.setdefault(name, []).append(value)
     return found
 

@@ -18,11 +18,12 @@ from loopwright.tuning.advice.trying import Advised, region_gain, rewrite_of
 from loopwright.tuning.hot import HotNest, HotNests
 from loopwright.tuning.plan import as_whole
 from loopwright.tuning.probing import plans_apart
-from loopwright.tuning.profiling import PathLike, examined, require_program, sampled
+from loopwright.tuning.profiling import examined, require_program, sampled
 from loopwright.tuning.results import Progress, Step
 from loopwright.tuning.runners import Runners
 from loopwright.tuning.setup import settle
 from loopwright.tuning.site import Site
+from loopwright.tuning.values import PathLike
 
 DEFAULT_BUDGET = 300.0
 HINTS = "give trip-count and branch hints to the other profiled loops"

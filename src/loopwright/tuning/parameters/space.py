@@ -26,6 +26,7 @@ from loopwright.tuning.errors import UsageError
 from loopwright.tuning.parameters import placeholders, safe_flags
 from loopwright.tuning.parameters.placeholders import Values
 from loopwright.tuning.parameters.safe_flags import Compiler
+from loopwright.tuning.values import texts
 
 SAFE_FLAGS = "SAFE_FLAGS"
 _RESERVED = (SAFE_FLAGS, PROJECT[1:-1])
@@ -37,7 +38,7 @@ ParamsLike = str | Sequence[str] | Mapping[str, str | Iterable[object]]
 def declarations(params: ParamsLike) -> tuple[str, ...]:
     """In the words of `--param`. In a mapping, a string is read as those are, and anything else lists the values."""
     if not isinstance(params, Mapping):
-        return (params,) if isinstance(params, str) else tuple(params)
+        return tuple(texts(params))
     try:
         return tuple(
             str(Parameter.of(name, given)) if isinstance(given, Iterable) and not isinstance(given, str)
