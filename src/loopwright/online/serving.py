@@ -13,10 +13,10 @@ from loopwright.online.contest import Contest, Settings, Stage, Trial
 from loopwright.online.lifetime import launched, until_signalled
 from loopwright.online.recording import record
 from loopwright.online.server import Server
-from loopwright.search import strategy_named
 from loopwright.tuning.errors import UsageError
 from loopwright.tuning.logbook import Logbook
 from loopwright.tuning.results import Note
+from loopwright.tuning.searching import require_strategy
 
 _TICK_SECONDS = 0.1
 _LAST_WORDS_SECONDS = 2.0
@@ -83,7 +83,4 @@ def serve(
 def _check(settings: Settings) -> None:
     if settings.steps + settings.warmup > protocol.MOST_STEPS:
         raise UsageError(f"--steps and --warmup may come to {protocol.MOST_STEPS} at most")
-    try:
-        strategy_named(settings.strategy)
-    except ValueError as error:
-        raise UsageError(str(error)) from error
+    require_strategy(settings.strategy)

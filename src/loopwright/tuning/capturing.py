@@ -4,7 +4,7 @@ import os
 import platform
 import shutil
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from loopwright.ir.errors import LoopwrightError
@@ -73,7 +73,7 @@ def capture(
     workload = Workload(tuple(paths), tuple(values.words("arguments", arguments)), stdin, build, run)
     progress(Step("building the program"))
     with open_program(workload, settings.toolchain) as program:
-        settings = replace(settings, toolchain=program.toolchain, compiled=tuple(program.compiled))
+        settings = settings.as_built(program)
         hot = hot_nests(program, settings, paths, region, False, progress)
         plans = [(reading.source, plan) for reading in hot.readings for plan in reading.plans]
         if not (tunable := [(source, plan) for source, plan in plans if plan.tunable]):

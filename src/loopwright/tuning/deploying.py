@@ -1,17 +1,16 @@
 """`apply`, with errors as the rest of the program raises them."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
 from loopwright.deploy.applying import Applied
 from loopwright.deploy.choosing import Wanted
-from loopwright.deploy.errors import DeployError
 from loopwright.deploy.holdings import look_up_in
 from loopwright.deploy.trees import Tree, applied_to
 from loopwright.ir.errors import LoopwrightError
+from loopwright.tuning.errors import own_errors
 
 
 def apply(
@@ -44,11 +43,3 @@ def apply_to(target: Path, wanted: Wanted, store: str | PathLike[str] | None, cc
     if strict and not tree.is_tuned:
         raise LoopwrightError("\n".join(tree.notes))
     return tree
-
-
-@contextmanager
-def own_errors() -> Iterator[None]:
-    try:
-        yield
-    except DeployError as error:
-        raise LoopwrightError(str(error)) from error

@@ -79,7 +79,7 @@ def profile(
     settings = settle(paths, None, threads=threads, cc=cc, cflags=cflags, build=build, run=run)
     progress(Step("building the program"))
     with open_program(Workload(tuple(paths), words, stdin, build, run), settings.toolchain) as program:
-        settings = replace(settings, toolchain=program.toolchain, compiled=tuple(program.compiled))
+        settings = settings.as_built(program)
         hot = sampled(program, settings, paths if build else (), progress, tau, Method(sampler) if sampler else None)
         return hot if tau is not None else examined(hot, program, progress, calls, values, memory)
 

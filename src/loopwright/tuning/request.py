@@ -17,7 +17,6 @@ from loopwright.measure.program import Program, open_program
 from loopwright.measure.remote.program import RemoteProgram
 from loopwright.measure.timing import TimingOptions
 from loopwright.recipes.orio import is_annotated
-from loopwright.search import strategy_named
 from loopwright.store.captures import is_capture, read_capture
 from loopwright.tuning import values
 from loopwright.tuning.advice.offers import add_offers
@@ -39,13 +38,12 @@ from loopwright.tuning.reading import read_files
 from loopwright.tuning.replaying import replay
 from loopwright.tuning.results import Basis, Note, Profiled, Progress, Step, TuneResult
 from loopwright.tuning.runners_up import check_count
-from loopwright.tuning.searching import Searcher
+from loopwright.tuning.searching import Searcher, require_strategy
 from loopwright.tuning.selecting import refuse_hopeless_recipe, refused, relevant, sites_of
 from loopwright.tuning.session import Session
 from loopwright.tuning.setup import MetricLike, RecipeLike, load_recipe, wants_gpu
 from loopwright.tuning.values import PathLike
 
-DEFAULT_BUDGET = 60.0
 _USUAL_TIMING, _HERE = TimingOptions(), Remote()
 
 
@@ -107,7 +105,8 @@ def tune(
     paths = _paths(files)
     if len(paths) == 1 and not (build or run) and is_annotated(paths[0], ["PerfTuning"]):
         return tune_annotated(paths[0], options, tune)
-    seconds = search_seconds(budget, trials, strategy)
+    require_strategy(strategy)
+    asked = Allowance.asked(budget, trials)
     check_count(keep)
     words = tuple(values.words("arguments", arguments))
     runs, expressions = values.texts(run), values.texts(features)
@@ -135,7 +134,7 @@ def tune(
         ):
             searcher = Searcher(runners, strategy, seed, interrupt, progress, log)
             session = Session(searcher, shelves, Path(capture.store), spelt, {}, keep)
-            results, _ = session.tune_all(Allowance(seconds, trials or math.inf, _goal(goal, None)), skip_cold=False)
+            results, _ = session.tune_all(replace(asked, goal=_goal(goal, None)), skip_cold=False)
         return TuneResult(
             runners.sites[0].settings.toolchain,
             Basis.REGION,
@@ -172,7 +171,7 @@ def tune(
             if keep:
                 progress(Note("--keep has no effect, since no loop is rewritten"))
             settings, workload = reach.settled(stdin, alone=True)
-            allowance = Allowance(seconds, trials or math.inf, _goal(goal, workload.metric))
+            allowance = replace(asked, goal=_goal(goal, workload.metric))
             return tune_program(
                 settings, workload, reassociate, allowance, strategy, seed, Path(store), spelt, opened(), progress
             )
@@ -183,7 +182,7 @@ def tune(
         commands, judge, tuned_with = settings.commands, workload.metric, procedure.record(Path(store), settings)
         if tau is not None and (remote or not commands.build):
             raise UsageError("--tau needs --build and --run, on this machine")
-        allowance = Allowance(seconds, trials or math.inf, _goal(goal, judge))
+        allowance = replace(asked, goal=_goal(goal, judge))
         skip_cold = region is None and (settings.recipe is None or settings.recipe.labels is None)
 
         with ExitStack() as stack:
@@ -193,7 +192,7 @@ def tune(
                 refuse_hopeless_recipe(paths, settings, region, reassociate)
                 progress(Step("building the program"))
                 program = stack.enter_context(open_program(workload, settings.toolchain, kind))
-                settings = replace(settings, toolchain=program.toolchain, compiled=tuple(program.compiled))
+                settings = settings.as_built(program)
                 hot = hot_nests(program, settings, paths, region, reassociate, progress, tau)
                 progress(Profiled(hot))
                 readings, skip_cold = hot.readings, False
@@ -213,7 +212,7 @@ def tune(
                 runners = stack.enter_context(closing(start_runners(program, sites, progress)))
                 for caveat in caveats(program):
                     progress(Note(caveat))
-                allowance = replace(allowance, seconds=seconds - add_offers(runners, allowance))
+                allowance = replace(allowance, seconds=allowance.seconds - add_offers(runners, allowance))
                 with deferred_interrupt() as interrupt:
                     searcher = Searcher(runners, strategy, seed, interrupt, progress, log)
                     session = Session(searcher, Path(store), Path(store), spelt, tuned_with, keep, dispatching)
@@ -240,17 +239,6 @@ def tune(
             timing=program.circumstances if program and sites else None,
             parameters=findings(settings, results),
         )
-
-
-def search_seconds(budget: float | str | None, trials: int | None, strategy: str | None) -> float:
-    """Also checks the other two."""
-    if trials is not None and trials < 1:
-        raise UsageError(f"there must be at least one trial, not {trials}")
-    try:
-        strategy_named(strategy)
-    except ValueError as error:
-        raise UsageError(str(error)) from error
-    return values.amount("--budget", budget) or (math.inf if trials else DEFAULT_BUDGET)
 
 
 def _as_one(runs: Sequence[str], words: tuple[str, ...], metric: object) -> tuple[str | None, tuple[str, ...]]:

@@ -11,10 +11,11 @@ from loopwright.measure.outcome import Cause, Timed
 from loopwright.measure.referee import Referee
 from loopwright.measure.remote.program import RemoteWorkload
 from loopwright.measure.toolchain import Toolchain
-from loopwright.search import Search
+from loopwright.search import Search, strategy_named
 from loopwright.store import key_for
 from loopwright.tuning.allowance import Allowance
 from loopwright.tuning.candidate import Candidate
+from loopwright.tuning.errors import UsageError
 from loopwright.tuning.interrupt import Interrupt
 from loopwright.tuning.journal import Journal
 from loopwright.tuning.logbook import Logbook
@@ -27,6 +28,13 @@ from loopwright.tuning.validity import Watched
 from loopwright.tuning.verdict import NONE_FASTER, Confirmed, decide, promising
 
 _LONG_RUN_SECONDS = 2.0
+
+
+def require_strategy(name: str | None) -> None:
+    try:
+        strategy_named(name)
+    except ValueError as error:
+        raise UsageError(str(error)) from error
 
 
 def left_alone(site: Site, reason: str) -> RegionResult:

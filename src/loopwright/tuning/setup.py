@@ -17,6 +17,7 @@ from loopwright.measure import counters
 from loopwright.measure.build import Commands
 from loopwright.measure.database import listed_files, listed_toolchain
 from loopwright.measure.metric import TIME, Metric
+from loopwright.measure.program import Program
 from loopwright.measure.toolchain import Toolchain, default_compiler, find_toolchain, usual_flags
 from loopwright.measure.whole.program import no_compiler
 from loopwright.recipes import Recipe, RecipeError, Setup
@@ -57,6 +58,10 @@ class Settings:
     @property
     def commands(self) -> Commands:
         return _commands(self.original, self.toolchain)
+
+    def as_built(self, program: Program) -> "Settings":
+        """With the compilers and the source files that its build was seen to use."""
+        return replace(self, toolchain=program.toolchain, compiled=tuple(program.compiled))
 
     def other_commands(self, chosen: Setup, values: Mapping[str, str] | None = None) -> Commands | None:
         """Those of a point of the space, unless they are the original's."""

@@ -8,13 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from loopwright import store
-from loopwright.deploy import Callee, DeployError, Form, Platform, Variant, fingerprint, stale_callees
+from loopwright.deploy import Callee, Form, Platform, Variant, fingerprint, stale_callees
 from loopwright.deploy.compilers import native_flags
 from loopwright.deploy.layout import digest, project_root
 from loopwright.deploy.platforms import processors
 from loopwright.deploy.retired import fault_in
 from loopwright.deploy.variant import RunnerUp, path_for, variants_of
-from loopwright.ir.errors import LoopwrightError
 from loopwright.ir.region import Region
 from loopwright.measure.flags import FORCED_INCLUDES, INCLUDE_FOLDERS, MODULE_FOLDERS, values
 from loopwright.measure.toolchain import Toolchain
@@ -27,6 +26,7 @@ from loopwright.store.renumbering import renumber
 from loopwright.tuning.baselines import FromBaseline
 from loopwright.tuning.candidate import Candidate
 from loopwright.tuning.dispatch.code import Dispatched
+from loopwright.tuning.errors import own_errors
 from loopwright.tuning.given import Given, helpers_of
 from loopwright.tuning.lineage import successor
 from loopwright.tuning.results import Winner
@@ -93,11 +93,9 @@ class Shelf:
         """Whether it may replace the region as that was read, or another of the file."""
         source, span = self._site.source, (region or self._site.region).span
         context = (self._include_dirs, variant.symbols, variant.generated, self._forced)
-        try:
+        with own_errors():
             now = fingerprint(source.path, source.text, span.start, span.end, *context, form=self._form)
             return variant.fingerprint == now and not stale_callees(variant, self._anchor) and not fault_in(variant)
-        except DeployError as error:
-            raise LoopwrightError(str(error)) from error
 
     @property
     def choices(self) -> Mapping[str, Hashable] | None:

@@ -138,5 +138,5 @@ def open_workshop(
         settings, workload = procedure.settled(stdin)
         with open_program(workload, settings.toolchain) as program:
             if workload.build:
-                settings = replace(settings, toolchain=program.toolchain, compiled=tuple(program.compiled))
+                settings = settings.as_built(program)
             yield Workshop(procedure, settings, program, store, progress)

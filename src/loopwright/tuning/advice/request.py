@@ -61,7 +61,7 @@ def advise(
     with open_program(workload, settings.toolchain) as program:
         if pgo and (obstacle := guided.obstacle(program.toolchain)):
             raise LoopwrightError(obstacle, way_out="leave out --pgo")
-        settings = replace(settings, toolchain=program.toolchain, compiled=tuple(program.compiled))
+        settings = settings.as_built(program)
         hot = sampled(program, settings, paths if build else (), progress, reassociate=reassociate)
         hot = examined(replace(hot, nests=tuple(map(_as_for_recipes, hot.nests))), program, progress)
         sites = [Site(plan.source, plan, probe, settings, None) for probe, plan in plans_apart(hot)]

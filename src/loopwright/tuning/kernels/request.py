@@ -1,6 +1,5 @@
 """`kernel`: read the algebra, search for its fastest C, and hand that over with its interfaces."""
 
-import math
 import os
 import shlex
 from collections.abc import Mapping, Sequence
@@ -29,9 +28,8 @@ from loopwright.tuning.kernels.declaring import declared
 from loopwright.tuning.kernels.dispatching import Entrant, dispatched, specialising
 from loopwright.tuning.kernels.space import first_schedule
 from loopwright.tuning.logbook import Logbook
-from loopwright.tuning.request import search_seconds
 from loopwright.tuning.results import Basis, Dispatch, Progress, RegionResult, Runner, TuneResult
-from loopwright.tuning.searching import Searcher, unstored_key
+from loopwright.tuning.searching import Searcher, require_strategy, unstored_key
 from loopwright.tuning.setup import RecipeLike, settle
 from loopwright.tuning.values import words
 
@@ -102,7 +100,8 @@ def kernel(
     tree. `shapes` maps operands to types such as "matrix(row)".
     The rest is as for `tune`. Only the trials go to the `store`.
     """
-    allowance = Allowance(search_seconds(budget, trials, strategy), trials or math.inf, -math.inf)
+    require_strategy(strategy)
+    allowance = Allowance.asked(budget, trials)
     if plain and (recipe or threads > 1):
         raise UsageError("--plain writes the loops untuned, so it takes no --recipe and no --threads")
     parsed, work = declared(os.fspath(file), shapes or {}, order, precision, name)
