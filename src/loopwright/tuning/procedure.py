@@ -23,8 +23,9 @@ from loopwright.recipes import Setup
 from loopwright.store.moving import PROJECT, located, portable
 from loopwright.tuning import values
 from loopwright.tuning.errors import UsageError
+from loopwright.tuning.metrics import MetricLike, further_metrics, listed_metrics
 from loopwright.tuning.parameters.space import Parameters
-from loopwright.tuning.setup import MetricLike, RecipeLike, Settings, further_metrics, listed_metrics, settle, wants_gpu
+from loopwright.tuning.setup import RecipeLike, Settings, settle, wants_gpu
 
 _SHELL_COMMANDS = ("build", "run", "confirm_run", "check")
 _FUNCTION = "<function>"

@@ -29,6 +29,7 @@ from loopwright.tuning.errors import UsageError
 from loopwright.tuning.flags import start_runners
 from loopwright.tuning.interrupt import deferred_interrupt
 from loopwright.tuning.logbook import Logbook
+from loopwright.tuning.metrics import MetricLike
 from loopwright.tuning.parameters.alone import tune_program
 from loopwright.tuning.parameters.findings import findings
 from loopwright.tuning.parameters.space import ParamsLike, declarations
@@ -41,7 +42,7 @@ from loopwright.tuning.runners_up import check_count
 from loopwright.tuning.searching import Searcher, require_strategy
 from loopwright.tuning.selecting import refuse_hopeless_recipe, refused, relevant, sites_of
 from loopwright.tuning.session import Session
-from loopwright.tuning.setup import MetricLike, RecipeLike, load_recipe, wants_gpu
+from loopwright.tuning.setup import RecipeLike, load_recipe, wants_gpu
 from loopwright.tuning.values import PathLike
 
 _USUAL_TIMING, _HERE = TimingOptions(), Remote()

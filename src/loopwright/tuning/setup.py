@@ -7,13 +7,11 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from itertools import islice
-from pathlib import Path
 
 from loopwright import recipes
 from loopwright.deploy.languages import is_source
 from loopwright.ir.errors import LoopwrightError, Refusal
 from loopwright.ir.target import Gpu
-from loopwright.measure import counters
 from loopwright.measure.build import Commands
 from loopwright.measure.database import listed_files, listed_toolchain
 from loopwright.measure.metric import TIME, Metric
@@ -22,21 +20,20 @@ from loopwright.measure.toolchain import Toolchain, default_compiler, find_toolc
 from loopwright.measure.whole.program import no_compiler
 from loopwright.recipes import Recipe, RecipeError, Setup
 from loopwright.recipes.python import PythonRecipe
-from loopwright.recipes.usercode import metric_of, place_of, run_file
+from loopwright.recipes.usercode import place_of
 from loopwright.search import Chooser, Invalid, Search
 from loopwright.transform.nest import Nest
 from loopwright.tuning import values
 from loopwright.tuning.errors import UsageError
+from loopwright.tuning.metrics import MetricLike, listed_metrics, metric_source, read_metric
 from loopwright.tuning.parameters.space import Parameters
 
 AUTOMATIC = "automatic"
 _PATIENCE_SECONDS = 2.0
 _SETUPS_SAMPLED = 32
 _VARIABLES = {"cc": "CC", "cflags": "CFLAGS"}
-_FUNCTION = re.compile(r"(.+\.py):(\w+)", re.DOTALL)
 
 RecipeLike = str | os.PathLike[str] | Callable[[Nest, Chooser], Nest] | PythonRecipe
-MetricLike = str | re.Pattern[str] | Callable[[str, str], object]
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,10 +72,10 @@ class Settings:
         if maximize is None:
             maximize = self.original.maximize and (given is None or self.original.metric is None)
         if given is not None:
-            return None if (metric := _metric(given, maximize)) == TIME else metric
+            return None if (metric := read_metric(given, maximize)) == TIME else metric
         if (own := self.original.metric) is not None:
             try:
-                return Metric(own if callable(own) else _source(own), maximize)
+                return Metric(own if callable(own) else metric_source(own), maximize)
             except UsageError as error:
                 raise RecipeError(f"in the recipe, {error.reason.removeprefix('--')}") from error
         if maximize:
@@ -226,55 +223,3 @@ def _commands(setup: Setup, toolchain: Toolchain) -> Commands:
         prebuild=prebuild,
         run=run,
     )
-
-
-def listed_metrics(given: MetricLike | Sequence[MetricLike] | None) -> list[MetricLike]:
-    return [given] if isinstance(given, str | re.Pattern) or callable(given) else list(given or ())
-
-
-def further_metrics(given: MetricLike | Sequence[MetricLike] | None) -> tuple[Metric, ...]:
-    """All but the first."""
-    if len(listed := listed_metrics(given)) < 2:
-        return ()
-    metrics = [_metric(each) for each in listed]
-    names = [metric.name for metric in metrics]
-    if twice := [name for name in names if names.count(name) > 1]:
-        raise UsageError(f"two metrics are called {twice[0]}")
-    return tuple(metrics[1:])
-
-
-def _metric(given: MetricLike, maximize: bool = False) -> Metric:
-    """No regular expression starts with +, so that can mark a metric of which more is better."""
-    if isinstance(given, str) and given.startswith("+") and not Path(given.rpartition(":")[0]).is_file():
-        given, maximize = given[1:], True
-    if given == TIME.name and maximize:
-        raise UsageError("the time cannot be maximised")
-    if isinstance(given, str) and (given == TIME.name or given in counters.EVENTS):
-        if given != TIME.name and (obstacle := counters.obstacle(given)):
-            offered = ", ".join([TIME.name, *(name for name in counters.EVENTS if not counters.obstacle(name))])
-            raise LoopwrightError(f"{given} cannot be the metric: {obstacle}", way_out=f"take one of {offered}")
-        return Metric(given, maximize)
-    return Metric(_source(given), maximize)
-
-
-def _source(metric: MetricLike) -> re.Pattern[str] | Callable[[str, str], float]:
-    if callable(metric):
-        return metric_of(metric)
-    if isinstance(metric, str) and (named := _FUNCTION.fullmatch(metric)):
-        return metric_of(_function(Path(named[1]), named[2]))
-    pattern = values.pattern("--metric", metric)
-    if not pattern.groups:
-        raise UsageError(
-            f"--metric {pattern.pattern} needs a group in parentheses around the number",
-            way_out=f"or name one of {', '.join([TIME.name, *counters.EVENTS])}",
-        )
-    return pattern
-
-
-def _function(path: Path, name: str) -> Callable[[str, str], object]:
-    if not path.is_file():
-        raise LoopwrightError(f"{path}: no such file")
-    found: object = run_file(path).get(name)
-    if not callable(found):
-        raise LoopwrightError(f"{path} has no function {name}", way_out=f"define {name}(stdout, stderr)")
-    return found
