@@ -26,7 +26,7 @@ Read = Callable[[str, Collection[int] | None, float], Reading | None]
 
 
 @dataclass(frozen=True, eq=False)
-class Candidate:
+class Owner:
     """A loop nest and the lines that it covers. One that is no region has no `plan`, and its lines may be unknown."""
 
     name: str
@@ -54,7 +54,7 @@ class Candidate:
         return bool(name and re.search(rf"(\b|_MOD_|_Q\w*P){name}_?\b", function, re.IGNORECASE))
 
 
-_Known = Mapping[str, Sequence[Candidate]]
+_Known = Mapping[str, Sequence[Owner]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +62,7 @@ class Attribution:
     """A timer that covers several nests has them all as its `owners`."""
 
     readings: Sequence[Reading]
-    owners: Mapping[Cost, Sequence[Candidate]]
+    owners: Mapping[Cost, Sequence[Owner]]
 
 
 def least_hot(profile: Profile) -> float:
@@ -74,7 +74,7 @@ def least_hot(profile: Profile) -> float:
 def attribute(profile: Profile, read: Read) -> Attribution:
     """A cost goes to the innermost nest among its places, so the time of a helper goes to the nest that calls it."""
     costs, least = [cost for cost in profile.costs if cost.places and not cost.mpi], least_hot(profile)
-    readings, tried, known = list[Reading](), set[str](), dict[str, list[Candidate]]()
+    readings, tried, known = list[Reading](), set[str](), dict[str, list[Owner]]()
     while True:
         open_places = {cost: [place for place in _up_to_nest(cost, known) if place.path not in tried] for cost in costs}
         passing, nearest = defaultdict[str, float](float), defaultdict[str, float](float)
@@ -88,7 +88,7 @@ def attribute(profile: Profile, read: Read) -> Attribution:
         own = [(place, cost.share) for cost, places in open_places.items() for place in places if place.path == path]
         if reading := read(path, _lines(own, least), nearest[path]):
             readings.append(reading)
-            known[path] = list(_candidates(reading))
+            known[path] = list(_nests_in(reading))
 
 
 def _up_to_nest(cost: Cost, known: _Known) -> Iterator[Place]:
@@ -99,9 +99,9 @@ def _up_to_nest(cost: Cost, known: _Known) -> Iterator[Place]:
         yield place
 
 
-def _owners(cost: Cost, known: _Known) -> list[Candidate]:
+def _owners(cost: Cost, known: _Known) -> list[Owner]:
     """A nest that can be tuned holds the code of its callees. Another gets only what is surely in no other loop."""
-    helper, sure = list[Candidate](), True
+    helper, sure = list[Owner](), True
     for depth, place in enumerate(cost.places):
         found = _holding(place, known)
         if found and all(each.is_helper for each in found):
@@ -113,7 +113,7 @@ def _owners(cost: Cost, known: _Known) -> list[Candidate]:
     return helper
 
 
-def _holding(place: Place, known: _Known) -> list[Candidate]:
+def _holding(place: Place, known: _Known) -> list[Owner]:
     """The innermost nest around a line. For a timer, the nests inside it, or else the one around it."""
     nests = known.get(place.path, ())
     if place.last is None:
@@ -125,7 +125,7 @@ def _holding(place: Place, known: _Known) -> list[Candidate]:
     return innermost or [each for each in nests if not each.lines and each.is_in(place.function)][:1]
 
 
-def _lies_in(inner: Candidate, outer: Candidate) -> bool:
+def _lies_in(inner: Owner, outer: Owner) -> bool:
     return inner.lines != outer.lines and inner.lines.start in outer.lines and inner.lines.stop - 1 in outer.lines
 
 
@@ -144,7 +144,7 @@ def _lines(shares: Sequence[tuple[Place, float]], least: float) -> set[int] | No
     return {n for place in warm for n in range(place.line, (place.last or 0) + 1)[:_LONGEST_TIMER]}
 
 
-def _candidates(reading: Reading) -> Iterator[Candidate]:
+def _nests_in(reading: Reading) -> Iterator[Owner]:
     source = reading.source
 
     def lines(span: Span) -> range:
@@ -153,8 +153,8 @@ def _candidates(reading: Reading) -> Iterator[Candidate]:
 
     for plan in reading.plans:
         region = plan.region
-        yield Candidate(region.name, region.function, region.span, lines(region.span), plan, plan.refusals)
+        yield Owner(region.name, region.function, region.span, lines(region.span), plan, plan.refusals)
     for name, refusal in reading.refused:
         span = refusal.span if refusal.span and refusal.span.path == source.path else Span(source.path, 1)
         extent = lines(span) if "\n" in source.text[span.start : span.end] else range(0)
-        yield Candidate(name, name.partition(".")[0], span, extent, None, (refusal,))
+        yield Owner(name, name.partition(".")[0], span, extent, None, (refusal,))

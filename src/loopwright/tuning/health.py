@@ -37,7 +37,7 @@ _EXTRAS = {
 
 
 @dataclass(frozen=True, slots=True)
-class Finding:
+class Capability:
     """`detail` says what was found, or what is wrong. Nothing can be tuned without one that is `needed`."""
 
     what: str
@@ -47,14 +47,14 @@ class Finding:
     needed: bool = False
 
 
-def checkup() -> Iterator[Finding]:
+def checkup() -> Iterator[Capability]:
     for language, (_, _, package) in _TRIALS.items():
         yield _tried(language.value, partial(_compiler, language), _install(package), language is Language.C)
     yield _tried("reading C and C++", lambda: library() and library_file(), "", needed=True)
     yield _tried("--threads", partial(_compiler, Language.C, 2), "use gcc, or install your compiler's OpenMP library")
     yield _tried("--target cuda", lambda: this_gpu().name, "")
     lack = counters.obstacle("cycles")
-    yield Finding("hardware counters", not lack, lack or "the kernel offers them")
+    yield Capability("hardware counters", not lack, lack or "the kernel offers them")
     for program, (purpose, package) in _PROGRAMS.items():
         yield _optional(program, bool(shutil.which(program)), purpose, _install(package))
     for extra, (module, purpose) in _EXTRAS.items():
@@ -65,17 +65,17 @@ def _install(package: str) -> str:
     return f"on Debian: apt install {package}"
 
 
-def _optional(what: str, is_there: bool, purpose: str, way_out: str) -> Finding:
-    return Finding(what, is_there, f"for {purpose}", "" if is_there else way_out)
+def _optional(what: str, is_there: bool, purpose: str, way_out: str) -> Capability:
+    return Capability(what, is_there, f"for {purpose}", "" if is_there else way_out)
 
 
-def _tried(what: str, attempt: Callable[[], str], way_out: str, needed: bool = False) -> Finding:
+def _tried(what: str, attempt: Callable[[], str], way_out: str, needed: bool = False) -> Capability:
     try:
-        return Finding(what, True, attempt(), needed=needed)
+        return Capability(what, True, attempt(), needed=needed)
     except LoopwrightError as error:
-        return Finding(what, False, error.reason, way_out or error.way_out or "", needed)
+        return Capability(what, False, error.reason, way_out or error.way_out or "", needed)
     except (DeployError, OSError) as error:
-        return Finding(what, False, str(error), way_out, needed)
+        return Capability(what, False, str(error), way_out, needed)
 
 
 def _compiler(language: Language, threads: int = 1) -> str:

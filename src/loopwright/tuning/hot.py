@@ -13,7 +13,7 @@ from loopwright.profile.costs import Cost, Profile
 from loopwright.profile.remarks import Remark
 from loopwright.profile.samples import Address
 from loopwright.profile.values import NestValues
-from loopwright.tuning.attribution import Attribution, Candidate, least_hot
+from loopwright.tuning.attribution import Attribution, Owner, least_hot
 from loopwright.tuning.plan import Plan
 from loopwright.tuning.reading import Reading
 
@@ -132,13 +132,13 @@ class HotNests:
 
 def ranked(profile: Profile, attribution: Attribution) -> HotNests:
     owners, least = attribution.owners, least_hot(profile)
-    owned = defaultdict[Candidate, list[Cost]](list)
-    for cost, candidates in owners.items():
-        for candidate in candidates:
-            owned[candidate].append(cost)
-    nests = [_nest(candidate, costs, owners) for candidate, costs in owned.items()]
+    owned = defaultdict[Owner, list[Cost]](list)
+    for cost, sharers in owners.items():
+        for owner in sharers:
+            owned[owner].append(cost)
+    nests = [_nest(owner, costs, owners) for owner, costs in owned.items()]
     nests = sorted((nest for nest in nests if nest.share >= least), key=lambda nest: -nest.share)
-    outside = [cost for cost, candidates in owners.items() if not (candidates or cost.library)]
+    outside = [cost for cost, sharers in owners.items() if not (sharers or cost.library)]
     functions = _functions(outside, {reading.source.path: reading.source for reading in attribution.readings})
     return HotNests(
         [_only(nests, reading) for reading in attribution.readings if _holds(reading, nests)],
@@ -149,15 +149,15 @@ def ranked(profile: Profile, attribution: Attribution) -> HotNests:
     )
 
 
-def _nest(candidate: Candidate, costs: Sequence[Cost], owners: Mapping[Cost, Sequence[Candidate]]) -> HotNest:
+def _nest(owner: Owner, costs: Sequence[Cost], owners: Mapping[Cost, Sequence[Owner]]) -> HotNest:
     share = sum(cost.share / len(owners[cost]) for cost in costs)
     in_libraries = _share(cost for cost in costs if cost.library)
     estimated = any(len(owners[cost]) > 1 for cost in costs)
     # Of the timers on a nest, the loop's own lies closest around it.
     starts = {cost.places[0].line for cost in costs}
-    start = min(starts, key=lambda line: abs(line - candidate.span.line))
+    start = min(starts, key=lambda line: abs(line - owner.span.line))
     calls = _calls([cost for cost in costs if cost.places[0].line == start])
-    name, span, plan, refusals = candidate.name, candidate.span, candidate.plan, candidate.refusals
+    name, span, plan, refusals = owner.name, owner.span, owner.plan, owner.refusals
     instructions = _totals(pair for cost in costs for pair in cost.instructions.items())
     return HotNest(name, span, plan, refusals, share, in_libraries, calls, estimated, instructions)
 

@@ -26,7 +26,6 @@ from loopwright.tuning.baselines import with_baselines
 from loopwright.tuning.dispatch.stage import Dispatching
 from loopwright.tuning.elsewhere import Remote, reaching
 from loopwright.tuning.errors import UsageError
-from loopwright.tuning.flags import start_runners
 from loopwright.tuning.interrupt import deferred_interrupt
 from loopwright.tuning.logbook import Logbook
 from loopwright.tuning.metrics import MetricLike
@@ -36,6 +35,7 @@ from loopwright.tuning.parameters.space import ParamsLike, declarations
 from loopwright.tuning.procedure import Procedure
 from loopwright.tuning.profiling import hot_nests, may_be_marked
 from loopwright.tuning.reading import read_files
+from loopwright.tuning.remodelling import start_runners
 from loopwright.tuning.replaying import replay
 from loopwright.tuning.results import Basis, Note, Profiled, Progress, Step, TuneResult
 from loopwright.tuning.runners_up import check_count

@@ -18,13 +18,13 @@ from loopwright.tuning.advice.offers import add_offers
 from loopwright.tuning.allowance import Allowance
 from loopwright.tuning.candidate import Candidate
 from loopwright.tuning.environment import variable
-from loopwright.tuning.flags import start_runners
 from loopwright.tuning.given import Given
 from loopwright.tuning.journal import Journal, Stage
 from loopwright.tuning.logbook import Logbook
 from loopwright.tuning.plan import Plan
 from loopwright.tuning.procedure import Procedure
 from loopwright.tuning.reading import Reading, read_files
+from loopwright.tuning.remodelling import start_runners
 from loopwright.tuning.results import Note, Progress, Step
 from loopwright.tuning.rewrite import Rewrite
 from loopwright.tuning.runners import Runners
