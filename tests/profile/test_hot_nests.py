@@ -3,7 +3,7 @@ from support.project import PRODUCT
 from loopwright.measure.program import open_program
 from loopwright.measure.workload import Workload
 from loopwright.report.profile import brief
-from loopwright.tuning.profiling import hot_nests
+from loopwright.tuning.selecting import hot_nests
 from loopwright.tuning.setup import settle
 
 UNMARKED = PRODUCT.replace("#pragma loopwright loop=product", "/* no #pragma loopwright here */")

@@ -21,9 +21,9 @@ from loopwright.store.captures import Capture, SavedCall
 from loopwright.tuning import values
 from loopwright.tuning.errors import UsageError
 from loopwright.tuning.hosting import hosted
-from loopwright.tuning.profiling import hot_nests
 from loopwright.tuning.replaying import HOLE, replay
 from loopwright.tuning.results import Note, Progress, Step
+from loopwright.tuning.selecting import hot_nests
 from loopwright.tuning.setup import settle
 from loopwright.tuning.site import Site, probe_all
 from loopwright.tuning.values import PathLike

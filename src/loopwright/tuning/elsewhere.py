@@ -176,7 +176,7 @@ def _nodes(remote: Remote, start: Start, stack: ExitStack, progress: Progress) -
         progress(Note(text))
 
     if remote.cluster:
-        job = {name: values.texts(given) for name, given in remote.job.items()}
+        job = {name: values.paths(given) for name, given in remote.job.items()}
         patience = values.amount("--wait", remote.wait) or (3600.0 if remote.cluster in QUEUES else 60.0)
         workers = Workers(stack.enter_context(dask_client(remote.cluster, remote.nodes or 1, job)), start)
         progress(Step("waiting for the first worker"))

@@ -1,11 +1,9 @@
-"""`profile`, and the search for what `tune` should work on: marked regions, or else the hot nests."""
+"""`profile`: taking a profile, and ranking the nests that it leads to."""
 
 import os
-import re
 import time
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from loopwright.deploy.languages import is_header, is_source
 from loopwright.ir.errors import LoopwrightError
@@ -31,9 +29,6 @@ from loopwright.tuning.values import paths as paths_of
 from loopwright.tuning.values import words as words_of
 from loopwright.tuning.valuing import with_values
 
-_MARKER = re.compile(
-    rb'(?:pragma[\s("\\]*|^[c*][ \t$]*|![ \t$]*)(?:loopwright|@\s*locus|@\s*ice|scop)\b', re.IGNORECASE | re.MULTILINE
-)
 _READING_SECONDS = 30
 _WORTH_WAITING_FOR = 0.05
 
@@ -68,14 +63,15 @@ def profile(
         raise UsageError("with --tau nothing is run", way_out="leave out --run, --sampler and the arguments")
     if tau is None:
         require_program(paths, build, run, instead=", or --tau")
-    for path in paths:
-        require_file(path)
+    else:
+        for path in paths:
+            require_file(path)
 
     if tau is not None and not build:
         timed = read_tau(tau, paths or _sources_here())
         named = {place.path for cost in timed.costs for place in cost.places if os.path.isfile(place.path)}
         settings = settle(paths or sorted(named), None, threads=threads, cc=cc, cflags=cflags)
-        return _hot(timed, settings, paths, False, progress)
+        return nests_of(timed, settings, paths, False, progress)
     settings = settle(paths, None, threads=threads, cc=cc, cflags=cflags, build=build, run=run)
     progress(Step("building the program"))
     with open_program(Workload(tuple(paths), words, stdin, build, run), settings.toolchain) as program:
@@ -103,8 +99,8 @@ def sampled(
     reassociate: bool = False,
 ) -> HotNests:
     """With what the binary shows of their loops."""
-    taken, binary = _take(program, tau, method, progress)
-    hot = _hot(taken, settings, files, reassociate, progress)
+    taken, binary = take_profile(program, tau, method, progress)
+    hot = nests_of(taken, settings, files, reassociate, progress)
     return with_compiled_loops(hot, program, binary) if binary else hot
 
 
@@ -127,35 +123,7 @@ def examined(
     return hot
 
 
-def hot_nests(
-    program: Program,
-    settings: Settings,
-    files: Sequence[str],
-    region: str | None,
-    reassociate: bool,
-    progress: Progress,
-    tau: PathLike | None = None,
-) -> HotNests:
-    """The regions that marks, `region` or the recipe name. If there are none, the hot nests of a profile."""
-    sources = list(files or program.compiled)
-    for path in files:
-        require_file(path)
-    marked = [path for path in sources if may_be_marked(path)]
-    labels = settings.recipe.labels if settings.recipe else None
-    if region is not None or labels is not None:
-        named = _naming([region] if region is not None else labels or (), sources)
-        return HotNests(read_files(list(dict.fromkeys([*marked, *named])), settings, region, reassociate))
-    readings = [each for each in read_files(marked, settings, None, reassociate) if each.source.marked]
-    if readings:
-        return HotNests(readings)
-    return _hot(_take(program, tau, None, progress)[0], settings, files, reassociate, progress)
-
-
-def may_be_marked(path: str) -> bool:
-    return bool(_MARKER.search(Path(path).read_bytes()))
-
-
-def _take(
+def take_profile(
     program: Program, tau: PathLike | None, method: Method | None, progress: Progress
 ) -> tuple[Profile, Binary | None]:
     """Also gives what was sampled."""
@@ -169,7 +137,9 @@ def _take(
     return replace(taken, notes=(*caveats(program), *taken.notes)), binary
 
 
-def _hot(taken: Profile, settings: Settings, files: Sequence[str], reassociate: bool, progress: Progress) -> HotNests:
+def nests_of(
+    taken: Profile, settings: Settings, files: Sequence[str], reassociate: bool, progress: Progress
+) -> HotNests:
     allowed, deadline = {os.path.realpath(path) for path in files}, time.monotonic() + _READING_SECONDS
     least_when_late, unread = _WORTH_WAITING_FOR * sum(cost.share for cost in taken.costs), list[str]()
 
@@ -195,13 +165,6 @@ def _hot(taken: Profile, settings: Settings, files: Sequence[str], reassociate: 
     if unread:
         progress(Note(f"left unread to save time, each with under {_WORTH_WAITING_FOR:.0%}: {', '.join(unread)}"))
     return ranked(taken, attribution)
-
-
-def _naming(names: Iterable[str], sources: Sequence[str]) -> list[str]:
-    """An unmarked region's name starts with that of its function."""
-    functions = b"|".join(re.escape(os.fsencode(name.partition(".")[0])) for name in names)
-    mention = re.compile(rb"\b(?:%s)\b" % functions, re.IGNORECASE)
-    return [path for path in sources if mention.search(Path(path).read_bytes())]
 
 
 def _sources_here() -> list[str]:

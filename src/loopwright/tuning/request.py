@@ -33,14 +33,13 @@ from loopwright.tuning.parameters.alone import tune_program
 from loopwright.tuning.parameters.findings import findings
 from loopwright.tuning.parameters.space import ParamsLike, declarations
 from loopwright.tuning.procedure import Procedure
-from loopwright.tuning.profiling import hot_nests, may_be_marked
 from loopwright.tuning.reading import read_files
 from loopwright.tuning.remodelling import start_runners
 from loopwright.tuning.replaying import replay
 from loopwright.tuning.results import Basis, Note, Profiled, Progress, Step, TuneResult
 from loopwright.tuning.runners_up import check_count
 from loopwright.tuning.searching import Searcher, require_strategy
-from loopwright.tuning.selecting import refuse_hopeless_recipe, refused, relevant, sites_of
+from loopwright.tuning.selecting import hot_nests, may_be_marked, refuse_hopeless_recipe, refused, relevant, sites_of
 from loopwright.tuning.session import Session
 from loopwright.tuning.setup import RecipeLike, load_recipe, wants_gpu
 from loopwright.tuning.values import PathLike

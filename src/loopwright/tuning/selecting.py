@@ -1,21 +1,63 @@
-"""Which of the regions that were read get a search, and what is said of the others."""
+"""Which regions get a search: the marked ones, or else the hot nests. And what is said of the others."""
 
+import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from loopwright.ir.errors import LoopwrightError, Refusal, Span
 from loopwright.measure.probe import MOST_REGIONS
+from loopwright.measure.program import Program
 from loopwright.recipes import RecipeError
-from loopwright.tuning.profiling import may_be_marked
+from loopwright.tuning.hot import HotNests
+from loopwright.tuning.profiling import nests_of, take_profile
 from loopwright.tuning.reading import UNNAMED, Reading, read_files, require_file
 from loopwright.tuning.results import Note, Progress, RegionResult, Status
 from loopwright.tuning.setup import Settings
 from loopwright.tuning.site import Site
 from loopwright.tuning.validity import openings
+from loopwright.tuning.values import PathLike
 
+_MARKER = re.compile(
+    rb'(?:pragma[\s("\\]*|^[c*][ \t$]*|![ \t$]*)(?:loopwright|@\s*locus|@\s*ice|scop)\b', re.IGNORECASE | re.MULTILINE
+)
 _CONDITIONAL = re.compile(rb"^[ \t]*#[ \t]*if(?!ndef\s+(\w+)\s*#\s*define\s+\1\b)", re.MULTILINE)
 """Any but one that gives a macro its default."""
+
+
+def hot_nests(
+    program: Program,
+    settings: Settings,
+    files: Sequence[str],
+    region: str | None,
+    reassociate: bool,
+    progress: Progress,
+    tau: PathLike | None = None,
+) -> HotNests:
+    """The regions that marks, `region` or the recipe name. If there are none, the hot nests of a profile."""
+    sources = list(files or program.compiled)
+    for path in files:
+        require_file(path)
+    marked = [path for path in sources if may_be_marked(path)]
+    labels = settings.recipe.labels if settings.recipe else None
+    if region is not None or labels is not None:
+        named = _naming([region] if region is not None else labels or (), sources)
+        return HotNests(read_files(list(dict.fromkeys([*marked, *named])), settings, region, reassociate))
+    readings = [each for each in read_files(marked, settings, None, reassociate) if each.source.marked]
+    if readings:
+        return HotNests(readings)
+    return nests_of(take_profile(program, tau, None, progress)[0], settings, files, reassociate, progress)
+
+
+def may_be_marked(path: str) -> bool:
+    return bool(_MARKER.search(Path(path).read_bytes()))
+
+
+def _naming(names: Iterable[str], sources: Sequence[str]) -> list[str]:
+    """An unmarked region's name starts with that of its function."""
+    functions = b"|".join(re.escape(os.fsencode(name.partition(".")[0])) for name in names)
+    mention = re.compile(rb"\b(?:%s)\b" % functions, re.IGNORECASE)
+    return [path for path in sources if mention.search(Path(path).read_bytes())]
 
 
 def refuse_hopeless_recipe(paths: Sequence[str], settings: Settings, region: str | None, reassociate: bool) -> None:
