@@ -4,12 +4,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from loopwright.deploy import Edit
 from loopwright.ir.errors import LoopwrightError
 from loopwright.measure.inplace.host import Guest, Host, build_host
 from loopwright.measure.outcome import Failed
 from loopwright.measure.program import Program
 from loopwright.outline import Function, outline
 from loopwright.tuning.site import Site, texts_with
+from loopwright.tuning.text import with_edits
 
 
 def hosted(program: Program, sites: Sequence[Site]) -> tuple[Host | None, list[Site], dict[Site, str]]:
@@ -63,8 +65,8 @@ def _labels(site: Site) -> Iterator[str]:
 
 
 def _with_nests_marked(site: Site) -> str:
-    text = site.region.text
-    for label, excerpt in reversed(list(zip(_labels(site), site.plan.excerpts, strict=True))):
+    text, edits = site.region.text, []
+    for label, excerpt in zip(_labels(site), site.plan.excerpts, strict=True):
         span = excerpt.model.span
-        text = text[: span.start] + site.plan.printer.marked(text[span.start : span.end], label) + text[span.end :]
-    return text
+        edits.append(Edit(span.start, span.end, site.plan.printer.marked(text[span.start : span.end], label)))
+    return with_edits(text, edits)

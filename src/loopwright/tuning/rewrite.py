@@ -8,6 +8,7 @@ from functools import cached_property
 
 from loopwright.analysis.formula import limited_effort
 from loopwright.analysis.model import Model
+from loopwright.deploy import Edit
 from loopwright.deploy.checking.watch import NEXT_NEST, Watch
 from loopwright.emit import Printer
 from loopwright.ir.build import YES, negate
@@ -22,7 +23,7 @@ from loopwright.transform.lowering.probes import probes, timers
 from loopwright.transform.lowering.variant import lower
 from loopwright.transform.nest import Nest
 from loopwright.tuning.parameters.space import described
-from loopwright.tuning.text import NestText
+from loopwright.tuning.text import NestText, with_edits
 from loopwright.tuning.watching import watch_of
 
 _DONE = Var(DONE, INT)
@@ -133,12 +134,11 @@ class Rewrite:
 
     def code(self, probe: int | None = None) -> str:
         """What replaces the region; with `probe`, timed and watched under that number."""
-        text = self.region.text
-        later = [piece for piece in self.pieces if piece.changed][1:]
-        for piece, code in reversed(list(zip(self.pieces, self.nest_codes(probe), strict=True))):
+        later, edits = [piece for piece in self.pieces if piece.changed][1:], []
+        for piece, code in zip(self.pieces, self.nest_codes(probe), strict=True):
             mark = self.printer.comment(NEXT_NEST) if any(piece is each for each in later) else ""
-            text = text[: piece.original.span.start] + mark + code + text[piece.original.span.end :]
-        return text
+            edits.append(Edit(piece.original.span.start, piece.original.span.end, mark + code))
+        return with_edits(self.region.text, edits)
 
     def nest_codes(self, probe: int | None) -> list[str]:
         spans = ((piece, piece.original.span) for piece in self.pieces)

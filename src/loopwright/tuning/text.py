@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from textwrap import shorten
 
 from loopwright.analysis.model import Model
 from loopwright.analysis.nests import Excerpt, as_one_nest
+from loopwright.deploy import Edit
 from loopwright.emit import Printer
 from loopwright.ir.errors import LoopwrightError, Refusal, Span
 from loopwright.ir.region import Dialect, Passage, Region, SourceFile
@@ -19,6 +20,13 @@ Reread = Callable[[str], SourceFile]
 """Reads the same file with other text."""
 
 _LABEL = "loopwright-replacement"
+
+
+def with_edits(text: str, edits: Iterable[Edit]) -> str:
+    """Unlike `splice`, it adds and converts nothing. Insertions at one place keep their order."""
+    for edit in sorted(edits, key=lambda each: each.start)[::-1]:
+        text = text[: edit.start] + edit.code + text[edit.end :]
+    return text
 
 
 @dataclass(frozen=True, eq=False)

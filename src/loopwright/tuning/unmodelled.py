@@ -13,20 +13,19 @@ from loopwright.ir.walk import find
 from loopwright.measure.values import MOST_TALLIES, Recorded
 from loopwright.profile.values import LoopValues, NestValues
 from loopwright.tuning.plan import Plan
+from loopwright.tuning.text import with_edits
 
 
 def counting_code(plan: Plan, probe: int) -> str:
     """What replaces the region."""
-    edits, text = list[Edit](), plan.region.text
+    edits = list[Edit]()
     for number, places in enumerate(_counted(plan)):
         for is_trip, (passage, alone) in enumerate(places):
             call = Evaluate(Call("loopwright_turn", tuple(Const(each, INT) for each in (probe, number, is_trip)), INT))
             before, after = plan.printer.between((call,), "\0", (), alone).split("\0")
             span = passage.span
-            edits += Edit(span.start, span.start, before), Edit(span.end, span.end, after * alone)
-    for edit in sorted(edits, key=lambda each: each.start)[::-1]:
-        text = text[: edit.start] + edit.code + text[edit.end :]
-    return text
+            edits += Edit(span.start, span.start, before), Edit(span.end, span.end, after if alone else "")
+    return with_edits(plan.region.text, edits)
 
 
 def counted_values(plan: Plan, recorded: Recorded) -> tuple[NestValues, ...]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from loopwright.deploy import Edit
 from loopwright.deploy.languages import is_source
 from loopwright.measure.outcome import Failed
 from loopwright.measure.sources import Mode
@@ -18,6 +19,7 @@ from loopwright.tuning.results import Note
 from loopwright.tuning.rewrite import Rewrite
 from loopwright.tuning.runners import Runners
 from loopwright.tuning.site import Site
+from loopwright.tuning.text import with_edits
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,9 +56,10 @@ class Screen:
 
 def _with_no_fallback(rewrite: Rewrite, nothing: str) -> str:
     """It is only compiled. The original's loops would hide what the variant's have lost."""
-    text = rewrite.region.text
-    for piece in reversed([each for each in rewrite.pieces if each.variant]):
-        span = piece.original.span
-        code = rewrite.printer.wrap(nothing, "", piece.variant, (), rewrite.region)
-        text = text[: span.start] + code + text[span.end :]
-    return text
+    printer, region = rewrite.printer, rewrite.region
+    edits = (
+        Edit(each.original.span.start, each.original.span.end, printer.wrap(nothing, "", each.variant, (), region))
+        for each in rewrite.pieces
+        if each.variant
+    )
+    return with_edits(region.text, edits)
