@@ -62,4 +62,5 @@ def export(output: Output = None, store: Store = DEFAULT_STORE) -> None:
     print_notes(script.notes)
     deliver(script.text, output, None)
     if output and output.is_file():
-        output.chmod(output.stat().st_mode | output.stat().st_mode >> 2 & 0o111)
+        mode = output.stat().st_mode
+        output.chmod(mode | ((mode & 0o444) >> 2))  # Whoever may read it may run it.

@@ -15,7 +15,9 @@ def doctor(json: Json = False) -> None:
     findings = list(checkup())
     if json:
         print_json({"findings": list(map(asdict, findings))})
-    for each in () if json else findings:
-        verdict = "yes" if each.works else "NO" if each.needed else "no"
-        print_text(f"{each.what:<18} {verdict:<4} {each.detail}{f' ({each.way_out})' * bool(each.way_out)}\n")
+    else:
+        for each in findings:
+            verdict = "yes" if each.works else "NO" if each.needed else "no"
+            way_out = f" ({each.way_out})" if each.way_out else ""
+            print_text(f"{each.what:<18} {verdict:<4} {each.detail}{way_out}\n")
     raise Exit(int(any(each.needed and not each.works for each in findings)))

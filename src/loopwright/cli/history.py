@@ -67,7 +67,8 @@ def history(
 
         assert output
         written, untimed = (write_profiles(imported, output), 0) if profiles else write_trials(trials, output)
-        print_notes([f"profiles written to {output}: {written}" + f"; trials with no time: {untimed}" * bool(untimed)])
+        passed_over = f"; trials with no time: {untimed}" if untimed else ""
+        print_notes([f"profiles written to {output}: {written}{passed_over}"])
         return
     if form is Format.CSV:
         pieces = report.profiles_csv(imported) if profiles else report.trials_csv(source.searches(**searched), trials)
@@ -103,7 +104,7 @@ def import_(
     if json:
         print_json(asdict(added))
     else:
-        known = f"; it had {added.known_profiles} of the profiles already" * bool(added.known_profiles)
+        known = f"; it had {added.known_profiles} of the profiles already" if added.known_profiles else ""
         new = f"{counted(added.trials, 'trial')} and {counted(added.profiles, 'profile')}"
         print_text(f"added {new} to {target.title}{known}\n")
 

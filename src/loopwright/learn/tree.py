@@ -54,7 +54,7 @@ def compacted(tree: Tree, versions: Sequence[T]) -> tuple[Tree, list[T]]:
 def outline(tree: Tree, titles: Sequence[str], word: str = "if") -> Iterator[str]:
     """As lines for people."""
     if isinstance(tree, int):
-        yield "else: " * (word != "if") + titles[tree]
+        yield titles[tree] if word == "if" else f"else: {titles[tree]}"
         return
     head = f"{word} {' and '.join(f'{name} {op} {value}' for name, op, value in tree.tests)}:"
     if isinstance(tree.then, int):

@@ -23,15 +23,15 @@ def nest_lines(tried: NestAdvice) -> list[str]:
     if not (lines := evidence(tried.nest)) and not tried.advice:
         return []
     counters = ", ".join(f"{name} {count:,.0f}" for name, count in tried.counters)
-    rows = [("counters", counters)] * bool(counters) + [_row(each) for each in tried.advice]
-    return [*lines, *labelled(rows)]
+    rows = [("counters", counters)] if counters else []
+    return [*lines, *labelled([*rows, *map(_row, tried.advice)])]
 
 
 def gain_text(gain: Gain) -> str:
     if isinstance(gain, str):
         return f"not timed ({gain.splitlines()[0]})"
     is_noise = not gain.faster and not (gain.interval and gain.interval[1] < 1)
-    return f"{rounded(gain.gain)}x" + ", within the noise" * is_noise
+    return f"{rounded(gain.gain)}x" + (", within the noise" if is_noise else "")
 
 
 def advice_document(result: AdviceResult, saved: Path | None) -> Document:
@@ -49,13 +49,14 @@ def advice_document(result: AdviceResult, saved: Path | None) -> Document:
 
 def _row(advice: Advice) -> tuple[str, str]:
     proposal = advice.proposal
-    why = f" ({proposal.evidence})" * bool(proposal.evidence)
+    why = f" ({proposal.evidence})" if proposal.evidence else ""
     text = f"line {proposal.line}: {gain_text(advice.gain)}: {proposal.title}{why}"
     return "accepted" if advice.accepted else "proposed", text
 
 
 def _whole(result: AdviceResult) -> Iterator[tuple[str, Gain | None, str]]:
-    yield "hints", result.hints, "trip counts and branches, for the other nests" + "; accepted" * result.hints_accepted
+    accepted = "; accepted" if result.hints_accepted else ""
+    yield "hints", result.hints, f"trip counts and branches, for the other nests{accepted}"
     yield "advice", result.together, "all that was accepted"
     yield "pgo", result.guided, "the compiler's profile-guided build"
     yield "both", result.both, "the advice in a profile-guided build"

@@ -10,7 +10,7 @@ from loopwright.tuning.capturing import Captured
 def capture_text(captured: Captured) -> str:
     capture = captured.capture
     numbers, size = ", ".join(str(call.number) for call in capture.calls), sum(call.size for call in capture.calls)
-    rank = f" of rank {capture.rank}" * bool(capture.rank)
+    rank = f" of rank {capture.rank}" if capture.rank else ""
     return (
         f"{capture.file}:{captured.line}  {capture.region}\n"
         f"  saved      {counted(len(capture.calls), 'call')}{rank} ({numbers}), {rounded(size / 1e6)} MB of memory\n"

@@ -12,8 +12,9 @@ from loopwright.tuning.results import Dispatch
 def dispatch_rows(dispatch: Dispatch) -> Iterator[tuple[str, str]]:
     gain = dispatch.comparison and f"{rounded(dispatch.comparison.gain)}x"
     if dispatch.reason or dispatch.tree is None:
-        yield "dispatch", f"no decision tree: {dispatch.reason}" + f" ({gain})" * bool(gain)
-        yield from [("written", dispatch.single)] * bool(dispatch.single)
+        yield "dispatch", f"no decision tree: {dispatch.reason}" + (f" ({gain})" if gain else "")
+        if dispatch.single:
+            yield "written", dispatch.single
         return
     facts = [f"{gain} the best single variant", f"from {counted(dispatch.cases, 'case')}"]
     facts += [f"its thresholds gain {rounded(dispatch.held_out)}x on held-out ones"] if dispatch.held_out else []

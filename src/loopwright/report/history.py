@@ -31,7 +31,7 @@ def trials_table(trials: Iterable[TrialRecord]) -> Iterator[str]:
         for trial in own:
             shown = "" if trial.cost is None else _cost(trial.cost, search)
             gain = f"{rounded(1 / trial.relative)}x" if trial.outcome == TIMED and trial.relative else ""
-            notes = [trial.recipe, "again" * trial.recalled, trial.cause.strip().partition("\n")[0]]
+            notes = [trial.recipe, "again" if trial.recalled else "", trial.cause.strip().partition("\n")[0]]
             figures = f"{trial.number:>5}  {trial.outcome:<15} {shown:>10} {gain:>7}"
             yield _line(f"{figures}  {'; '.join(filter(None, notes))}")
 
@@ -127,7 +127,7 @@ def profiles_json(profiles: Iterable[ProfileRecord]) -> Iterator[str]:
 def _json_list(name: str, documents: Iterable[object]) -> Iterator[str]:
     yield f'{{"{name}": ['
     for number, document in enumerate(documents):
-        yield f"{',' * bool(number)}\n{json.dumps(_strict(document))}"
+        yield f"{',' if number else ''}\n{json.dumps(_strict(document))}"
     yield "\n]}\n"
 
 

@@ -26,7 +26,7 @@ _STOPS = {
 def progress_line(contest: Contest, trial: Trial | None) -> str:
     if trial is None:
         return f"{contest.name}: converged on {spelt(contest.parameters, contest.best)}"
-    result = trial.failure or _cost(contest, trial.cost) + " (best)" * (trial is contest.leader)
+    result = trial.failure or _cost(contest, trial.cost) + (" (best)" if trial is contest.leader else "")
     values = spelt(contest.parameters, trial.point.value)
     return f"{contest.name} #{contest.trials.index(trial) + 1}: {result}  {values}"
 
@@ -45,7 +45,8 @@ def _summary(contest: Contest) -> Iterator[str]:
     yield f"  result     {_result(contest)}"
     failed = sum(bool(trial.failure) for trial in contest.trials)
     stop = f"; {_STOPS[contest.stop]}" if contest.stop else ""
-    yield f"  {counted(len(contest.trials), 'trial')}{f', {failed} failed' * bool(failed)}{stop}"
+    failures = f", {failed} failed" if failed else ""
+    yield f"  {counted(len(contest.trials), 'trial')}{failures}{stop}"
 
 
 def _result(contest: Contest) -> str:

@@ -33,7 +33,8 @@ def brief(hot: HotNests) -> list[str]:
         return []
     rows = [(share, *rest) for share, _, *rest in map(_row, hot.nests[:_BRIEF_NESTS])]
     more = hot.nests[_BRIEF_NESTS:]
-    rows += [(_percent(sum(nest.share for nest in more)), f"in {counted(len(more), 'more nest')}", "", "")] * bool(more)
+    if more:
+        rows.append((_percent(sum(nest.share for nest in more)), f"in {counted(len(more), 'more nest')}", "", ""))
     return [_heading(hot), *_aligned(rows, numbers=1), *_outside(hot), _ceiling(hot)]
 
 
@@ -83,7 +84,7 @@ def evidence(nest: HotNest) -> list[str]:
     for bound in nest.memory:
         alone = ", ".join(f"{name} {gain:.1f}x" for name, gain in bound.by_array.items() if len(bound.by_array) > 1)
         text = f"line {bound.line}: {bound.gain:.1f}x as fast with all arrays in the first cache"
-        rows.append(("memory", text + f"; with one: {alone}" * bool(alone)))
+        rows.append(("memory", text + (f"; with one: {alone}" if alone else "")))
     heading = f"{nest.span.path}:{nest.span.line}  {nest.name}"
     return [heading, *labelled(rows)] if rows else []
 
@@ -102,7 +103,7 @@ def _row(entry: HotNest | HotCode) -> tuple[str, ...]:
         name = entry.function if len(entry.function) <= _LONGEST_NAME else f"{entry.function[: _LONGEST_NAME - 3]}..."
         return share, calls, f"{entry.path}:{entry.line}" if entry.path else "-", f"({name})", _outside_nests(entry)
     where = f"{entry.span.path}:{entry.span.line}"
-    return "~" * entry.estimated + share, calls, where, entry.name, _verdict(entry)
+    return f"~{share}" if entry.estimated else share, calls, where, entry.name, _verdict(entry)
 
 
 def _outside_nests(code: HotCode) -> str:

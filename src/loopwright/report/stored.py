@@ -75,7 +75,7 @@ def merger_text(merger: Merger) -> str:
     counts = Counter(each.action for each in merger.variants)
     totals = ", ".join(f"{count} {action}" for action, count in counts.items()) or "no variants"
     told = (each for each in merger.variants if each.action is not Action.SAME)
-    lines = [f"  {each.action}: {each.item.title}" + f": {each.reason}" * bool(each.reason) for each in told]
+    lines = [f"  {each.action}: {each.item.title}" + (f": {each.reason}" if each.reason else "") for each in told]
     return as_text([f"{merger.other}: {totals}; new trials: {merger.trials}", *lines])
 
 
@@ -93,7 +93,8 @@ def _mention(item: Item) -> dict[str, Any]:
 
 
 def _problem(item: Item) -> str:
-    what = f"{item.title}: " + "its baseline is " * item.is_baseline if item.variant else ""
+    subject = "its baseline is " if item.is_baseline else ""
+    what = f"{item.title}: {subject}" if item.variant else ""
     return printable(f"{what}{item.standing}: {item.cause}")
 
 
@@ -107,9 +108,9 @@ def _row(item: Item, variant: Variant) -> tuple[str, ...]:
 
 def _standing(item: Item) -> str:
     assert item.variant
-    origin = "baseline" if item.is_baseline else "by hand" * item.variant.by_hand
-    picks = f"picks among {len(item.variant.runners_up) + 2}" * bool(item.variant.runners_up)
-    return ", ".join(filter(None, (item.standing, "pinned" * item.variant.pinned, origin, picks)))
+    origin = "baseline" if item.is_baseline else "by hand" if item.variant.by_hand else ""
+    picks = f"picks among {len(item.variant.runners_up) + 2}" if item.variant.runners_up else ""
+    return ", ".join(filter(None, (item.standing, "pinned" if item.variant.pinned else "", origin, picks)))
 
 
 def _speedup(variant: Variant) -> float | None:
@@ -119,7 +120,7 @@ def _speedup(variant: Variant) -> float | None:
 
 def _particulars(item: Item, variant: Variant) -> Iterator[tuple[str, str]]:
     platform, direct = variant.key.platform, item.path.with_suffix(DIRECT)
-    yield "standing", _standing(item) + f": {item.cause}" * bool(item.cause)
+    yield "standing", _standing(item) + (f": {item.cause}" if item.cause else "")
     if not item.is_baseline:
         yield "platform", f"{platform.name}: {platform.cpu}, {platform.compiler} {platform.flags}"
         yield "team", f"threads: {platform.threads}, processes: {platform.processes}"
@@ -131,7 +132,7 @@ def _particulars(item: Item, variant: Variant) -> Iterator[tuple[str, str]]:
         yield f"version {number}", f"{each.recipe}; {_figures(each.figures)}"
     yield from (("dispatch", line) for line in stored_outline(variant.dispatch))
     yield "result", unproved_text(variant.unproved) if variant.unproved else "proved to keep every dependence"
-    yield "sums", "regrouped" * variant.reassociated
+    yield "sums", "regrouped" if variant.reassociated else ""
     yield "build", build_text(variant.build)
     yield "tuned with", ", ".join(f"{name}: {json.dumps(value)}" for name, value in variant.tuned_with.items())
     yield "relies on", ", ".join(f"`{k.removeprefix(NAME)}`" if k.startswith(NAME) else k for k in variant.fingerprint)
@@ -142,7 +143,7 @@ def _particulars(item: Item, variant: Variant) -> Iterator[tuple[str, str]]:
     yield "forced", ", ".join(variant.forced_includes)
     yield "form", json.dumps(asdict(variant.form)) if variant.form else ""
     yield "made", f"{variant.created} by loopwright {variant.generator}"
-    yield "stored in", str(item.path) + f" and {direct.name}" * direct.exists()
+    yield "stored in", f"{item.path} and {direct.name}" if direct.exists() else str(item.path)
 
 
 def _figures(figures: Mapping[str, Any]) -> str:

@@ -74,14 +74,14 @@ def region_lines(region: RegionResult, result: TuneResult) -> Iterator[str]:
     toolchain = result.toolchain.for_file(region.span.path)
     platform = f"{toolchain.title} {shlex.join(toolchain.flags)}, {counted(toolchain.team, 'thread')}"
     if result.rewrites_nothing:
-        yield "whole program" + f"   {platform}" * bool(toolchain.command)
+        yield "whole program" + (f"   {platform}" if toolchain.command else "")
     else:
         yield f"{region.span.path}:{region.span.line}  {region.name}   {platform}"
     yield from labelled(_rows(region, result))
     if region.trials:
         endings = ", ".join(f"{count} {ending}" for ending, count in tally(region.trials).items())
         how = _RUNNERS.get(region.runner, "") if region.runner else ""
-        how += f", on {region.nodes} nodes" * (region.nodes > 1)
+        how += f", on {region.nodes} nodes" if region.nodes > 1 else ""
         yield f"  {counted(len(region.trials), 'variant')} in {region.seconds:.0f} s{how}: {endings}"
     if region.recalled:
         yield f"  {counted(region.recalled, 'variant')} recalled from earlier runs (--afresh measures all again)"

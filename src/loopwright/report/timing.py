@@ -48,7 +48,7 @@ def timing_lines(timing: Circumstances | None) -> Iterator[str]:
     if not timing:
         return
     place = f"pinned to {counted(timing.cores, 'core')}" if timing.cores else f"not pinned ({timing.unpinned})"
-    copies = f", {timing.options.copies} copies at once" * (timing.options.copies > 1)
+    copies = f", {timing.options.copies} copies at once" if timing.options.copies > 1 else ""
     yield f"Timed with {timing.options.cache} caches{copies}, {place}."
     if timing.no_counters:
         yield f"No hardware counters: {timing.no_counters}."

@@ -59,7 +59,7 @@ def _trips(tally: Tally) -> str:
     if tally.least == tally.most:
         return f"always {tally.least:,}"
     common = _commonest(tally.weights)
-    return f"{tally.least:,} to {tally.most:,}, mean {rounded(tally.mean)}" + f"; {common}" * bool(common)
+    return f"{tally.least:,} to {tally.most:,}, mean {rounded(tally.mean)}" + (f"; {common}" if common else "")
 
 
 def _commonest(shares: Mapping[Any, float]) -> str:

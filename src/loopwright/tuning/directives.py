@@ -27,6 +27,7 @@ def _is_for(plan: Plan, request: Request) -> bool:
         # A caller's nest has the same loop inlined.
         is_own = 0 <= request.line - plan.region.span.line <= len(re.findall("\r\n?|\n", plan.region.text))
         return is_own and any(loop_of(request, excerpt.model) for excerpt in plan.excerpts)
-    named = re.compile(rf"[^({{;]*\b{re.escape(plan.region.function)}\b", re.IGNORECASE * bool(plan.dialect.fortran))
+    case = re.IGNORECASE if plan.dialect.fortran else re.NOFLAG
+    named = re.compile(rf"[^({{;]*\b{re.escape(plan.region.function)}\b", case)
     heading = re.sub(r"(__attribute__\s*\(\(.*?\)\)|\b(real|integer|complex|logical)\s*\([^)]*\))", "", request.heading)
     return plan.tunable and plan.region.span.line > request.span.line and bool(named.match(heading))

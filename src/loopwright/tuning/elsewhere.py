@@ -147,7 +147,7 @@ def reaching(remote: Remote, procedure: Procedure, progress: Progress) -> Iterat
         procedure = replace(procedure, cc=procedure.cc.replace(named[0], os.path.basename(named[0]), 1))
         named = [os.path.basename(named[0])]
     compiler = next(iter(named), default_compiler(Language.C))
-    start = Start(_C_COMPILERS, cache(partial(_agent_by, compiler)), prefix, folders, compiler * is_there)
+    start = Start(_C_COMPILERS, cache(partial(_agent_by, compiler)), prefix, folders, compiler if is_there else "")
     with ExitStack() as stack:
         scratch, nodes = stack.enter_context(scratch_folder()), _nodes(remote, start, stack, progress)
         progress(Note(f"tuning for {nodes.facts.host}: {nodes.facts}"))

@@ -8,9 +8,12 @@ from contextlib import contextmanager
 @contextmanager
 def variable(name: str, value: int | str | None) -> Iterator[None]:
     old = os.environ.get(name)
-    os.environ.update({name: str(value)} if value else {})
+    if value:
+        os.environ[name] = str(value)
     try:
         yield
     finally:
-        os.environ.pop(name, None)
-        os.environ.update({} if old is None else {name: old})
+        if old is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = old

@@ -140,6 +140,6 @@ def _one_meaning(name: str, items: Sequence[Item], store: Path, flag_for_all: st
     if len(groups) == 1 and (len(groups[0]) == 1 or flag_for_all is None):
         return groups[0]
     titles = list(dict.fromkeys(item.title for group in groups for item in group))
-    more = f" and {len(titles) - _MOST_SHOWN} more" * (len(titles) > _MOST_SHOWN)
-    way_out = "give an id" + f", or {flag_for_all} for all of them" * bool(flag_for_all and len(groups) == 1)
+    more = f" and {len(titles) - _MOST_SHOWN} more" if len(titles) > _MOST_SHOWN else ""
+    way_out = f"give an id, or {flag_for_all} for all of them" if flag_for_all and len(groups) == 1 else "give an id"
     raise UsageError(f"{name!r} may mean {', '.join(titles[:_MOST_SHOWN])}{more}", way_out=way_out)

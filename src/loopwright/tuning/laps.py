@@ -83,7 +83,7 @@ class Laps:
         own, leaders = [trial.cost], [self._lap(leader, Stage.RETIMING)]
         while True:
             low, high = sorted([ratio(min(own), min(leaders)), statistics.median(map(ratio, own, leaders))])
-            fewest = _FEWEST_QUICK_PAIRS if is_quick else 1 + (high < _CLOSE)
+            fewest = _FEWEST_QUICK_PAIRS if is_quick else 2 if high < _CLOSE else 1
             has_time = 2 * len(own) * max(trial.seconds, 1e-3) < _TURNS_SECONDS
             if len(own) >= fewest and (high <= _STEADY * low or not has_time):
                 return high

@@ -3,7 +3,7 @@
 import os
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from loopwright.deploy.languages import Language, is_header
@@ -46,7 +46,8 @@ class Outline:
     def sources(self) -> list[str]:
         """The files to compile, in an order that works."""
         original = next(iter(self.files))
-        return [original] * (not is_header(original)) + [each.file for each in self.moved if each.compiled]
+        moved = [each.file for each in self.moved if each.compiled]
+        return moved if is_header(original) else [original, *moved]
 
 
 def outline(
@@ -104,7 +105,7 @@ def _compilable(
                 (name, Refusal(f"outlined, this would not compile: {complaint}", places[name] or Span(source.path, 1)))
             )
     rest = attempt([name for name in places if name not in dict(unfit)])
-    return Outline(rest.files, rest.moved, (*rest.refused, *unfit), rest.compiler, rest.notes, rest.inputs)
+    return replace(rest, refused=(*rest.refused, *unfit))
 
 
 def _complaint(outline: Outline, toolchain: Toolchain) -> str:

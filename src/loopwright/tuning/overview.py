@@ -131,8 +131,11 @@ def report(
     for search in source.searches(project=own, region=region, tags=wanted):
         account = accounts.setdefault(_subject(search), Account(search.key))
         trials = (each for each in source.trials_of(search) if not each.recalled)
-        (account.partial if "part_of" in search.options else account.trials).extend(trials)
-        account.searches += [] if "part_of" in search.options else [search]
+        if "part_of" in search.options:
+            account.partial += trials
+        else:
+            account.trials += trials
+            account.searches.append(search)
     profiles = [] if region else list(source.profiles(project=own, tags=wanted))
     if not (accounts or profiles):
         what = "matches" if region or tags else "has been tuned yet"
@@ -145,7 +148,7 @@ def report(
 def _subject(search: SearchRecord) -> str:
     """Searches of parameters alone all have one key, whatever program they ran."""
     is_alone = search.key.region == alone.NAME and not search.options.get("names")
-    return search.key.id + f" {search.metric} {search.workload.get('run')}" * is_alone
+    return f"{search.key.id} {search.metric} {search.workload.get('run')}" if is_alone else search.key.id
 
 
 def _limits(accounts: Sequence[Account], progress: Progress) -> dict[int, Limits]:

@@ -22,7 +22,7 @@ def among(rewrites: Sequence[Rewrite], speedup: float) -> Rewrite:
     for number, rivals in enumerate(zip(*(each.pieces for each in rewrites), strict=True), start=1):
         piece, model = rivals[0], rivals[0].original
         if any(each.variant for each in rivals):
-            name = winner.region.name + f"/{number}" * (len(winner.pieces) > 1)
+            name = f"{winner.region.name}/{number}" if len(winner.pieces) > 1 else winner.region.name
             tests, patience = winner.printer.build_tests(winner.region, model.symbols), min(speedup, _MOST_PATIENCE)
             with limited_effort(model.span):
                 before, after = picking(

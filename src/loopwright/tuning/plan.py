@@ -106,8 +106,8 @@ class Plan:
                 target, self.reassociate, region.name, self.ordinal, number, region.short, excerpt.threaded, text
             )
             seen = seen_in(excerpt.model, self.recorded) if self.recorded else ()
-            context = replace(context, portable=bool(self.dialect.fortran), is_fused=self.is_fused, seen=seen)
-            context = replace(context, line=region.span.line)
+            portable = bool(self.dialect.fortran)
+            context = replace(context, portable=portable, is_fused=self.is_fused, seen=seen, line=region.span.line)
             found.append(replace(Nest.of(excerpt.model), context=context))
         return tuple(found)
 
@@ -115,7 +115,7 @@ class Plan:
     def suggestions(self) -> list[dict[str, str]]:
         """The choices that take each of the `offers`."""
         return [
-            {f"nest{number}." * (len(self.nests) > 1) + CHOICE: title}
+            {f"nest{number}.{CHOICE}" if len(self.nests) > 1 else CHOICE: title}
             for number, nest in enumerate(self.nests, start=1)
             for title in self.offers.get(place_of(nest), ())
         ]

@@ -123,7 +123,8 @@ class Runners:
         """A region that gets less of the budget than this would have too few trials to be worth starting."""
         run, rebuilt = self.baseline.run.ending.seconds, not self.sites[probe].functions
         forked = probe in self._stages and not self._stages[probe].batch
-        return _FEWEST_TRIALS * (self.baseline.build_seconds * rebuilt + _MAKING_SECONDS + run * (not forked))
+        build = self.baseline.build_seconds if rebuilt else 0
+        return _FEWEST_TRIALS * (build + _MAKING_SECONDS + (0 if forked else run))
 
     @property
     def _is_quick(self) -> bool:
@@ -136,7 +137,8 @@ class Runners:
             with self.program.run(
                 host.binary, dict.fromkeys(probes, Orders()), Limits(self.baseline.wall_limit())
             ) as run:
-                runs += [] if run.failure else [run]
+                if not run.failure:
+                    runs.append(run)
         return min(runs, key=lambda run: run.ending.seconds, default=None)
 
     def _sample(self, probe: int) -> list[Stop]:
@@ -167,7 +169,7 @@ class Runners:
         if max(stop.seconds for stop in stops) > _LONG_CALL_SECONDS:
             return once < allowance.seconds / 4
         trials = min(allowance.trials, (allowance.seconds - once) / each)
-        timings = trials + _RACE_TIMINGS * (allowance.seconds == math.inf and trials > 1)
+        timings = trials + _RACE_TIMINGS if allowance.seconds == math.inf and trials > 1 else trials
         return 0 < trials < math.inf and (once + timings * each) * _WORTHWHILE < timings * plain
 
     def _make_stages(self, host: Host, samples: dict[int, list[Stop]], give_up: GiveUp) -> None:

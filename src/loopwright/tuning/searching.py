@@ -99,9 +99,15 @@ class Searcher:
         trials = SpreadTrials(nodes, *parts) if nodes else Trials(*parts)
         ranking = trials.run(Search(space, self.strategy, self.seed, {}, journal.precedents()), stored)
         referee.close()
-        result = replace(left_alone(site, ""), original_cost=self._shown(trials.original_cost), seconds=trials.seconds)
-        result = replace(result, refused_points=len(space.reasons), commonest_refusal=space.commonest_reason)
-        result = replace(result, runner=runner, steady=self.runners.baseline.run.images[site.probe].are_steady)
+        result = replace(
+            left_alone(site, ""),
+            original_cost=self._shown(trials.original_cost),
+            seconds=trials.seconds,
+            refused_points=len(space.reasons),
+            commonest_refusal=space.commonest_reason,
+            runner=runner,
+            steady=self.runners.baseline.run.images[site.probe].are_steady,
+        )
         return Searched(site, referee, result, trials, journal, ranking)
 
     def best(

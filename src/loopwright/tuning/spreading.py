@@ -24,6 +24,7 @@ class SpreadTrials(Trials):
         super().__init__(*others)
         self._nodes, self._best = nodes, self.original_cost
         self._points: dict[Candidate, list[Point[Rewrite]]] = {}
+        self._is_spent = False
 
     def _explore(self, search: Search[Rewrite]) -> None:
         self._best = self.best_cost

@@ -33,7 +33,9 @@ def deployment(result: TuneResult, store: Path | None, tags: Mapping[str, str]) 
     if found := result.parameters:
         result = replace(result, toolchain=found.toolchain, build=result.build and found.build)
     toolchains, threads = [result.toolchain.for_file(file) for file in files], result.toolchain.target.threads
-    choice = [f"--tag={key}={value}" for key, value in tags.items()] + [f"--threads={threads}"] * (threads > 1)
+    choice = [f"--tag={key}={value}" for key, value in tags.items()]
+    if threads > 1:
+        choice.append(f"--threads={threads}")
     if result.build:
         # A build may change folders, and the store is found only above a file.
         is_found = store is None and all(Path(file).resolve().is_relative_to(Path.cwd()) for file in files)
@@ -52,7 +54,8 @@ def deployment(result: TuneResult, store: Path | None, tags: Mapping[str, str]) 
 def _apply(file: str, toolchain: Toolchain, options: list[str]) -> str:
     output, compiler = Path(file).with_stem(Path(file).stem + "_tuned"), shlex.join(toolchain.command)
     is_overruled = os.environ.get(VARIABLES[language_of(file)], compiler) not in ("", compiler)
-    return shlex.join(["loopwright", "apply", file, "-o", str(output), *options, *["--cc", compiler] * is_overruled])
+    words = ["loopwright", "apply", file, "-o", str(output), *options]
+    return shlex.join([*words, "--cc", compiler] if is_overruled else words)
 
 
 def _program() -> list[str]:

@@ -117,9 +117,9 @@ def effects(influences: Sequence[Influence]) -> Figure | None:
         heights = [each.gains[value] - 1 for value in values]
         axes.bar(range(len(values)), heights, bottom=1, color=[_BLUE if h > 0 else _ORANGE for h in heights])
         labels = [_label("not chosen" if value is None else str(value), 14) for value in values]
-        axes.set_xticks(range(len(values)), labels, rotation=30 * (sum(map(len, labels)) > 40))
+        axes.set_xticks(range(len(values)), labels, rotation=30 if sum(map(len, labels)) > 40 else 0)
         axes.axhline(1, color=_GREY, linewidth=1)
-        axes.set(title=_label(each.choice), ylabel="gain over the usual" * (number == 1))
+        axes.set(title=_label(each.choice), ylabel="gain over the usual" if number == 1 else "")
     return figure
 
 
@@ -181,7 +181,7 @@ def _plain_logarithms(axis: Axis, steps: Sequence[float] = (1, 2, 5)) -> None:
 def _in_order(gains: Mapping[Hashable, float]) -> list[Hashable]:
     """Of many values, some that are spread evenly over their order."""
     ordered = sorted(gains, key=lambda value: (0, value) if is_number(value) else (1, -gains[value]))
-    return ordered[:: -(-len(ordered) // _MOST_VALUES)]
+    return ordered[:: math.ceil(len(ordered) / _MOST_VALUES)]
 
 
 def _label(text: str, longest: int = _LONGEST_LABEL) -> str:

@@ -17,7 +17,9 @@ def style() -> Markup:
 def highlighted(text: str, variant: Variant) -> Markup:
     """`text` is Latin-1 that stands for bytes. Pygments escapes it."""
     lines = text.encode("latin-1").decode(errors="replace").splitlines()
-    shown = lines[:_MOST_LINES] + [f"... and {len(lines) - _MOST_LINES} more lines"] * (len(lines) > _MOST_LINES)
+    shown = lines[:_MOST_LINES]
+    if more := len(lines) - len(shown):
+        shown.append(f"... and {more} more lines")
     language = "cpp" if language_of(variant.key.file) is Language.CPP else "c"
     lexer = get_lexer_by_name(("fortranfixed" if variant.form.fixed else "fortran") if variant.form else language)
     return Markup(highlight("\n".join(shown), lexer, HtmlFormatter(cssclass="code")))

@@ -54,7 +54,7 @@ class Section:
         return median(self._numbers(side)) if self._numbers(side) and self._basis is Basis.REGION else None
 
     def cost(self, side: str) -> str:
-        scope = " (whole run)" * (self._basis is Basis.PROGRAM)
+        scope = " (whole run)" if self._basis is Basis.PROGRAM else ""
         return cost(median(costs), self._basis) + scope if (costs := self._numbers(side)) else ""
 
     @property
@@ -104,7 +104,7 @@ class Section:
 def sections(overview: Overview) -> list[Section]:
     counts = Counter(each.key.label for each in overview.accounts)
     return [
-        Section(number, each, each.key.label + f" #{number}" * (counts[each.key.label] > 1))
+        Section(number, each, each.key.label + (f" #{number}" if counts[each.key.label] > 1 else ""))
         for number, each in enumerate(overview.accounts, start=1)
     ]
 

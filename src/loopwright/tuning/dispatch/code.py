@@ -69,7 +69,7 @@ class Fork:
         """The region's other nests are as in `base`."""
         versions = tuple(version for leaf in leaves for version in leaf.piece.nest.versions)
         own = self.original.piece
-        title = f"dispatch({(count := len(leaves_of(tree)))} version{'s' * (count > 1)})"
+        title = f"dispatch({count} versions)" if (count := len(leaves_of(tree))) > 1 else "dispatch(1 version)"
         piece = replace(own, nest=replace(own.nest, earlier=versions), variant=self._code(tree, leaves), title=title)
         told = [
             {"recipe": e.title, "given": e.given, "trace": None if e.trace is None else e.trace.to_json()}

@@ -105,7 +105,7 @@ class Learner:
             if turn >= _FEWEST_PASSES and time.monotonic() > deadline:
                 break
             # The original is slow, and has had one run.
-            for lineup, binary in entrants[turn != 1 :]:
+            for lineup, binary in entrants if turn == 1 else entrants[1:]:
                 if not isinstance(costs := self._costs(binary), Failed):
                     for at, cost in enumerate(costs):
                         own = table.setdefault(lineup[at], [math.inf] * len(costs))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -75,7 +76,7 @@ def survey(site: Site, number: int, runners: Runners, expressions: Sequence[str]
     varying = [name for name, values in distinct.items() if len(set(values)) > 1]
     sizes = [name for name in varying if min(seen[name]) > 0]
     usable = [text for text in expressions if _is_known(text, known, site, runners)]
-    derived = [*usable, *["*".join(sizes[:4])] * (len(sizes) > 1)]
+    derived = [*usable, "*".join(sizes[:4])] if len(sizes) > 1 else usable
     machine = [name for name in known if name not in seen and name not in model.sizes]
     features = list(dict.fromkeys([*varying, *derived, *machine]))[: MOST_VALUES - 1]
 
@@ -105,6 +106,6 @@ def _is_known(text: str, known: Collection[str], site: Site, runners: Runners) -
 def _thinned(rows: Sequence[tuple[Features, float]]) -> list[tuple[Features, float]]:
     """Of the light ones, a few spread evenly stand for the rest."""
     heavy, light = rows[: _MOST_CASES // 2], sorted(rows[_MOST_CASES // 2 :], key=lambda row: list(row[0].values()))
-    step = -(-len(light) // (_MOST_CASES // 2)) or 1
+    step = math.ceil(len(light) / (_MOST_CASES // 2)) or 1
     runs = (light[start : start + step] for start in range(0, len(light), step))
     return [*heavy, *((run[0][0], sum(time for _, time in run)) for run in runs)]

@@ -52,8 +52,11 @@ class Dispatching:
             raise UsageError("--feature is for a decision tree, which --no-dispatch rules out")
         if obstacle and (wanted or expressions):
             raise UsageError(f"a decision tree cannot be learnt with {obstacle}")
-        implied = True if expressions or workloads > 1 else None
-        return Dispatching(False if obstacle else implied if wanted is None else wanted, tuple(expressions))
+        if obstacle:
+            wanted = False
+        elif wanted is None and (expressions or workloads > 1):
+            wanted = True
+        return Dispatching(wanted, tuple(expressions))
 
     def mix(self, site: Site, runners: Runners, allowance: Allowance) -> Mix | None:
         is_open = self.wanted or (self.wanted is None and not site.plan.recipe)

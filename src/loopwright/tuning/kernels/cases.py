@@ -111,7 +111,7 @@ def caller(signature: Signature, timed_cases: Sequence[Case], weights: Sequence[
     passed = []
     for number, each in enumerate(arguments):
         passed += [f"loopwright_sizes[loopwright_case][{list(timed).index(size)}]" for size in each.lengths.values()]
-        passed.append(f"{'*' * each.is_by_value}loopwright_operands[{number}]")
+        passed.append(f"{'*' if each.is_by_value else ''}loopwright_operands[{number}]")
     return Template(files(__package__).joinpath("caller.c.in").read_text()).substitute(
         prototype=signature.prototype(),
         cases=len(cases),

@@ -119,19 +119,20 @@ def kernel(
         log, toolchain = Logbook(Path(store), Path(store), history, afresh, progress), settings.toolchain
         key = unstored_key(Path(store), os.fspath(file), signature.name, toolchain, {})
         regions, entrants, commands, dispatch = list[RegionResult](), list[Entrant](), settings.commands, None
-        own = replace(allowance, seconds=allowance.seconds / len(cases))
+        own, has_several = replace(allowance, seconds=allowance.seconds / len(cases)), len(cases) > 1
         for case in takewhile(lambda _: not (regions and interrupt.requested), cases):
-            given = specialising(signature, case) if cases[1:] and not recipe else {}
+            given = specialising(signature, case) if has_several and not recipe else {}
             bench = Bench.of(work, settings, [case], scratch, progress, given=given)
             searcher = Searcher(bench.runners, strategy, seed, interrupt, progress, log)
             region, winner = searcher.best(bench.site, key, bench.referee, Runner.HARNESS, own)
             regions.append(replace(region, span=parsed.span))
-            if winner and not (cases[1:] and winner.version.commands):
+            if winner and not (has_several and winner.version.commands):
                 entrants.append(Entrant(winner.description, winner.rewrite.code(), case if given else None))
                 commands = winner.version.commands or commands
-        entrants += [Entrant("the plain fused loops", result.source)] * bool(cases[1:])
+        if has_several:
+            entrants.append(Entrant("the plain fused loops", result.source))
         source = next((each.text for each in entrants if not each.special), bench.unfused)
-        if cases[1:] and not interrupt.requested:
+        if has_several and not interrupt.requested:
             entrants.append(Entrant("the unfused loops", bench.unfused))
             try:
                 bench_for = partial(Bench.of, work, settings, scratch=scratch, progress=progress)

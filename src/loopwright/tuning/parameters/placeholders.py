@@ -80,7 +80,7 @@ def _quoted(name: str, values: Values, quoting: str, before: str, after: str) ->
     is_alone = re.search(r"(\A|[\s;&|(])\Z", before) and re.match(r"\Z|[\s;&|)<>]", after)
     if is_alone and not before.rstrip().endswith(("<", ">")):
         # A number next to `>` would name a descriptor.
-        return shlex.join(value.split()) + " " * after.startswith(("<", ">"))
+        return shlex.join(value.split()) + (" " if after.startswith(("<", ">")) else "")
     return shlex.quote(value)
 
 

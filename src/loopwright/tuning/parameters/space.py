@@ -76,7 +76,8 @@ class Parameters:
     @cached_property
     def names(self) -> tuple[str, ...]:
         has_flags = any(SAFE_FLAGS in placeholders.named_in(text) for text in self._texts)
-        return (*(each.name for each in self.declared), *[SAFE_FLAGS] * has_flags)
+        declared = tuple(each.name for each in self.declared)
+        return (*declared, SAFE_FLAGS) if has_flags else declared
 
     @cached_property
     def defaults(self) -> Values:
