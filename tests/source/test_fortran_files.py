@@ -194,3 +194,20 @@ def test_a_macro_that_cannot_be_tested(tmp_path):
 def test_files_that_are_not_read(tmp_path, text, message):
     with pytest.raises(LoopwrightError, match=message):
         source(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    ("directive", "is_bound"),
+    [
+        ("!$acc parallel loop gang vector collapse(2)", True),
+        ("!$acc parallel loop tile(8, 8)", True),
+        ("!$omp taskloop nogroup collapse(2)", True),
+        ("!$omp do ordered(2)", True),
+        ("!$omp do ordered private(tile)", False),
+        ("!$acc parallel loop gang tile(8)", False),
+    ],
+)
+def test_a_directive_keeps_the_inner_loops_that_it_counts(tmp_path, directive, is_bound):
+    body = f"{directive}\ndo j = 1, 9\n!$loopwright loop=inner\n{LOOP.format('j')}end do"
+    reason = reason_of_loop(write(tmp_path, unit(body), "main.F90"))
+    assert ("this belongs to" in reason) == is_bound

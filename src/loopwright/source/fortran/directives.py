@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from loopwright.source.fortran.lines import Statement
+from loopwright.source.fortran.patterns import INSIDE, parts, split
 
 _WORDS = re.compile(
     "end|parallel|do(?!across)|simd|loop|sections|section|workshare|single|master|masked|critical|taskloop|taskgroup"
@@ -103,11 +104,17 @@ class Directive:
 
     @property
     def loops(self) -> int:
-        """How many nested loops must stay directly below it."""
+        """How many nested loops must stay directly below it.
+
+        Without blanks, `clauses` cannot tell `gang collapse(2)` apart, and `words` takes the name from `ordered(2)`.
+        """
         counts = [1]
-        for name, inside in self.clauses:
-            if name in ("collapse", "ordered") and inside:
+        for name in ("collapse", "ordered"):
+            if inside := self._argument_of(name):
                 counts.append(int(inside) if inside.isdecimal() else sys.maxsize)
-            elif name in ("tile", "sizes"):
-                counts.append(inside.count(",") + 1)
+        counts += [len(split(self._argument_of(name))) for name in ("tile", "sizes")]
         return max(counts)
+
+    def _argument_of(self, clause: str) -> str:
+        found = parts(rf".*{clause}{INSIDE}.*", self.statement.text)
+        return found[1] if found else ""
