@@ -94,5 +94,10 @@ class Affine:
         parts = [(f, str(a) if abs(f) == 1 else f"{abs(f)}*{a}") for a, f in sorted(self.terms, key=lambda t: t[1] < 0)]
         if self.constant or not parts:
             parts.append((self.constant, str(abs(self.constant))))
-        text = "".join(f" {'-' if factor < 0 else '+'} {part}" for factor, part in parts)
-        return text[3:] if text[1] == "+" else "-" + text[3:]
+        return signed_sum(parts)
+
+
+def signed_sum(parts: Iterable[tuple[int, str]]) -> str:
+    """Each text with the sign of its number, as in `-a + b - 3`."""
+    text = "".join(f" {'-' if number < 0 else '+'} {part}" for number, part in parts)
+    return text[3:] if text[1] == "+" else "-" + text[3:]

@@ -174,5 +174,7 @@ Expr = (
 )  # fmt: skip
 
 COMPARISONS = frozenset({"<", "<=", ">", ">=", "==", "!="})
+# The negation of each comparison of integers.
+OPPOSITES = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
 # How the name of a counter of a vector's lanes starts.
 LANE = "_lane_"

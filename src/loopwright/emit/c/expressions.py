@@ -3,7 +3,7 @@
 import math
 from typing import assert_never
 
-from loopwright.ir.affine import Affine, Floor
+from loopwright.ir.affine import Affine, Floor, signed_sum
 from loopwright.ir.expr import (
     AddressOf,
     Binary,
@@ -156,8 +156,7 @@ class Expressions:
             parts.append((factor, name if abs(factor) == 1 else f"{abs(factor)} * {name}"))
         if value.constant or not parts:
             parts.append((value.constant, str(abs(value.constant))))
-        text = "".join(f" {'-' if factor < 0 else '+'} {part}" for factor, part in parts)
-        text = text[3:] if text[1] == "+" else "-" + text[3:]
+        text = signed_sum(parts)
         if len(parts) > 1:
             return text, SUM
         return text, _PRODUCT if value.terms and abs(parts[0][0]) > 1 else UNARY if text[0] == "-" else PRIMARY

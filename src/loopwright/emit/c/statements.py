@@ -6,7 +6,7 @@ from dataclasses import replace
 from loopwright.emit.c.cpp import CppExpressions
 from loopwright.emit.c.expressions import Expressions
 from loopwright.ir.build import helper, negate
-from loopwright.ir.expr import Binary, Const, Expr, Select, Unary, Var
+from loopwright.ir.expr import OPPOSITES, Binary, Const, Expr, Select, Unary, Var
 from loopwright.ir.region import Dialect
 from loopwright.ir.stmt import (
     Assign,
@@ -31,7 +31,6 @@ INDENT = "    "
 _FEW_EXITS = 16
 _MOST_TRIPS_WITH_ODDS = 16
 _COMPOUND = frozenset({"+", "-", "*", "/", "%", "&", "|", "^", "<<", ">>"})
-_OPPOSITES = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
 _INTEL = "#if defined __INTEL_COMPILER || defined __INTEL_LLVM_COMPILER"
 _SPELLINGS = {
     "ivdep": [
@@ -237,6 +236,6 @@ def _tidy(test: Expr) -> Expr:
     """`!(i < n)` as `i >= n`, for integers."""
     if isinstance(test, Unary) and test.op == "!":
         inner = test.operand
-        if isinstance(inner, Binary) and inner.op in _OPPOSITES and is_integer(inner.left.type):
-            return Binary(_OPPOSITES[inner.op], inner.left, inner.right, inner.type)
+        if isinstance(inner, Binary) and inner.op in OPPOSITES and is_integer(inner.left.type):
+            return Binary(OPPOSITES[inner.op], inner.left, inner.right, inner.type)
     return test

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 
-from loopwright.ir.affine import Affine, Floor
+from loopwright.ir.affine import Affine, Floor, signed_sum
 from loopwright.ir.expr import (
     COMPARISONS,
+    OPPOSITES,
     AddressOf,
     Binary,
     Call,
@@ -32,7 +33,6 @@ BIT_FUNCTIONS = {"&": "iand", "|": "ior", "^": "ieor"}
 
 _EQUIVALENCE, _OR, _AND, _NOT, _COMPARISON, _SUM, _PRODUCT, _POWER, _PRIMARY = range(9)
 _FUNCTIONS = BIT_FUNCTIONS | {"%": "mod", "<<": "shiftl", ">>": "shifta"}
-_OPPOSITES = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
 _TYPES = {Kind.BOOL: "logical", Kind.REAL: "real", Kind.COMPLEX: "complex"}
 
 _Printed = tuple[str, int]
@@ -90,7 +90,7 @@ class Expressions:
             case Cast(operand=operand) if _is_test(operand) or _is_logical(expr.type):
                 return self._condition(operand)
             case Unary(op="!", operand=Binary(op=op) as test) if op in COMPARISONS and _is_whole(test.left.type):
-                return self._condition(Binary(_OPPOSITES[op], test.left, test.right, test.type))
+                return self._condition(Binary(OPPOSITES[op], test.left, test.right, test.type))
             case Unary(op="!"):
                 return f".not. {self.test(expr.operand, _COMPARISON)}", _NOT
             case Binary(op="&&" | "||"):
@@ -217,10 +217,10 @@ class Expressions:
             parts.append((factor, name if abs(factor) == 1 else f"{_digits(abs(factor))}*{name}"))
         if value.constant or not parts:
             parts.append((value.constant, _digits(abs(value.constant))))
-        text = "".join(f" {'-' if factor < 0 else '+'} {part}" for factor, part in parts)
-        if len(parts) > 1 or text[1] == "-":
-            return text[3:] if text[1] == "+" else "-" + text[3:], _SUM
-        return text[3:], _PRODUCT if value.terms and parts[0][0] > 1 else _PRIMARY
+        text = signed_sum(parts)
+        if len(parts) > 1 or text[0] == "-":
+            return text, _SUM
+        return text, _PRODUCT if value.terms and parts[0][0] > 1 else _PRIMARY
 
 
 def _bracketed(printed: _Printed, at_least: int) -> str:
