@@ -13,6 +13,7 @@ from loopwright.algebra.signature import Signature
 from loopwright.algebra.sizes import Size
 from loopwright.algebra.tasks import Work
 from loopwright.algebra.templates import template
+from loopwright.emit.c.expressions import SUM
 from loopwright.emit.c.statements import Statements, indented
 from loopwright.ir.affine import Affine
 from loopwright.ir.build import ONE, add, constant
@@ -96,7 +97,7 @@ class _Writer:
         text = template("shared.c").substitute(
             own,
             threads=node.threads,
-            length=show(add(code.last, ONE), 11),
+            length=show(add(code.last, ONE), SUM),
             width=show(next(filter(None, share.copies.values()))),
             least=_LEAST_FOR_THREADS,
             pieces=8 * _PIECES_FOR_EACH * node.threads,

@@ -5,6 +5,7 @@ from functools import lru_cache
 from hashlib import sha256
 from math import prod
 
+from loopwright.emit.c.expressions import SUM
 from loopwright.emit.c.statements import INDENT, Statements
 from loopwright.ir.build import constant
 from loopwright.ir.device import CALL, THREAD, DeviceArray, DeviceProgram, Kernel
@@ -55,7 +56,7 @@ def _kernel(kernel: Kernel) -> Iterator[str]:
     yield from _indented([", ".join(map(parameter, kernel.parameters)) + ") {"])
     lines = list(_C.body(kernel.body))
     for axis, each in zip("xyz", kernel.blocks, strict=False):
-        name, start = f"lw_{each.counter}", f"{_show(each.first, 11)} + (long)blockIdx.{axis}"
+        name, start = f"lw_{each.counter}", f"{_show(each.first, SUM)} + (long)blockIdx.{axis}"
         head = f"for (long {name} = {start}; {name} <= {_show(each.last)}; {name} += gridDim.{axis}) {{"
         lines = [head, *_indented(lines), "}"]
     x, y, *_ = *sides, 1, 1

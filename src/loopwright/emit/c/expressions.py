@@ -5,6 +5,7 @@ from typing import assert_never
 
 from loopwright.ir.affine import Affine, Floor, signed_sum
 from loopwright.ir.expr import (
+    COMPARISONS,
     AddressOf,
     Binary,
     Call,
@@ -44,6 +45,13 @@ _LEVELS = {
     "<<": 10, ">>": 10, "+": 11, "-": 11, "*": 12, "/": 12, "%": 12,
 }  # fmt: skip
 SUM, _PRODUCT = _LEVELS["+"], _LEVELS["*"]
+_LOGICAL, _BITWISE = ("||", "&&"), ("|", "^", "&")
+# Compilers warn where the precedence of bit operators, of comparisons or of && within || is relied on.
+_LEAST_FOR_OPERANDS = {
+    **dict.fromkeys((*_BITWISE, "<<", ">>"), _PRODUCT),
+    **dict.fromkeys(COMPARISONS, SUM),
+    "||": _LEVELS["&&"] + 1,
+}
 _SUFFIXES = {
     "int": "", "unsigned int": "u", "long": "L", "unsigned long": "UL", "long long": "LL", "unsigned long long": "ULL",
     "double": "", "float": "f",
@@ -134,7 +142,7 @@ class Expressions:
     def _constant(self, constant: Const) -> Printed:
         value, suffix = constant.value, _SUFFIXES.get(constant.type.name)
         if constant.type.kind in (Kind.REAL, Kind.COMPLEX):
-            special = '__builtin_nan("")' if math.isnan(value) else f"{'-' * (value < 0)}__builtin_inf()"
+            special = '__builtin_nan("")' if math.isnan(value) else f"{'-' if value < 0 else ''}__builtin_inf()"
             text = repr(float(value)) if math.isfinite(value) else special
             suffix = suffix if math.isfinite(value) else None
         elif value == constant.type.limits[0] < 0:
@@ -162,17 +170,15 @@ class Expressions:
         return text, _PRODUCT if value.terms and abs(parts[0][0]) > 1 else UNARY if text[0] == "-" else PRIMARY
 
     def _binary(self, expr: Binary) -> Printed:
-        level = _LEVELS[expr.op]
-        # Compilers warn where the precedence of bit operators, of comparisons or of && within || is relied on.
-        doubtful = _PRODUCT if level in (5, 6, 7, 10) else SUM if level in (8, 9) else 5 if level == 3 else 0
-        repeats = isinstance(expr.left, Binary) and expr.left.op == expr.op and level < 8
-        left = self(expr.left, level if repeats else max(level, doubtful))
-        if isinstance(expr.left, Unary) and expr.left.op == "!" and 5 <= level <= 9:
+        level, least = _LEVELS[expr.op], _LEAST_FOR_OPERANDS.get(expr.op, 0)
+        repeats = isinstance(expr.left, Binary) and expr.left.op == expr.op and expr.op in (*_LOGICAL, *_BITWISE)
+        left = self(expr.left, level if repeats else max(level, least))
+        if isinstance(expr.left, Unary) and expr.left.op == "!" and expr.op in (*_BITWISE, *COMPARISONS):
             left = f"({left})"
         if expr.type == INDEX and isinstance(expr.left, Affine) and not expr.left.terms:
             left += "L"  # A counter that unrolling has made a number still has 64 bits.
         same_sum = expr.op == "+" and isinstance(expr.right, Affine) and expr.type == INDEX
-        right = self(expr.right, level if same_sum else max(level + 1, doubtful))
+        right = self(expr.right, level if same_sum else max(level + 1, least))
         if same_sum and right[0] == "-":
             return f"{left} - {right[1:]}", level
         return f"{left} {expr.op} {right}", level
@@ -224,4 +230,4 @@ def _is_bits(expr: Expr) -> bool:
 
 
 def _is_test(expr: Expr) -> bool:
-    return isinstance(expr, Binary) and _LEVELS[expr.op] in (3, 4, 8, 9)
+    return isinstance(expr, Binary) and expr.op in (*_LOGICAL, *COMPARISONS)

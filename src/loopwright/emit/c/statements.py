@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from loopwright.emit.c.cpp import CppExpressions
-from loopwright.emit.c.expressions import Expressions
+from loopwright.emit.c.expressions import SUM, Expressions
 from loopwright.ir.build import helper, negate
 from loopwright.ir.expr import OPPOSITES, Binary, Const, Expr, Select, Unary, Var
 from loopwright.ir.region import Dialect
@@ -135,7 +135,7 @@ class Statements:
             v.serial or isinstance(v.type, Pointer) for v in find(source, Var)
         ):
             # The user's pointer keeps its qualifiers and the lengths of its rows.
-            return f"__typeof__({self.show(source, 11)} + 0) {name} = {self.show(value)};"
+            return f"__typeof__({self.show(source, SUM)} + 0) {name} = {self.show(value)};"
         return f"{self.show.type(variable.type, name)} = {self.show(value)};"
 
     def _branch(self, branch: If, breaks: str | None) -> Iterator[str]:
@@ -158,7 +158,7 @@ class Statements:
         step = f"{name}++" if loop.step == 1 else f"{name} += {loop.step}"
         # OpenMP allows nothing between its directive and the loop.
         hints = _pragmas(loop.pragmas or ([f"GCC unroll {loop.unroll}"] if loop.unroll > 1 else []))
-        last, is_omp = self.show(loop.last, 11), loop.threads or any(text.startswith("omp") for text in loop.pragmas)
+        last, is_omp = self.show(loop.last, SUM), loop.threads or any(text.startswith("omp") for text in loop.pragmas)
         if self.dialect.cpp and hints and not is_omp and "(" in last:
             # In a template, g++ drops the hints of a loop whose test makes a call.
             start, last = f"{f'{start},' if start else 'long'} {name}__last = {last}", f"{name}__last"
