@@ -24,7 +24,7 @@ SUM = Fold(0.0, plus)
 
 
 @dataclass(frozen=True, slots=True)
-class Signature:
+class Subscripted:
     subscripts: str
 
     @property
@@ -37,7 +37,7 @@ class Signature:
 
 
 @dataclass(frozen=True, slots=True)
-class Form(Signature):
+class Form(Subscripted):
     """A loop for each letter, in any order. The letters that the result lacks are folded.
 
     The result is zero on the `sides` of the diagonal that are left out. Build to Order lacks one that is `matlab_only`.
@@ -50,12 +50,12 @@ class Form(Signature):
 
 
 @dataclass(frozen=True, slots=True)
-class Measure(Signature):
+class Measure(Subscripted):
     """A scalar: the product of the sizes after the arrow."""
 
 
 @dataclass(frozen=True, slots=True)
-class Composite(Signature):
+class Composite(Subscripted):
     """`build(apply, *operands)` makes it from others. `apply` takes a name in the table or a form, and its operands."""
 
     build: Callable[..., Any]
