@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from loopwright.ir.errors import Refusal
 from loopwright.ir.expr import Call, Expr, Symbol
 from loopwright.ir.stmt import Declare, Exit, Opaque
-from loopwright.source.c import expressions, statements, storage
+from loopwright.source.c import expressions, statements, storage, stores
 from loopwright.source.c.constants import arithmetic_type
 from loopwright.source.c.libclang import Node
 from loopwright.source.c.pragmas import Role
@@ -202,7 +202,7 @@ def inline(frame: Frame, node: Node, entry: Entry, out: Effects, wanted: bool) -
             continue
         declared = storage.declare(inner, parameter, out)
         fitted = expressions.fitted(expressions.decayed(found), argument.type, declared.type, parameter.type)
-        storage.store(frame, declared, fitted, argument, out)
+        stores.store(frame, declared, fitted, argument, out)
 
     body = _body(definition)
     returns = [statement for statement in body.walk() if statement.kind == "RETURN_STMT"]

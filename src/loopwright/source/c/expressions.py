@@ -8,7 +8,7 @@ from loopwright.ir.errors import Refusal
 from loopwright.ir.expr import COMPARISONS, AddressOf, Binary, Const, Expr, Index, Member, Select, Unary, Var
 from loopwright.ir.stmt import Assign, Declare, Exit, If
 from loopwright.ir.types import INDEX, INT, Array, Kind, Pointer, Record, Scalar, Type
-from loopwright.source.c import calls, statements, storage
+from loopwright.source.c import calls, statements, storage, stores
 from loopwright.source.c.constants import LITERALS, arithmetic_type, enumerator, literal, macro_constant, size_of
 from loopwright.source.c.libclang import CType, Node
 from loopwright.source.c.ordering import require_independent
@@ -74,7 +74,7 @@ def value(frame: Frame, node: Node, out: Effects) -> Expr:
             case "CXX_UNARY_EXPR":
                 return size_of(frame, node)
             case "COMPOUND_LITERAL_EXPR":
-                return storage.compound_literal(frame, node, out)
+                return stores.compound_literal(frame, node, out)
             case "StmtExpr":
                 return statements.block_value(frame, node.children[0], out)
             case kind if kind in LITERALS:
@@ -135,7 +135,7 @@ def saved(frame: Frame, expression: Expr, node: Node, out: Effects) -> Var:
     """A temporary that keeps the present value."""
     temporary = frame.scope.temporary(expression.type)
     out.now.append(Declare(temporary))
-    storage.store(frame, temporary, expression, node, out)
+    stores.store(frame, temporary, expression, node, out)
     return temporary
 
 
@@ -257,7 +257,7 @@ def _choice(frame: Frame, node: Node, out: Effects) -> Expr:
         return Select(condition, then, otherwise)
     result = frame.scope.temporary(then.type)
     for chosen, side in zip((then, otherwise), sides, strict=True):
-        storage.store(frame, result, chosen, node, side)
+        stores.store(frame, result, chosen, node, side)
     out.now.extend([Declare(result), If(condition, tuple(sides[0].now), tuple(sides[1].now), frame.scope.span(node))])
     return result
 
@@ -270,7 +270,7 @@ def _assignment(frame: Frame, node: Node, out: Effects, wanted: bool) -> Expr:
             out.later.append(Assign(target, _updated(node.operator[-1], target, ONE), frame.scope.span(node)))
             return target
         old = saved(frame, target, node, out)
-        storage.store(frame, target, _updated(node.operator[-1], old, ONE), node, out)
+        stores.store(frame, target, _updated(node.operator[-1], old, ONE), node, out)
         return old
     if node.operator in STEPS:
         new = _updated(node.operator[-1], target, ONE)
@@ -284,12 +284,12 @@ def assign(frame: Frame, node: Node, target: Expr, new: Expr, out: Effects, want
     if frame.scope.cpp:
         target = references.require_object(frame.scope, target)
         target = references.held(frame, target, node, out) if wanted else target
-        storage.store(frame, target, new, node, out)
+        stores.store(frame, target, new, node, out)
         return target
     if wanted and not isinstance(target, Var):
         # The store may change what the place's own subscripts read.
         new = saved(frame, new, node, out)
-    storage.store(frame, target, new, node, out)
+    stores.store(frame, target, new, node, out)
     return target if isinstance(target, Var) else new
 
 

@@ -10,7 +10,7 @@ from loopwright.ir.errors import Refusal
 from loopwright.ir.expr import Binary, Const, Expr, Var
 from loopwright.ir.stmt import Body, Declare, Exit, If, Leave, Opaque, Stmt, While
 from loopwright.ir.types import INT
-from loopwright.source.c import expressions, storage
+from loopwright.source.c import expressions, storage, stores
 from loopwright.source.c.layout import LABELS, header_length, is_loop, substatements
 from loopwright.source.c.libclang import Node
 from loopwright.source.c.scope import Effects, Frame
@@ -150,7 +150,7 @@ def _declaration(frame: Frame, node: Node) -> Body:
             return tuple(out.now)
         variable = storage.declare(frame, node, declared)
         if initialiser and not _leaves_unset(node, initialiser):
-            storage.initialise(frame, (variable, node.type), initialiser, out)
+            stores.initialise(frame, (variable, node.type), initialiser, out)
     except Refusal as refusal:
         return (*declared.now, _opaque(frame, node, refusal))
     return (*declared.now, *out.now, *(out.later or ()))
@@ -307,5 +307,5 @@ def _returned(frame: Frame, node: Node) -> Body:
         return statement(frame, node.children[0])
     out = Effects()
     given = convert(expressions.value(frame, node.children[0], out), frame.result.type)
-    storage.store(frame, frame.result, given, node.children[0], out)
+    stores.store(frame, frame.result, given, node.children[0], out)
     return tuple(out.now)

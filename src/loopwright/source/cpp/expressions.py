@@ -6,7 +6,7 @@ from loopwright.ir.errors import Refusal
 from loopwright.ir.expr import COMPARISONS, AddressOf, Binary, Const, Expr, Symbol, Unary
 from loopwright.ir.stmt import Declare
 from loopwright.ir.types import ADDRESS, DOUBLE, INT, Kind, Pointer, Record, Scalar
-from loopwright.source.c import expressions, storage
+from loopwright.source.c import expressions, storage, stores
 from loopwright.source.c.libclang import Node
 from loopwright.source.c.scope import Effects, Frame
 from loopwright.source.c.types import convert, scalar, translate_type
@@ -152,5 +152,5 @@ def _braced(frame: Frame, node: Node, out: Effects) -> Expr:
     storage.require_plain_data(node.type)
     temporary = frame.scope.temporary(of)
     out.now.append(Declare(temporary))
-    storage.initialise(frame, (temporary, node.type), node, out)
+    stores.initialise(frame, (temporary, node.type), node, out)
     return temporary

@@ -6,7 +6,7 @@ from loopwright.ir.errors import Refusal
 from loopwright.ir.expr import AddressOf, Binary, Const, Expr, Var
 from loopwright.ir.stmt import Assign, Body, Declare
 from loopwright.ir.types import INDEX, INT, Array, Record
-from loopwright.source.c import expressions, storage
+from loopwright.source.c import expressions, storage, stores
 from loopwright.source.c.libclang import Node
 from loopwright.source.c.scope import Effects, Frame
 from loopwright.source.c.text import split
@@ -45,7 +45,7 @@ def header(frame: Frame, loop: Node) -> tuple[Body, Expr, Body, Body]:
         copy = expressions.decayed(element)
         if Record in (type(declared.type), type(copy.type)) and (declared.type != copy.type or not _copies(given)):
             raise Refusal(f"'{variable.name}' is made by a call", None, "declare it with auto &")
-        storage.store(frame, declared, convert(copy, declared.type), variable, each)
+        stores.store(frame, declared, convert(copy, declared.type), variable, each)
     step = Assign(counter, Binary("+", counter, Const(1, INDEX), INDEX), span)
     return tuple(before.now), Binary("<", counter, count, INT), tuple(each.now), (step,)
 

@@ -6,7 +6,7 @@ from loopwright.ir.errors import Refusal
 from loopwright.ir.expr import AddressOf, Const, Expr, Index, Member, Symbol, Var
 from loopwright.ir.stmt import Assign, Declare
 from loopwright.ir.types import Array, Pointer
-from loopwright.source.c import expressions, storage
+from loopwright.source.c import expressions, storage, stores
 from loopwright.source.c.libclang import Node
 from loopwright.source.c.ordering import loads
 from loopwright.source.c.scope import Effects, Frame, Scope, is_assignment
@@ -71,7 +71,7 @@ def bind(frame: Frame, reference: Node, node: Node, given: Expr, out: Effects) -
         bind_to_place(frame, reference, require_object(frame.scope, given), out)
     else:
         declared = storage.declare(frame, reference, out)
-        storage.store(frame, declared, convert(expressions.decayed(given), declared.type), node, out)
+        stores.store(frame, declared, convert(expressions.decayed(given), declared.type), node, out)
 
 
 def bind_to_place(frame: Frame, reference: Node, place: Expr, out: Effects) -> None:
