@@ -10,6 +10,11 @@ from loopwright.ir.errors import Refusal, Span
 from loopwright.ir.region import Dialect, Region
 from loopwright.ir.stmt import Block, Body
 
+TEAM_CLAUSES = frozenset(
+    {"if", "num_threads", "default", "private", "firstprivate", "shared", "copyin", "proc_bind", "reduction"}
+)
+HARMLESS_SIMD_CLAUSES = frozenset({"simdlen", "safelen", "aligned", "nontemporal", "collapse", "if", "order"})
+
 
 @dataclass(frozen=True, slots=True)
 class Construct:

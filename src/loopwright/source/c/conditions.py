@@ -11,7 +11,19 @@ from loopwright.source.c.addresses import Exclusions, open_macros
 from loopwright.source.c.libclang import Node, Place
 from loopwright.source.c.macros import Definition
 from loopwright.source.c.scope import Scope
-from loopwright.source.c.text import INCLUDING, Branch, Chain, Group, Position, Text, between, declares, index_at, spell
+from loopwright.source.c.text import (
+    INCLUDING,
+    Branch,
+    Chain,
+    Group,
+    Position,
+    Text,
+    between,
+    declares,
+    index_at,
+    spell,
+    with_qualifiers,
+)
 from loopwright.source.c.types import layers
 from loopwright.source.c.unit import COMMAND_LINE
 from loopwright.source.cpp import builds
@@ -299,16 +311,6 @@ def _test(directive: Token, outcome: bool) -> str:
     if match := _DEFINED.fullmatch(test):
         return f"{'' if bool(match[1]) != outcome else '!'}defined {match[2] or match[3]}"
     return test if outcome else f"!({test})"
-
-
-def with_qualifiers(text: Text, start: int) -> int:
-    """Take in the words before a declaration that leave no trace in this build, such as an empty macro."""
-    for at in reversed(range(index_at(text.tokens, start))):
-        if text.tokens[at].kind == "name":
-            start = text.tokens[at].start
-        elif text.tokens[at].kind != "directive":
-            break
-    return start
 
 
 def _is_made_of(name: str, pieces: set[str]) -> bool:

@@ -18,8 +18,7 @@ def construct_of(pragma: Pragma, statement: Statement) -> Construct | None:
     starts_team = names[:1] == ["parallel"]
     shares_loop = names[starts_team:][:1] == ["for"]
     clauses = pragma.clauses[starts_team + shares_loop :]
-    copied = {word for name, inside in clauses if name in _COPYING for word in inside}
-    if not (starts_team or shares_loop) or not _are_variables(copied, statement):
+    if not (starts_team or shares_loop) or not _are_variables(pragma.listed(*_COPYING), statement):
         return None
     spelled = tuple((name, "".join(inside)) for name, inside in clauses)
     line = unit.main_span(statement.start).line

@@ -12,11 +12,10 @@ from loopwright.deploy.tokens import tokenize
 from loopwright.deploy.unit import Unit as AllBranches
 from loopwright.ir.errors import Refusal
 from loopwright.source.c.build import Build
-from loopwright.source.c.conditions import with_qualifiers
 from loopwright.source.c.constants import LITERALS
 from loopwright.source.c.libclang import CType, Node
 from loopwright.source.c.macros import Definition
-from loopwright.source.c.text import Branch, Text, between
+from loopwright.source.c.text import Branch, Text, between, with_qualifiers
 from loopwright.source.c.unit import COMMAND_LINE, Unit, read_text
 from loopwright.source.cpp.functions import body_of, parameters_of
 

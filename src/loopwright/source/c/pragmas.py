@@ -12,8 +12,9 @@ from functools import cached_property
 
 from loopwright.deploy.tokens import Token, tokenize
 from loopwright.source.c.macros import Macros
-from loopwright.source.c.text import Text, between, closing
+from loopwright.source.c.text import Text, between, with_arguments
 from loopwright.source.markers import SCOP_TAGS, TAGS
+from loopwright.source.openmp import HARMLESS_SIMD_CLAUSES
 
 _ALL_LOOPS = sys.maxsize
 
@@ -30,7 +31,6 @@ _ON_BLOCKS = re.compile(
     r"omp (parallel|single|master|masked|critical|task|taskgroup|sections?|ordered|scope)\b"
     r"(?! (for|loop|simd|(master |masked )?taskloop)\b)"
 )
-_HARMLESS_SIMD_CLAUSES = {"simd", "simdlen", "safelen", "aligned", "nontemporal", "collapse", "if", "order"}
 
 
 class Role(Enum):
@@ -68,6 +68,10 @@ class Pragma:
             depth += word == "("
         return found
 
+    def listed(self, *clauses: str) -> set[str]:
+        """The words in the parentheses of these clauses."""
+        return {word for name, inside in self.clauses if name in clauses for word in inside} - {","}
+
     @property
     def is_simd(self) -> bool:
         return self.words[:2] == ("omp", "simd")
@@ -81,7 +85,9 @@ class Pragma:
             return Role.OFFLOAD
         if _STANDALONE.match(self.line):
             return Role.STANDALONE
-        if self.is_simd and all(name in _HARMLESS_SIMD_CLAUSES or name == "reduction" for name, _ in self.clauses):
+        if self.is_simd and all(
+            name in HARMLESS_SIMD_CLAUSES or name in ("simd", "reduction") for name, _ in self.clauses
+        ):
             return Role.HINT
         tag = "".join(self.words[: 2 if self.words[0] == "@" else 1]).lower()
         is_marker = tag.startswith("@") or get_close_matches(tag, (*TAGS, *SCOP_TAGS), cutoff=0.74)
@@ -120,8 +126,7 @@ def find_pragmas(text: Text, macros: Macros) -> list[Pragma]:
         if token.text == "_Pragma" and (words := _operand(text.tokens, at)) is not None:
             found.append(Pragma(words, token.start, text.tokens[at + 3].end))
         elif (token.text in makers or token.text == "_Pragma") and token.kind == "name":
-            opens = at + 1 < len(text.tokens) and text.tokens[at + 1].text == "("
-            use = text.tokens[at : (closing(text.tokens, at + 1) if opens else at) + 1]
+            use = with_arguments(text.tokens, at)
             found += [Pragma(words, token.start, use[-1].end, True) for words in _made_by(use, makers, macros)]
     return sorted((pragma for pragma in found if _counts(pragma, text)), key=lambda pragma: pragma.start)
 

@@ -236,8 +236,7 @@ class Scope:
         reach = self.unit.macros.reach_in_any_build
         for statement in self._directed:
             for pragma in statement.attached:
-                shared = {word for clause, inside in pragma.clauses if clause == "shared" for word in inside}
-                copied = {word for clause, inside in pragma.clauses if clause in _COPYING for word in inside}
+                shared, copied = pragma.listed("shared"), pragma.listed(*_COPYING)
                 loops = islice((inner.node for inner in statement.walk() if is_loop(inner.node)), pragma.loops)
                 if pragma.words[:1] == ("omp",) and is_loop(statement.node) and not pragma.takes_any_statement:
                     copied |= {v.name for loop in loops for part in loop.children[:-1] for v in assigned_in(part)}

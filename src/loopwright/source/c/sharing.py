@@ -23,18 +23,8 @@ from loopwright.source.c.scope import Function, assigned_in
 from loopwright.source.c.text import between, spell, split
 from loopwright.source.c.types import scalar
 from loopwright.source.c.unit import Edit, Unit
+from loopwright.source.openmp import TEAM_CLAUSES
 
-_TEAM_CLAUSES = {
-    "if",
-    "num_threads",
-    "default",
-    "private",
-    "firstprivate",
-    "shared",
-    "copyin",
-    "proc_bind",
-    "reduction",
-}
 _ONLY_OPENMP = re.compile(r"ifdef _OPENMP|if defined (_OPENMP|\( _OPENMP \))|if _OPENMP")
 
 
@@ -73,7 +63,7 @@ def _is_static_for(unit: Unit, loop: Statement) -> bool:
         return False
     if not all(other.takes_any_statement for other in earlier) or not is_always_there(unit, pragma, loop):
         return False
-    allowed = _TEAM_CLAUSES if is_combined else {"private", "firstprivate", "nowait"}
+    allowed = TEAM_CLAUSES if is_combined else {"private", "firstprivate", "nowait"}
     return all(
         inside == ("static",) if name == "schedule" else name in allowed and not {"inscan", "task"} & set(inside[:1])
         for name, inside in pragma.clauses[1 + is_combined :]
@@ -83,7 +73,7 @@ def _is_static_for(unit: Unit, loop: Statement) -> bool:
 def _copies_are_needless(function: Function, loop: Statement) -> bool:
     """A bare `omp for` loses its `firstprivate`, which is harmless for numbers and pointers that never change."""
     pragma = loop.attached[-1]
-    names = {word for name, inside in pragma.clauses if name == "firstprivate" for word in inside} - {","}
+    names = pragma.listed("firstprivate")
     if pragma.words[1] == "parallel" or not names:
         return True
     copied = [node for node in function.node.walk() if node.kind in ("VAR_DECL", "PARM_DECL") and node.name in names]
@@ -98,7 +88,7 @@ def _copies_are_needless(function: Function, loop: Statement) -> bool:
 
 
 def _private(loop: Statement) -> set[str]:
-    return {word for name, inside in loop.attached[-1].clauses if name == "private" for word in inside} - {","}
+    return loop.attached[-1].listed("private")
 
 
 def _has_plain_nest(unit: Unit, loop: Statement) -> bool:
@@ -197,7 +187,7 @@ def _edits(unit: Unit, loop: Statement, header: _Header, prefix: str) -> Iterato
 
 
 def _team_directive(unit: Unit, pragma: Pragma) -> str:
-    kept = [(name, inside) for name, inside in pragma.clauses if name in _TEAM_CLAUSES]
+    kept = [(name, inside) for name, inside in pragma.clauses if name in TEAM_CLAUSES]
     words = " ".join(["omp parallel", *(f"{name}({' '.join(inside).replace(' ,', ',')})" for name, inside in kept)])
     if unit.main.directive_around(pragma.start):
         return f"#pragma {words}"

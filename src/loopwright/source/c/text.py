@@ -147,9 +147,7 @@ class Text:
         """The keyword typed at `offset`, in code or in a macro's definition, and the parentheses that follow it."""
         directive = self.directive_around(offset)
         tokens = self.parts(directive) if directive else self.code
-        at = index_at(tokens, offset)
-        opens = at + 1 < len(tokens) and tokens[at + 1].text == "("
-        return tokens[at : (closing(tokens, at + 1) if opens else at) + 1]
+        return with_arguments(tokens, index_at(tokens, offset))
 
 
 def _groups(directives: Sequence[Token], origin: Position, skipped: Sequence[tuple[int, int]]) -> list[Group]:
@@ -193,6 +191,22 @@ def closing(tokens: Sequence[Token], opening: int) -> int:
         if depth == 0:
             return at
     return len(tokens) - 1
+
+
+def with_arguments(tokens: list[Token], at: int) -> list[Token]:
+    """The token at an index, and the parentheses that follow it."""
+    opens = at + 1 < len(tokens) and tokens[at + 1].text == "("
+    return tokens[at : (closing(tokens, at + 1) if opens else at) + 1]
+
+
+def with_qualifiers(text: Text, start: int) -> int:
+    """Take in the words before a declaration that leave no trace in this build, such as an empty macro."""
+    for at in reversed(range(index_at(text.tokens, start))):
+        if text.tokens[at].kind == "name":
+            start = text.tokens[at].start
+        elif text.tokens[at].kind != "directive":
+            break
+    return start
 
 
 def split(tokens: Sequence[Token], separator: str) -> list[list[Token]]:

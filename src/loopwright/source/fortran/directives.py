@@ -9,6 +9,7 @@ from functools import cached_property
 
 from loopwright.source.fortran.lines import Statement
 from loopwright.source.fortran.patterns import INSIDE, parts, split
+from loopwright.source.openmp import HARMLESS_SIMD_CLAUSES
 
 _WORDS = re.compile(
     "end|parallel|do(?!across)|simd|loop|sections|section|workshare|single|master|masked|critical|taskloop|taskgroup"
@@ -18,7 +19,6 @@ _WORDS = re.compile(
 _LOOP_WORDS = frozenset({"do", "simd", "loop", "taskloop", "distribute", "unroll", "tile"})
 _BLOCK_WORDS = frozenset({"parallel", "sections", "workshare", "single", "master", "masked", "critical", "task"})
 _DEVICE_WORDS = frozenset({"target", "teams", "distribute"})
-_HARMLESS_SIMD_CLAUSES = frozenset({"simdlen", "safelen", "aligned", "nontemporal", "collapse", "if", "order"})
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class Directive:
         """A `simd` reduction counts as a hint here; whether it is one depends on the types that it reduces."""
         if self.family == "omp":
             clauses = {name for name, _ in self.clauses} - {"reduction"}
-            return self.words == ("unroll",) or (self.words == ("simd",) and clauses <= _HARMLESS_SIMD_CLAUSES)
+            return self.words == ("unroll",) or (self.words == ("simd",) and clauses <= HARMLESS_SIMD_CLAUSES)
         return self.family in ("dir", "dec", "gcc")
 
     @property

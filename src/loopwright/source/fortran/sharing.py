@@ -25,10 +25,7 @@ from loopwright.source.fortran.patterns import names_in, parts
 from loopwright.source.fortran.scopes import Scope
 from loopwright.source.fortran.structure import COUNTED, Node
 from loopwright.source.fortran.text import Draft
-
-_TEAM_CLAUSES = frozenset(
-    {"if", "num_threads", "default", "private", "firstprivate", "shared", "copyin", "proc_bind", "reduction"}
-)
+from loopwright.source.openmp import TEAM_CLAUSES
 
 
 def share_out(loop: Node, lookup: Lookup, draft: Draft, prefix: str) -> Node | None:
@@ -52,7 +49,7 @@ def share_out(loop: Node, lookup: Lookup, draft: Draft, prefix: str) -> Node | N
         return [line for match in found if match for line in draft.spell(loop.head, match[2], match[1] or "")]
 
     first, last, found = (f"{prefix}omp_{name}" for name in ("first", "last", "found"))
-    team = [f"{name}({inside.replace(',', ', ')})" for name, inside in directive.clauses if name in _TEAM_CLAUSES]
+    team = [f"{name}({inside.replace(',', ', ')})" for name, inside in directive.clauses if name in TEAM_CLAUSES]
     opening = spell(
         *[f"!$omp parallel {' '.join(team)}".strip()] * is_combined,
         "continue",  # Directly under a directive, the block would be taken for all that the directive covers.
@@ -90,7 +87,7 @@ def share_out(loop: Node, lookup: Lookup, draft: Draft, prefix: str) -> Node | N
 def _is_static(directive: Directive) -> bool:
     if directive.family != "omp" or directive.words not in (("do",), ("parallel", "do")):
         return False
-    allowed = _TEAM_CLAUSES if directive.words[0] == "parallel" else {"private", "nowait"}
+    allowed = TEAM_CLAUSES if directive.words[0] == "parallel" else {"private", "nowait"}
     return all(
         inside.lower() == "static"
         if name == "schedule"
