@@ -21,8 +21,9 @@ from loopwright.source.c.layout import is_loop
 from loopwright.source.c.libclang import Node
 from loopwright.source.c.portability import is_static, meaning, reached, require_plain_linkage, require_portable
 from loopwright.source.c.text import index_at
-from loopwright.source.c.unit import Unit, load, read_text
+from loopwright.source.c.unit import Unit, load
 from loopwright.source.project import Project
+from loopwright.source.reading import read_text
 
 MAX_TOKENS = 600
 MAX_FUNCTIONS = 64

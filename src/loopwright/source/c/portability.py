@@ -16,8 +16,9 @@ from loopwright.source.c.constants import LITERALS
 from loopwright.source.c.libclang import CType, Node
 from loopwright.source.c.macros import Definition
 from loopwright.source.c.text import Branch, Text, between, with_qualifiers
-from loopwright.source.c.unit import COMMAND_LINE, Unit, read_text
+from loopwright.source.c.unit import COMMAND_LINE, Unit
 from loopwright.source.cpp.functions import body_of, parameters_of
+from loopwright.source.reading import read_text
 
 _REFERENCES = ("TYPE_REF", "DECL_REF_EXPR", "MEMBER_REF_EXPR", "MEMBER_REF")
 _LINKER_ATTRIBUTES = {"weak", "weakref", "alias", "ifunc", "symver", "target_clones"}

@@ -24,11 +24,12 @@ from loopwright.source.c.markers import Site, site_of, survey, without_markers
 from loopwright.source.c.passages import Passages, offload_conditions
 from loopwright.source.c.scope import Functions, Scope
 from loopwright.source.c.sharing import share_out
-from loopwright.source.c.unit import load, read_text
+from loopwright.source.c.unit import load
 from loopwright.source.cpp.templates import Templates, instance_tests, require_run_time
 from loopwright.source.hints import with_hints
 from loopwright.source.openmp import Constructs, Takeovers
 from loopwright.source.project import Project
+from loopwright.source.reading import read_text
 from loopwright.source.unmarked import Division, Selection, outermost
 
 
@@ -40,7 +41,7 @@ def build_for(path: Path, text: str, flags: Sequence[str], compiler: str) -> Bui
 def read_c(
     path: Path, flags: Sequence[str], compiler: str, text: str | None, selection: Selection, project: Project | None
 ) -> SourceFile:
-    text = read_text(str(path)) if text is None else text
+    text = read_text(path) if text is None else text
     build = build_for(path, text, flags, compiler)
     plain = Layout(load(str(path), text, build))
     found = survey(plain)

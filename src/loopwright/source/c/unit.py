@@ -8,8 +8,6 @@ from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import count
-from pathlib import Path
 
 from loopwright.deploy.tokens import BOM, Token, tokenize
 from loopwright.ir.errors import LoopwrightError, Span
@@ -19,6 +17,8 @@ from loopwright.source.c.macros import Macros
 from loopwright.source.c.pragmas import Pragma, find_pragmas
 from loopwright.source.c.text import BRACKETS, CONDITIONAL, Position, Text
 from loopwright.source.cpp.functions import defined_in
+from loopwright.source.reading import PREFIX, free_prefix
+from loopwright.source.reading import read_text as read_text
 
 # The -D options are read as a header, so that their values have a place like those of any other macro.
 COMMAND_LINE = "/<command line>"
@@ -37,13 +37,6 @@ class Edit:
     text: str
     parsed: str
     anchor: int
-
-
-def read_text(file: str) -> str:
-    try:
-        return Path(file).read_bytes().decode("latin-1")
-    except OSError as error:
-        raise LoopwrightError(f"cannot read {file}: {error.strerror}") from error
 
 
 def load(
@@ -241,14 +234,14 @@ class Unit:
 
     def prefix(self) -> str:
         """A prefix that no name in the file, its headers or the options begins with."""
-        pattern = re.compile(r"lw\d*_", re.IGNORECASE)
+        pattern = re.compile(PREFIX, re.IGNORECASE)
         taken = set()
         for file in self._origins:
             content = self.text_of[file].content if file in self.text_of else read_text(file)
             if "lw" in content.lower() and pattern.search(content):
                 words = (word for token in tokenize(content) for word in token.words or [token.text])
                 taken |= {match.group().lower() for match in map(pattern.match, words) if match}
-        return next(prefix for number in count() if (prefix := f"lw{number or ''}_") not in taken)
+        return free_prefix(taken)
 
     def position(self, place: Place) -> Position:
         return (*self._origins.get(place.file, (-1,)), place.offset)

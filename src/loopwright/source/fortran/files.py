@@ -16,6 +16,7 @@ from loopwright.source.fortran.options import Options, options_for
 from loopwright.source.fortran.preprocessor import Preprocessed, preprocess
 from loopwright.source.fortran.scopes import Scope
 from loopwright.source.fortran.structure import program_units
+from loopwright.source.reading import read_text as read_text
 
 MAX_INCLUDE_DEPTH = 16
 MAX_LINES = 500_000
@@ -44,13 +45,6 @@ class File:
     def position(self) -> dict[Line, int]:
         """An include line stands where the last of its lines does."""
         return {each: at for at, line in enumerate(self.read) for each in (line, line.in_main)}
-
-
-def read_text(path: Path) -> str:
-    try:
-        return path.read_bytes().decode("latin-1")
-    except OSError as error:
-        raise LoopwrightError(f"cannot read {path}: {error.strerror}") from error
 
 
 def load(path: Path, text: str, options: Options) -> File:

@@ -7,12 +7,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
+from loopwright.deploy.tokens import BOM
 from loopwright.ir.errors import Span
 from loopwright.source.fortran.options import Options
 from loopwright.source.markers import resembles_marker
 
 BLANKS = " \t\f\r\x1a"
-_BOM = "\xef\xbb\xbf"
 _SENTINEL = re.compile(r"\$omp|\$acc|\$cuf|dir\$|dec\$|gcc\$", re.IGNORECASE)
 _PIECE = re.compile(r"""[^'"!]+|!.*|'[^']*'?|"[^"]*"?""")
 
@@ -92,7 +92,7 @@ def statements(lines: Iterable[Line], options: Options) -> Iterator[Statement]:
     held: list[tuple[Line, _Field]] = []
     quote, is_open = "", False
     for line in lines:
-        text = line.text.removeprefix(_BOM)
+        text = line.text.removeprefix(BOM)
         part = _fixed_field(text, options) if options.fixed else _free_field(text)
         if part is None:
             continue

@@ -13,6 +13,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from loopwright.deploy.scratch import scratch_folder
+from loopwright.deploy.tokens import BOM
 from loopwright.ir.errors import LoopwrightError
 from loopwright.source.fortran.lines import Line, Sort, Statement, split_lines, statements
 from loopwright.source.fortran.options import Options
@@ -76,7 +77,7 @@ def preprocess(lines: Sequence[Line], options: Options) -> Preprocessed:
 def _with_commands(lines: Iterable[Line]) -> Iterator[Line | Command]:
     rest = iter(lines)
     for line in rest:
-        text = line.text.removeprefix("\xef\xbb\xbf")
+        text = line.text.removeprefix(BOM)
         if not re.match(r"(?! {5}#)\s*#", text):
             yield line
             continue

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from hashlib import sha256
-from itertools import accumulate, chain, count
+from itertools import accumulate, chain
 from pathlib import Path
 
 from loopwright.ir.errors import Refusal
@@ -15,7 +15,7 @@ from loopwright.ir.stmt import Body, Opaque, While
 from loopwright.ir.walk import find
 from loopwright.source.fortran.conditions import conditions
 from loopwright.source.fortran.directives import Directive
-from loopwright.source.fortran.files import File, Library, load, read_text
+from loopwright.source.fortran.files import File, Library, load
 from loopwright.source.fortran.frame import Translation
 from loopwright.source.fortran.lookup import Lookup
 from loopwright.source.fortran.options import options_for
@@ -25,6 +25,7 @@ from loopwright.source.fortran.surroundings import is_pure, offloaded_by
 from loopwright.source.hints import with_hints
 from loopwright.source.markers import no_loop_after
 from loopwright.source.openmp import Constructs, Takeovers
+from loopwright.source.reading import PREFIX, free_prefix, read_text
 from loopwright.source.unmarked import Division, Selection
 
 
@@ -57,8 +58,7 @@ def read_fortran(path: Path, flags: Sequence[str], compiler: str, text: str | No
 def _dialect(file: File, flags: Sequence[str]) -> Dialect:
     options = file.options
     texts = [*(s.text for s in file.statements), *(command.rest.lower() for command in file.preprocessed.commands)]
-    taken = set(re.findall(r"lw\d*_", " ".join(texts)))
-    prefix = next(prefix for number in count() if (prefix := f"lw{number or ''}_") not in taken)
+    prefix = free_prefix(re.findall(PREFIX, " ".join(texts)))
     # Two files of one program cannot define the same units, and editing a loop leaves these names alone.
     outline = [(scope.name, sorted(scope.entities)) for unit in file.units for scope in unit.with_contained()]
     module = prefix + sha256(repr(outline).encode()).hexdigest()[:10]
