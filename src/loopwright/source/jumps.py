@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 from loopwright.ir.expr import Var
-from loopwright.ir.stmt import Body, Declare, Escape, Exit, If, Leave, Stmt, While
+from loopwright.ir.stmt import Body, Declare, Escape, Exit, If, Leave, Stmt
 from loopwright.ir.types import Array, Pointer, Type
 from loopwright.ir.walk import find
 
@@ -25,7 +24,7 @@ def escape(label: str, body: Body) -> Body:
 
 def escape_midway(label: str, body: Body) -> Body:
     """Like `escape`, for a body whose variables are still used after the label."""
-    first = next((at for at, statement in enumerate(body) if leaves([statement], label)), len(body))
+    first = _first_to_leave(body, label)
     declarations, rest = hoisted(body[first:])
     return (*body[:first], *declarations, *escape(label, rest))
 
@@ -45,17 +44,13 @@ def _has_variable_length(of: Type) -> bool:
     return isinstance(of, Pointer) and _has_variable_length(of.to)
 
 
-def leaves(body: Sequence[Stmt], label: str) -> bool:
-    pending = list(body)
-    while pending:
-        match pending.pop():
-            case Leave(target) if target == label:
-                return True
-            case If(_, first, second) | While(first, _, second):
-                pending += first + second
-            case Escape(_, inner):
-                pending += inner
-    return False
+def leaves(body: Body, label: str) -> bool:
+    return any(jump.label == label for jump in find(body, Leave))
+
+
+def _first_to_leave(body: Body, label: str) -> int:
+    """The length of the body, if no statement does."""
+    return next((at for at, statement in enumerate(body) if leaves((statement,), label)), len(body))
 
 
 def always_jumps(body: Body) -> bool:
@@ -68,8 +63,8 @@ def always_jumps(body: Body) -> bool:
 
 
 def _without_leaves(label: str, body: Body, depth: int) -> Body | None:
-    at = next((at for at, statement in enumerate(body) if leaves([statement], label)), None)
-    if at is None:
+    at = _first_to_leave(body, label)
+    if at == len(body):
         return body
     statement, rest = body[at], body[at + 1 :]
     if isinstance(statement, Leave):
