@@ -47,11 +47,16 @@ def loads(value: Expr) -> Iterator[Expr]:
                 pending += [(child, True) for child in children(node) if isinstance(child, Expr)]
 
 
-def _root(place: Expr) -> Var | None:
-    """The variable that a place is part of, unless it is reached through a pointer."""
+def whole_object(place: Expr) -> Expr:
+    """What a place is a member or an element of, without going back through a pointer."""
     while isinstance(place, Member) or (isinstance(place, Index) and isinstance(place.base.type, Array)):
         place = place.base
-    return place if isinstance(place, Var) else None
+    return place
+
+
+def _root(place: Expr) -> Var | None:
+    """The variable that a place is part of, unless it is reached through a pointer."""
+    return whole if isinstance(whole := whole_object(place), Var) else None
 
 
 def may_overlap(first: Expr, second: Expr) -> bool:

@@ -88,9 +88,14 @@ def compound_literal(frame: Frame, node: Node, out: Effects) -> Var:
     of = storage.written_type(frame, node, out)
     if not isinstance(of, Record):
         raise Refusal("only compound literals of structures are modelled", None, "use a variable")
+    return made_from(frame, of, node.type, node.children[-1], out)
+
+
+def made_from(frame: Frame, of: Record, ctype: CType, braces: Node, out: Effects) -> Var:
+    """A temporary structure with the values of a list."""
     temporary = frame.scope.temporary(of)
     out.now.append(Declare(temporary))
-    initialise(frame, (temporary, node.type), node.children[-1], out)
+    initialise(frame, (temporary, ctype), braces, out)
     return temporary
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from loopwright.ir.errors import Refusal
 from loopwright.ir.expr import COMPARISONS, AddressOf, Binary, Const, Expr, Symbol, Unary
-from loopwright.ir.stmt import Declare
 from loopwright.ir.types import ADDRESS, DOUBLE, INT, Kind, Pointer, Record, Scalar
 from loopwright.source.c import expressions, storage, stores
 from loopwright.source.c.libclang import Node
@@ -150,7 +149,4 @@ def _braced(frame: Frame, node: Node, out: Effects) -> Expr:
     if not isinstance(of, Record):
         raise Refusal("this kind of list is not modelled")
     storage.require_plain_data(node.type)
-    temporary = frame.scope.temporary(of)
-    out.now.append(Declare(temporary))
-    stores.initialise(frame, (temporary, node.type), node, out)
-    return temporary
+    return stores.made_from(frame, of, node.type, node, out)

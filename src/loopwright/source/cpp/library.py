@@ -52,16 +52,20 @@ def call(frame: Frame, node: Node, arguments: Sequence[Node], out: Effects, want
     elif operator and "complex" in kinds:
         found = _on_complex(frame, node, arguments, out, wanted)
     elif library_name(callee) and swaps_pointers(node):
-        one, other = expressions.operands(frame, arguments, out)
-        kept = expressions.saved(frame, one, node, out)
-        expressions.assign(frame, node, one, other, out, wanted=False)
-        found = expressions.assign(frame, node, other, kept, out, wanted=False)
+        found = _swap(frame, node, expressions.operands(frame, arguments, out), out)
     elif library_name(callee) or (owner == "complex" and len(arguments) == 1 and name in _ON_COMPLEX):
         found = _on_numbers(frame, node, arguments, out)
     if found is None:
         whole = "::".join(filter(None, ["std", owner, name]))
         raise Refusal(f"the call of '{whole}' is not modelled", frame.scope.span(node), "move it out of the loop")
     return found
+
+
+def _swap(frame: Frame, node: Node, places: Sequence[Expr], out: Effects) -> Expr:
+    one, other = places
+    kept = expressions.saved(frame, one, node, out)
+    expressions.assign(frame, node, one, other, out, wanted=False)
+    return expressions.assign(frame, node, other, kept, out, wanted=False)
 
 
 def _packed_bits() -> Refusal:
@@ -256,8 +260,5 @@ def _on_numbers(frame: Frame, node: Node, arguments: Sequence[Node], out: Effect
         case "move":
             return given[0]
         case "swap":
-            one, other = (references.held(frame, part, node, out) for part in given)
-            kept = expressions.saved(frame, one, node, out)
-            expressions.assign(frame, node, one, other, out, wanted=False)
-            return expressions.assign(frame, node, other, kept, out, wanted=False)
+            return _swap(frame, node, [references.held(frame, part, node, out) for part in given], out)
     return Call(f"::std::{name}", tuple(given), of)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from loopwright.ir.errors import Refusal
-from loopwright.ir.expr import AddressOf, Const, Expr, Index, Member, Symbol, Var
+from loopwright.ir.expr import AddressOf, Const, Expr, Index, Symbol, Var
 from loopwright.ir.stmt import Assign, Declare
-from loopwright.ir.types import Array, Pointer
+from loopwright.ir.types import Pointer
 from loopwright.source.c import expressions, storage, stores
 from loopwright.source.c.libclang import Node
-from loopwright.source.c.ordering import loads
+from loopwright.source.c.ordering import loads, whole_object
 from loopwright.source.c.scope import Effects, Frame, Scope, is_assignment
 from loopwright.source.c.types import convert
 
@@ -43,9 +43,7 @@ def names_object(node: Node) -> bool:
 
 def require_object(scope: Scope, place: Expr) -> Expr:
     """The translation of a choice between objects gives a value, which cannot stand in for the object."""
-    root = place
-    while isinstance(root, Member) or (isinstance(root, Index) and isinstance(root.base.type, Array)):
-        root = root.base
+    root = whole_object(place)
     if isinstance(root, Index) or (isinstance(root, Var) and not root.name.startswith(scope.prefix)):
         return place
     raise Refusal("a temporary, or an object chosen at run time, is used by reference", None, "use a variable")

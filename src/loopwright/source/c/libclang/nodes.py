@@ -123,6 +123,9 @@ class Node:
             node = node.children[0]
         return node
 
+    def _is(self, question: str) -> bool:
+        return bool(call(question, c_uint, self._cursor))
+
     def _related(self, name: str) -> Node:
         return Node(self._tree, call(name, Cursor, self._cursor))
 
@@ -170,7 +173,7 @@ class Node:
 
     @property
     def is_inline(self) -> bool:
-        return bool(call("Cursor_isFunctionInlined", c_uint, self._cursor))
+        return self._is("Cursor_isFunctionInlined")
 
     @property
     def is_thread_local(self) -> bool:
@@ -178,11 +181,11 @@ class Node:
 
     @property
     def is_bit_field(self) -> bool:
-        return bool(call("Cursor_isBitField", c_uint, self._cursor))
+        return self._is("Cursor_isBitField")
 
     @property
     def is_unnamed_member(self) -> bool:
-        return bool(call("Cursor_isAnonymousRecordDecl", c_uint, self._cursor))
+        return self._is("Cursor_isAnonymousRecordDecl")
 
     @property
     def bit_offset(self) -> int:
@@ -191,7 +194,7 @@ class Node:
     @property
     def attributes(self) -> frozenset[str]:
         """The names of a declaration's attributes, in lower case and without underscores around them."""
-        if self.kind != "FUNCTION_DECL" and not call("Cursor_hasAttrs", c_uint, self._cursor):
+        if self.kind != "FUNCTION_DECL" and not self._is("Cursor_hasAttrs"):
             return frozenset()
         return frozenset(name.strip("_").lower() for name in _ATTRIBUTE.findall(self._head))
 
@@ -256,9 +259,6 @@ class Node:
         return self._tree.token_at(call("getRangeEnd", SourceLocation, self._extent))
 
     # C++
-
-    def _is(self, question: str) -> bool:
-        return bool(call(question, c_uint, self._cursor))
 
     @cached_property
     def owner(self) -> Node | None:
