@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeGuard
 
 from loopwright.ir.errors import Refusal
 from loopwright.ir.expr import Binary, Call, Cast, Expr, Index, Member, Unary, Var
@@ -119,8 +120,7 @@ def assign(over: Sweep, left: str, right: str) -> Body:
     written = root_of(place)
 
     def read_early(node: IrNode) -> IrNode | None:
-        is_same = isinstance(node, Index | Member) and isinstance(node.type, Scalar) and root_of(node) == written
-        if is_same and isinstance(node, Index | Member) and not mask and not over.counters:
+        if _is_element_of(node, written) and not mask and not over.counters:
             moving = {*positions, *(declaration.variable for declaration in find(work, Declare))}
             return start.saved("before", node) if moving.isdisjoint(find(node, Var)) else None
         return None
@@ -136,28 +136,27 @@ def assign(over: Sweep, left: str, right: str) -> Body:
     if any(written in walk(part) for part in (*extents, *_subscripts(place))):
         raise Refusal("the subscripts of what is assigned here depend on the array itself", way_out="copy them first")
 
-    def masked(body: Body) -> Body:
-        return (*testing.out, If(mask, body, (), span)) if mask else body
-
-    direct = masked((*work, Assign(place, value, span)))
+    store = (*work, Assign(place, value, span))
+    direct = (*testing.out, If(mask, store, (), span)) if mask else store
     if not _reads_others(direct, place, positions):
         return (*before, *loops(positions, extents, direct, span))
     if any(counter in positions for count in extents for counter in find(count, Var)):
         raise Refusal("this forall needs a temporary array whose shape changes with its indices")
     held = temporary(frame, "held", place.type, extents)
     slot = subscripted(held, positions)
-    gather, scatter = masked((*work, Assign(slot, value, span))), (Assign(place, slot, span),)
+    gather: Body = (*work, Assign(slot, value, span))
+    scatter: Body = (Assign(place, slot, span),)
     if mask:
         chosen = temporary(frame, "chosen", LOGICAL, extents)
         flag = subscripted(chosen, positions)
         before = [*before, Declare(chosen)]
-        gather = (
-            *testing.out,
-            Assign(flag, Cast(mask, LOGICAL), span),
-            If(flag, (*work, Assign(slot, value, span)), (), span),
-        )
-        return (*before, Declare(held), *_passes(frame, positions, extents, gather, (If(flag, scatter, (), span),)))
+        gather = (*testing.out, Assign(flag, Cast(mask, LOGICAL), span), If(flag, gather, (), span))
+        scatter = (If(flag, scatter, (), span),)
     return (*before, Declare(held), *_passes(frame, positions, extents, gather, scatter))
+
+
+def _is_element_of(node: IrNode, root: Expr) -> TypeGuard[Index | Member]:
+    return isinstance(node, Index | Member) and isinstance(node.type, Scalar) and root_of(node) == root
 
 
 def _has_associate_name(frame: Frame, variable: Expr) -> bool:
@@ -169,9 +168,13 @@ def _passes(frame: Frame, positions: Sequence[Var], extents: Sequence[Expr], *bo
     """One nest for each body, with counters of its own."""
     code: list[Stmt] = []
     for body in bodies:
-        own = {counter: frame.fresh(counter.name, counter.type) for counter in positions}
+        own = _copies(frame, positions)
         code += _renamed(loops(positions, extents, body, frame.span), own)
     return tuple(code)
+
+
+def _copies(frame: Frame, variables: Sequence[Var]) -> dict[Var, Var]:
+    return {each: frame.fresh(each.name, each.type) for each in variables}
 
 
 def _subscripts(place: Expr) -> list[Expr]:
@@ -186,9 +189,7 @@ def _reads_others(body: Body, place: Expr, positions: Sequence[Var]) -> bool:
     """A read is safe if it agrees with the store in every subscript that tells the iterations apart."""
     stored, root = _subscripts(place), root_of(place)
     moving = [level for level, subscript in enumerate(stored) if not set(positions).isdisjoint(find(subscript, Var))]
-    reads = (
-        n for n in walk(body) if isinstance(n, Index | Member) and isinstance(n.type, Scalar) and root_of(n) == root
-    )
+    reads = (node for node in walk(body) if _is_element_of(node, root))
     return any(_subscripts(read)[level : level + 1] != [stored[level]] for read in reads for level in moving)
 
 
@@ -222,7 +223,7 @@ def forall(frame: Frame, header: str, scope: Scope, actions: Sequence[str]) -> B
         at.out.extend((Declare(chosen), *_passes(frame, over.counters, over.extents, (*testing.out, store))))
         over = replace(over, mask=lambda _: flag)
     for action in actions:
-        own = {counter: frame.fresh(counter.name, counter.type) for counter in over.counters}
+        own = _copies(frame, over.counters)
         at.out.extend(_renamed(_single(over, action), own))
     return at.body
 

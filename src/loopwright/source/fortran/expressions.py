@@ -99,14 +99,9 @@ def _arithmetic(frame: Frame, op: str, operands: Sequence[Expr]) -> Expr:
         raise Refusal(f"the operator {op} is not modelled")
     of = common_type(type_of(left), type_of(right))
     if len(operands) == 1:
-        is_number = isinstance(left, Const) and of.kind is Kind.SIGNED
-        return (
-            left
-            if op == "+"
-            else Const(-left.value, of)
-            if is_number and isinstance(left, Const)
-            else Unary("-", left, of)
-        )
+        if op == "+":
+            return left
+        return Const(-left.value, of) if isinstance(left, Const) and of.kind is Kind.SIGNED else Unary("-", left, of)
     if op == "(,)":
         if of.kind is not Kind.REAL:
             raise Refusal("a complex constant made of integers is not modelled", way_out="write them as reals")

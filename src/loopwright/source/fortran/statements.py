@@ -143,13 +143,15 @@ def _action(frame: Frame, node: Node, text: str) -> Body:
     if found := parts(rf"(cycle|exit)({NAME})?", text):
         fitting = (label for name, label, loops in frame.constructs[::-1] if (name == found[2] if found[2] else loops))
         label = next(fitting, None)
-        return (Leave(label + "cycle" * (found[1] == "cycle"), span) if label else Exit(f"this {found[1]}", span),)
+        if not label:
+            return (Exit(f"this {found[1]}", span),)
+        return (Leave(f"{label}cycle" if found[1] == "cycle" else label, span),)
     if found := parts(r"goto(\d+)", text):
         return _jump(frame, node, int(found[1]))
     if text == "return" and frame.returns_to:
         return (Leave(frame.returns_to, span),)
     if found := parts("(return|stop|errorstop).*", text):
-        return (Exit(f"this {found[1].replace('rs', 'r s')}", span),)
+        return (Exit("this error stop" if found[1] == "errorstop" else f"this {found[1]}", span),)
     if text == "continue":
         return ()
     if found := parts(rf"call({NAME}).*", text):
@@ -187,7 +189,7 @@ def _cases(at: Evaluation, node: Node, chosen: Expr) -> Body:
         ends = split(item, ":")
         limits = zip([">=", "<="] if len(ends) == 2 else ["=="], ends, strict=False)
         tests = [expressions.compare(chosen, op, expressions.value(at, parse(end))) for op, end in limits if end]
-        return reduce(lambda left, right: Binary("&&", left, right, INT), tests, *[Const(1, INT)] * (not tests))
+        return reduce(lambda left, right: Binary("&&", left, right, INT), tests) if tests else Const(1, INT)
 
     listed = [(parts(rf"case{INSIDE}.*", arm.head.text), arm) for arm in node.arms[1:]]
     code = next((run(at.frame, arm.body) for found, arm in listed if not found), ())
