@@ -56,7 +56,7 @@ def square(value: Expr) -> Expr:
 
 def library(name: str) -> Combine:
     """A function of <math.h>, by its name for double."""
-    return lambda *values: Call(name + "f" * (values[0].type == FLOAT), values, values[0].type)
+    return lambda *values: Call(f"{name}f" if values[0].type == FLOAT else name, values, values[0].type)
 
 
 magnitude, root = library("fabs"), library("sqrt")

@@ -56,7 +56,8 @@ def c_file(work: Work, schedule: Schedule, marked: bool = False) -> str:
     ]
     text = _text(lines).strip("\n")
     helpers = [name for name, call in (("fail.c", fail), ("allocate.c", allocate)) if f" {call}(" in text]
-    helpers += ["finite.c"] * any(not math.isfinite(each.value) for each in find(loops.body, Const))
+    if not all(math.isfinite(each.value) for each in find(loops.body, Const)):
+        helpers.append("finite.c")
     words = {"name": signature.name, "real": real, "fail": fail, "allocate": allocate}
     return template("function.c").substitute(
         words,

@@ -65,7 +65,7 @@ class Signature:
     def prototype(self, restrict: bool = False) -> str:
         def declared(argument: Argument) -> str:
             pointer = "" if argument.is_by_value else "*restrict " if restrict else "*"
-            const = "const " * (bool(pointer) and not argument.is_result)
+            const = "const " if pointer and not argument.is_result else ""
             lengths = "".join(f"int {name}, " for name in argument.lengths)
             return f"    {lengths}{const}{self.real.name} {pointer}{argument.name}"
 
@@ -77,8 +77,10 @@ class Signature:
         def line(operand: Operand) -> str:
             lengths = " x ".join(str(self.extent(size)) for size in operand.shape if size)
             words = [kind_of(operand.shape), lengths]
-            words += [f"by {'rows' if operand.by_rows else 'columns'}"] * all(operand.shape)
-            words += [operand.format.words] * (operand.format is not GENERAL)
+            if all(operand.shape):
+                words.append("by rows" if operand.by_rows else "by columns")
+            if operand.format is not GENERAL:
+                words.append(operand.format.words)
             return f"{operand.role:<5}  {operand.name}: {', '.join(filter(None, words))}"
 
         return [line(argument.operand) for argument in self.arguments]

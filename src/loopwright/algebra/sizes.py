@@ -50,7 +50,7 @@ def kind_of(shape: Shape) -> str:
 
 def described(shape: Shape) -> str:
     lengths = " x ".join(str(size.root.fixed or size.name) if size else "1" for size in shape)
-    return f"a {kind_of(shape)}" + f" ({lengths})" * any(shape)
+    return f"a {kind_of(shape)} ({lengths})" if any(shape) else "a scalar"
 
 
 def tie_shapes(one: Shape, other: Shape) -> bool:

@@ -49,7 +49,8 @@ def _kernel(kernel: Kernel) -> Iterator[str]:
     def parameter(variable: Var) -> str:
         if not isinstance(variable.type, Pointer):
             return _declared(variable)
-        return f"{'const ' * (variable not in stored)}{_show.type(variable.type.to)} *__restrict__ {_show(variable)}"
+        const = "" if variable in stored else "const "
+        return f"{const}{_show.type(variable.type.to)} *__restrict__ {_show(variable)}"
 
     bounds = f"{prod(sides)}, {kernel.resident}" if kernel.resident > 1 else prod(sides)
     yield f"static __global__ void __launch_bounds__({bounds}) lw_{kernel.name}("
@@ -124,4 +125,5 @@ def _allocation(array: DeviceArray, used: set[Var]) -> Iterator[str]:
     yield f"{record}.allocate({_show(CALL)}, {int(is_staged)}, {int(array.has_marks)});"
     for name, variable in array.parts.items():
         field = f"stride[{name.removeprefix('stride')}]" if name.startswith("stride") else name
-        yield from [f"{_declared(variable)} = {record}.{field};"] * (variable in used)
+        if variable in used:
+            yield f"{_declared(variable)} = {record}.{field};"

@@ -30,6 +30,7 @@ _FORMS = {
     "SPECIALIZE": r"\(.+\)",
 }
 _IDLE = ("DEADCODE", "TAG", "LABEL")
+_TAG_LETTERS = {"=": "e", "<": "i", ">": "s"}
 _LINES_OF_A_HEADING = 3
 
 
@@ -108,4 +109,4 @@ def _condition(text: str, span: Span) -> Condition:
     if not op:
         return Condition(name, int(low), int(high), f"{name}b{low}_{high}", text)
     limits = {"=": (int(value), int(value)), "<": (None, int(value) - 1), ">": (int(value) + 1, None)}[op]
-    return Condition(name, *limits, f"{name}{'eis'['=<>'.index(op)]}{value}", text)
+    return Condition(name, *limits, f"{name}{_TAG_LETTERS[op]}{value}", text)

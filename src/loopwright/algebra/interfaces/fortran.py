@@ -19,7 +19,8 @@ def fortran_module(signature: Signature) -> str:
         declarations += [f"integer(c_int), value :: {each}" for each in lengths]
         passing = "value" if argument.is_by_value else f"intent({argument.operand.role})"
         axes = ", &\n        ".join(lengths[::-1] if argument.operand.by_rows else lengths)
-        declarations.append(f"real({kind}), {passing} :: {name}" + f"({axes})" * bool(lengths))
+        entity = f"{name}({axes})" if lengths else name
+        declarations.append(f"real({kind}), {passing} :: {entity}")
     return template("interface.f90").substitute(
         name=signature.name,
         legend="\n".join(f"! {line}" for line in signature.legend()),

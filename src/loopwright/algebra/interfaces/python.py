@@ -23,7 +23,7 @@ def numpy_module(signature: Signature, library: str, results: Sequence[str]) -> 
 
     return template("wrapper.py").substitute(
         name=name,
-        function=name + "_" * (iskeyword(name) or hasattr(builtins, name)),
+        function=f"{name}_" if iskeyword(name) or hasattr(builtins, name) else name,
         dtype=f"float{8 * signature.real.size}",
         real=signature.real.name,
         library=ascii(library),

@@ -9,13 +9,14 @@ from loopwright.emit.c.cpp import quietly
 _DEFINES = re.compile(
     r"^(?:#define|LW_(?:HELPER|ASIDE) [\w *]*?|\}|struct|inline \w+ \(?&?) ?\*?(LW_\w+)", re.MULTILINE
 )
+_FOR_C = ("helpers.h", "vectors.h", "picking.h")
 _CUDA = re.compile(r"LW_cuda_[0-9a-f]{12}_\d{1,4}")
 
 
 @cache
 def _paragraphs(cpp: bool) -> dict[str, str]:
     """Those for C++ replace the ones of the same name, in their places."""
-    names = ("helpers.h", "vectors.h", "picking.h", *["helpers.hpp"] * cpp)
+    names = (*_FOR_C, "helpers.hpp") if cpp else _FOR_C
     texts = (files(__package__).joinpath(name).read_text() for name in names)
     paragraphs = (paragraph.strip() for text in texts for paragraph in text.split("\n\n"))
     return {found[1]: paragraph for paragraph in paragraphs if (found := _DEFINES.search(paragraph))}

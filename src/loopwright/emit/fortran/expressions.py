@@ -198,7 +198,7 @@ class Expressions:
     def _converted(self, expr: Expr, to: Type) -> _Printed:
         if type_name(expr.type) == type_name(to):
             return self._number(expr)
-        if _is_whole(to) and isinstance(expr, Const | Affine) and _is_whole(expr.type) and not _names(expr):
+        if _is_whole(to) and isinstance(expr, Const | Affine) and _is_whole(expr.type) and not _has_names(expr):
             value = expr.value if isinstance(expr, Const) else expr.constant
             if abs(value) < 1 << (8 * kind_of(to) - 1):
                 return _constant(value, to)
@@ -231,7 +231,7 @@ def _digits(number: int) -> str:
     return f"{number}_8" if number >> 31 else str(number)
 
 
-def _names(expr: Expr) -> bool:
+def _has_names(expr: Expr) -> bool:
     return isinstance(expr, Affine) and bool(expr.terms)
 
 

@@ -195,7 +195,7 @@ class Statements:
         else:
             # flang cannot compile the clause that a simd loop implies for a 64-bit counter.
             linear = f" linear({name}:{loop.step}_4)"
-            texts = [text + linear * (text.startswith("omp simd") and "collapse" not in text) for text in loop.pragmas]
+            texts = [text + linear if _is_lone_simd(text) else text for text in loop.pragmas]
             yield from self._directives(texts or ([f"GCC unroll {loop.unroll}"] if loop.unroll > 1 else []))
         yield f"do {name} = {first}, {show.whole(loop.last)}" + (f", {loop.step}" if loop.step > 1 else "")
         yield from indented(self._scope(loop.body, labels, counters_in(loop.body) if loop.threads else ()))
@@ -230,6 +230,10 @@ class Statements:
                     f"!${text}" if kind in ("omp", "acc") else f"!GCC$ {rest}" if kind == "GCC" else f"!DIR$ {text}"
                 ]
             yield from filter(None, lines)
+
+
+def _is_lone_simd(pragma: str) -> bool:
+    return pragma.startswith("omp simd") and "collapse" not in pragma
 
 
 def _has_vector_rival(call: Call) -> bool:

@@ -89,7 +89,7 @@ def call_by_name(frame: Frame, node: Node, out: Effects, wanted: bool) -> Expr |
             scope.require_name(callee)
         if scope.is_macro(name, called=True):
             raise Refusal(f"'{name}' is both a function and a macro", None, "rename the macro")
-        name = "::" * scope.cpp + name
+        name = f"::{name}" if scope.cpp else name
     return Call(name, tuple(expressions.operands(frame, arguments, out)), arithmetic_type(node))
 
 

@@ -100,7 +100,10 @@ def _typed(scope: Scope, statement: Statement, of: str, attributes: list[str], i
         entity.type = names_in(of)[0] + length if length else of
         entity.bounds = tuple(split(bounds) or shape) or entity.bounds
         entity.value = value or entity.value
-        entity.attributes.update(["codimension"] * bool(cobounds), ["save"] * bool(value or data))
+        if cobounds:
+            entity.attributes.add("codimension")
+        if value or data:
+            entity.attributes.add("save")
         for word in {"public", "private"}.intersection(words):
             scope.access[name] = word == "public"
 

@@ -167,8 +167,8 @@ def _bound(at: Evaluation, part: Part) -> Expr:
     if not (part.name == "size" and view.axes if chosen is None else 1 <= chosen <= len(view.axes)):
         raise Refusal(f"'{part.name}' is not modelled with these arguments")
     if view.path and not view.path.is_element:
-        arguments = [view.path.text, *([str(chosen)] if chosen else []), *([f"kind={of.size}"] * ("kind" in given))]
-        return Call(f"{part.name}({', '.join(arguments)})", (), of)
+        dimension, kind = f", {chosen}" if chosen else "", f", kind={of.size}" if "kind" in given else ""
+        return Call(f"{part.name}({view.path.text}{dimension}{kind})", (), of)
     axes = view.axes if chosen is None else view.axes[chosen - 1 : chosen]
     if part.name != "size" and axes[0].lower != ONE:
         raise Refusal(f"'{part.name}' of an array that is declared in the loops is not modelled")
