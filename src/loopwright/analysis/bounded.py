@@ -75,7 +75,9 @@ class BoundedLayout(Layout):
         """For each subscript the array that it selects from, and its range if that follows from the parameters."""
         box: list[tuple[Expr, Range | None]] = []
         for d, grid in enumerate(self.grids):
-            is_loaded = any(self.values.is_data(reference.place.subscripts[d]) for reference in self.references)
+            is_loaded = any(
+                self.values.unknowns.is_data(reference.place.subscripts[d]) for reference in self.references
+            )
             array = _spelled(self._prefix(d), [_range(*side).first for side in box])
             used = None if grid is None or is_loaded else grid.extent()
             box.append((array, Range(*self._surveyed) if self._surveyed else used))

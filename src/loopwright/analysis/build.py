@@ -255,8 +255,8 @@ def _resolve(values: Values, statement: Statement, elements: dict[Reference, _Re
 
     body = resolve(statement.body)
     mentioned = (s.names for element in find(body, Element) for s in element.subscripts if s is not None)
-    hidden = frozenset().union(*mentioned) & frozenset(values.unknowns)
-    return replace(statement, body=body, hidden=hidden, definitions=values.definitions(hidden))
+    hidden = frozenset().union(*mentioned) & frozenset(values.unknowns.names)
+    return replace(statement, body=body, hidden=hidden, definitions=values.unknowns.definitions(hidden))
 
 
 def _refuse_past_limit(statements: Sequence[Statement], span: Span) -> None:

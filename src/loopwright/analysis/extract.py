@@ -86,7 +86,9 @@ class Extraction:
             return
         spelled = known.spelled(values.spell) if isinstance(known, Place) else values.spell(known)
         self.forwarded += [(variable, element) for element in find(spelled, Element)]
-        needless = isinstance(known, Polynomial) and values.is_data(known) and variable not in self.variables.indexing
+        needless = (
+            isinstance(known, Polynomial) and values.unknowns.is_data(known) and variable not in self.variables.indexing
+        )
         if needless or sum(1 for _ in walk(spelled)) > MAX_FORWARDED_NODES:
             self.variables.give_up(variable)
             values.state[variable] = None
@@ -177,7 +179,7 @@ class Extraction:
             del self.updates[known:]
             values.state.update(count.induction.after(count.trip))
             value = values.state.get(leader) if leader else None
-            if isinstance(value, Polynomial) and not values.is_data(value) and value.affine is not None:
+            if isinstance(value, Polynomial) and not values.unknowns.is_data(value) and value.affine is not None:
                 self.counted_values[counter] = value.affine
             self.run(loop.prelude, count.tested)
             self.run(loop.body, count.running)

@@ -101,12 +101,10 @@ def count_loop(values: Values, loop: While, counter: str, point: Point, run: Run
     step = values.fixed(step, point)
     induction = replace(induction, steps={**induction.steps, leader: step})
     first = _first(values, induction.entry[leader], step, point)
-    trip = Polynomial.of(counter) - first
+    trip, closed = Polynomial.of(counter) - first, values.unknowns.closed
     start = first.affine
     assert start is not None
-    begun = replace(
-        point, counters=(*point.counters, counter), domain=point.domain & values.closed(at_least(counter, start))
-    )
+    begun = replace(point, counters=(*point.counters, counter), domain=point.domain & closed(at_least(counter, start)))
 
     is_do_loop = _has_work(values, loop.prelude)
 
@@ -126,24 +124,24 @@ def count_loop(values: Values, loop: While, counter: str, point: Point, run: Run
 
     with values.trying():
         passes = test_at(begun)
-    stopped = values.closed(between(start, "_earlier", Affine.of(counter) - 1) - passes.renamed({counter: "_earlier"}))
-    tested = values.closed(at_least(counter, start)) - stopped.exists(["_earlier"])
+    stopped = closed(between(start, "_earlier", Affine.of(counter) - 1) - passes.renamed({counter: "_earlier"}))
+    tested = closed(at_least(counter, start)) - stopped.exists(["_earlier"])
     ends = (tested - passes).exists([counter])
     if not (ends & point.domain).possible:
         raise NotAffine
     bounds = ends
     if is_do_loop:
-        bounds &= values.closed(passes.substitute({counter: start - 1}))
+        bounds &= closed(passes.substitute({counter: start - 1}))
     testing = begun.where(tested & bounds)
     if values.recording:
-        test_at(begun.where(values.closed(equal(counter, start))))
+        test_at(begun.where(closed(equal(counter, start))))
         if not values.parameters.has(passes.names & values.parameters.integers):
             raise NotAffine
         values.parameters.require(bounds, point, "a loop comes to an end")
         test_at(testing)
     last = (tested - passes) & equal(counter, start + "_value")
     never = ~ends & equal("_value", 0)
-    total = values.closed(last.exists([counter])) | never
+    total = closed(last.exists([counter])) | never
     others = (own for variable, own in induction.steps.items() if variable != leader)
     has_stride = any(own.degree and own.names <= values.parameters.integers for own in others)
     trips = _plain_trips(values, total, point) if has_stride and point.counters else None
@@ -176,7 +174,7 @@ def _has_work(values: Values, prelude: Body) -> bool:
 
 def _first(values: Values, start: Polynomial | Place | None, step: Polynomial, point: Point) -> Polynomial:
     """A counter with a step of 1 is the variable itself. Other counters number the iterations from 0."""
-    if not isinstance(start, Polynomial) or values.is_data(start) or start.affine is None:
+    if not isinstance(start, Polynomial) or values.unknowns.is_data(start) or start.affine is None:
         return Polynomial()
     if step.constant == -1 and not start.names <= values.parameters.integers:
         return -start
@@ -199,15 +197,15 @@ def _induction(values: Values, loop: While, point: Point, run: Run) -> Induction
         run((*loop.prelude, *loop.body), Point((*point.counters, "_any"), point.domain, point.certain))
         for variable in marks:
             step = _change(before[variable], values.state[variable])
-            if step is not None and step.names.isdisjoint([*marks.values(), *values.unknowns]):
+            if step is not None and step.names.isdisjoint([*marks.values(), *values.unknowns.names]):
                 steps[variable] = step
-            elif step is not None and step.affine is not None and step.names.isdisjoint(values.unknowns):
+            elif step is not None and step.affine is not None and step.names.isdisjoint(values.unknowns.names):
                 growing[variable] = step
     entry = {v: values.current(v, point) if v in steps else None for v in marks}
     counting = {
         marks[v]: (start, step)
         for v, step in steps.items()
-        if isinstance(start := entry[v], Polynomial) and not values.is_data(start) and _is_plain_int(values, v)
+        if isinstance(start := entry[v], Polynomial) and not values.unknowns.is_data(start) and _is_plain_int(values, v)
     }
     sums = {}
     for variable, step in growing.items():

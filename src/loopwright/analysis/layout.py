@@ -58,7 +58,7 @@ class Layout:
     @cached_property
     def is_indirect(self) -> bool:
         return any(
-            isinstance(r.place.root, Element) or any(map(self.values.is_data, r.place.subscripts))
+            isinstance(r.place.root, Element) or any(map(self.values.unknowns.is_data, r.place.subscripts))
             for r in self.references
         )
 
@@ -79,7 +79,7 @@ class Layout:
             if len(names) != 1:
                 return None
             [name] = names
-            load = self.values.unknowns[name].value
+            load = self.values.unknowns[name]
             element = next(find(load, Element), None)
             if element is None or load != convert(element, INDEX) or not set(reference.point.counters) - names_in(load):
                 return None
@@ -97,7 +97,7 @@ class Layout:
         return all(self._plain(key) is not None for _, keys in rows for key in keys)
 
     def _plain(self, value: Polynomial) -> Affine | None:
-        return None if self.values.is_data(value) else value.affine
+        return None if self.values.unknowns.is_data(value) else value.affine
 
     @cached_property
     def subscripts(self) -> tuple[Subscripts, ...]:
@@ -107,7 +107,7 @@ class Layout:
         for position, reference in enumerate(self.references):
             parts = [self._plain(key) for key in self.rows[position][1]] if self.rows else []
             for subscript, grid in zip(reference.place.subscripts, self.grids, strict=True):
-                if grid is None or self._folds_over(grid) or (self.values.is_data(subscript) and not by_index):
+                if grid is None or self._folds_over(grid) or (self.values.unknowns.is_data(subscript) and not by_index):
                     parts += [None] * (len(grid.strides) if grid else 1)
                 else:
                     parts += grid.coordinates[position]
@@ -169,7 +169,7 @@ class Layout:
             return None
         known = []
         for d, grid in enumerate(self.grids):
-            if grid is None or any(self.values.is_data(r.place.subscripts[d]) for r in self.references):
+            if grid is None or any(self.values.unknowns.is_data(r.place.subscripts[d]) for r in self.references):
                 break
             known.append(grid.extent())
         if len(known) == len(self.grids):
@@ -185,7 +185,9 @@ class Layout:
     @cached_property
     def can_inspect(self) -> bool:
         loads = (element for r in self.references for element in find(r.place.spelled(self.values.spell), Element))
-        safe = all(r.point.certain or not any(map(self.values.is_data, r.place.subscripts)) for r in self.references)
+        safe = all(
+            r.point.certain or not any(map(self.values.unknowns.is_data, r.place.subscripts)) for r in self.references
+        )
         return safe and None not in self.grids and self.inspectable.issuperset(loads)
 
     def inspection(self, function: str, *leading: Expr) -> Body:
@@ -224,7 +226,7 @@ class Layout:
         return Refusal(reason, self.references[0].span, way_out)
 
     def _loaded(self, subscript: Polynomial) -> Polynomial:
-        return subscript.part(lambda monomial: self.values.is_data(Polynomial(((monomial, 1),))))
+        return subscript.part(lambda monomial: self.values.unknowns.is_data(Polynomial(((monomial, 1),))))
 
     def _regular(self, subscript: Polynomial) -> Polynomial:
         return subscript - self._loaded(subscript)

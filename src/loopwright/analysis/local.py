@@ -26,7 +26,7 @@ def local_subscripts(values: Values, reference: Reference, scopes: Mapping[Var, 
             factors = value.part(lambda monomial: len(monomial) > 1).names
             value = value.substitute({name: values.fixed(Polynomial.of(name), Point()) for name in sorted(factors)})
         exact = None if value is None else values.linear(value, Point())
-        if exact is None or exact.names & values.unknowns.keys():
+        if exact is None or exact.names & values.unknowns.names:
             reason = f"a subscript or a length of the local array {variable.name} does not follow from the counters"
             raise Refusal(reason, reference.span, "declare it before the loops")
         return exact

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 
-from loopwright.analysis.formula import Formula
 from loopwright.analysis.parameters import Point
 from loopwright.analysis.polynomial import Polynomial
 from loopwright.ir.errors import Span
@@ -80,11 +79,3 @@ class Reference:
     def key(self) -> Hashable:
         """References with the same key belong to one array."""
         return self.owner, self.place.shape
-
-
-@dataclass(frozen=True, slots=True)
-class Unknown:
-    """An integer that is not affine: a loaded index, say. If it has a `definition`, formulas can still speak of it."""
-
-    value: Expr
-    definition: Formula | None = None

@@ -75,7 +75,7 @@ def as_grid(values: Values, uses: Sequence[tuple[Polynomial, Point]]) -> Grid | 
     """None if a counter is multiplied by something that is no parameter, or the strides do not fit together."""
     fixed = values.parameters.integers
     varying = frozenset(name for value, point in uses for name in (*value.names, *point.counters)) - fixed
-    domains = tuple(point.domain & values.definitions(value.names) for value, point in uses)
+    domains = tuple(point.domain & values.unknowns.definitions(value.names) for value, point in uses)
     factors = [_factor(value, name) for value, _ in uses for name in sorted(value.names - fixed)]
     if any(not factor.names <= fixed for factor in factors):
         return None

@@ -98,12 +98,12 @@ class Surveyor:
     ) -> Iterator[tuple[Scan, Expr]]:
         values = layout.values
         for monomial, number in subscript.terms:
-            rest = tuple(name for name in monomial if not values.is_data(Polynomial.of(name)))
+            rest = tuple(name for name in monomial if not values.unknowns.is_data(Polynomial.of(name)))
             if rest == monomial:
                 continue
             if len(rest) + 1 != len(monomial) or not values.parameters.integers.issuperset(rest):
                 raise _Unknown
-            [index] = (values.unknowns[name].value for name in monomial if name not in rest)
+            [index] = (values.unknowns[name] for name in monomial if name not in rest)
             if layout.inspectable.issuperset(loads := list(find(index, Element))):
                 scan = _at_each_instance(index, reference, subscript)
             else:

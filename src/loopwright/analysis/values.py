@@ -7,10 +7,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from loopwright.analysis.bounds import as_test, solve
-from loopwright.analysis.formula import FALSE, TRUE, Formula, at_least, between, equal, every, less
+from loopwright.analysis.formula import FALSE, TRUE, Formula, at_least, between, equal, less
 from loopwright.analysis.parameters import LIMIT, Parameters, Point
-from loopwright.analysis.places import Field, Place, Reference, Unknown
+from loopwright.analysis.places import Field, Place, Reference
 from loopwright.analysis.polynomial import Polynomial
+from loopwright.analysis.unknowns import Unknowns
 from loopwright.analysis.variables import Variables
 from loopwright.ir.affine import Affine
 from loopwright.ir.build import ZERO, add, convert, count, multiply, negate
@@ -58,7 +59,7 @@ class Values:
     given: Mapping[str, int] = field(default_factory=dict)
     names: Names = field(default_factory=Names)
     state: dict[Var, Polynomial | Place | None] = field(default_factory=dict)
-    unknowns: dict[str, Unknown] = field(default_factory=dict)
+    unknowns: Unknowns = field(default_factory=Unknowns)
     references: list[Reference] = field(default_factory=list)
     hoisted: list[tuple[Reference, Expr]] = field(default_factory=list)
     unwrapped: list[tuple[Polynomial, Point, Scalar]] = field(default_factory=list)
@@ -123,15 +124,16 @@ class Values:
     def spell(self, value: Polynomial) -> Expr:
         """A polynomial as 64-bit arithmetic, with one affine factor for each product of parameters."""
         groups: dict[tuple[str, ...], Affine] = {}
+        unknown = self.unknowns.names
         for monomial, factor in value.terms:
-            ordered = sorted(monomial, key=lambda name: (name in self.unknowns, name not in self.parameters.integers))
-            inner = ordered.pop() if ordered and ordered[-1] not in self.unknowns else 1
+            ordered = sorted(monomial, key=lambda name: (name in unknown, name not in self.parameters.integers))
+            inner = ordered.pop() if ordered and ordered[-1] not in unknown else 1
             groups[tuple(ordered)] = groups.get(tuple(ordered), ZERO) + Affine.of(inner) * factor
         total: Expr = ZERO
         for factors, part in sorted(groups.items(), key=lambda group: -len(group[0])):
             term: Expr = part
             for name in factors:
-                term = multiply(term, self.unknowns[name].value if name in self.unknowns else Affine.of(name))
+                term = multiply(term, self.unknowns[name] if name in unknown else Affine.of(name))
             total = add(total, term)
         return total
 
@@ -273,9 +275,6 @@ class Values:
     def wraps(self, of: Scalar) -> bool:
         return of.kind is not Kind.SIGNED or of.size < 4 or self.wrapping
 
-    def is_data(self, value: Polynomial) -> bool:
-        return any(name in self.unknowns and self.unknowns[name].definition is None for name in value.names)
-
     def fixed(self, value: Polynomial, point: Point) -> Polynomial:
         """`value`, or its value in this build if it is made of named constants."""
         if not value.names <= self.parameters.hints.keys():
@@ -325,7 +324,12 @@ class Values:
         with self.trying():
             left, right = self.exact(expr.left, point), self.exact(expr.right, point)
             number = right.constant if self._is_fixed(left) else self.fixed(right, point).constant
-        if number is None or not 0 < number <= MAX_FACTOR_IN_BOUND or left.affine is None or self.is_data(left):
+        if (
+            number is None
+            or not 0 < number <= MAX_FACTOR_IN_BOUND
+            or left.affine is None
+            or self.unknowns.is_data(left)
+        ):
             return None
         if (expr.op in ("<<", ">>") and number > 16) or (expr.op == "&" and number & (number + 1)):
             return None
@@ -346,7 +350,12 @@ class Values:
     def either(self, test: Formula, then: Polynomial, otherwise: Polynomial, point: Point) -> Polynomial | None:
         if then == otherwise:
             return then
-        if then.affine is None or otherwise.affine is None or self.is_data(then) or self.is_data(otherwise):
+        if (
+            then.affine is None
+            or otherwise.affine is None
+            or self.unknowns.is_data(then)
+            or self.unknowns.is_data(otherwise)
+        ):
             return None
         definition = (test & equal("_value", then.affine)) | (~test & equal("_value", otherwise.affine))
         return self._defined(definition, Select(as_test(test), self.spell(then), self.spell(otherwise)), point)
@@ -355,7 +364,7 @@ class Values:
         """The sum of an arithmetic series. It is not affine, so it counts as data."""
         terms = self.spell(length)
         pairs = Binary("/", multiply(terms, self.spell(length - Polynomial.of(1))), Affine.of(2), INDEX)
-        return self._unknown(add(multiply(terms, self.spell(first)), multiply(pairs, self.spell(second - first))), None)
+        return self.unknowns.named(add(multiply(terms, self.spell(first)), multiply(pairs, self.spell(second - first))))
 
     def solution(self, definition: Formula, point: Point) -> Polynomial:
         """The `_value` that `definition` fixes."""
@@ -376,24 +385,17 @@ class Values:
         return None
 
     def _defined(self, definition: Formula, value: Expr, point: Point) -> Polynomial:
-        definition = self.closed(definition).simplified()
+        definition = self.unknowns.closed(definition).simplified()
         if self.is_invariant(value):
             return Polynomial.of(self.parameters.integer(value, self._at(point), safe=True, fact=definition))
-        return self._unknown(value, definition)
+        return self.unknowns.named(value, definition)
 
     def _whole(self, expr: Expr, point: Point) -> Polynomial:
         value = self.value(expr, point)
         safe = isinstance(value, Var | Symbol)
         if self.is_invariant(value) and (safe or point.certain) and not isinstance(value, Const):
             return self._parameter(value, point, safe)
-        return self._unknown(convert(value, INDEX), None)
-
-    def _unknown(self, value: Expr, definition: Formula | None) -> Polynomial:
-        name = next((name for name, unknown in self.unknowns.items() if unknown.value == value), None)
-        if name is None:
-            name = f"_unknown{len(self.unknowns)}"
-            self.unknowns[name] = Unknown(value, definition and definition.renamed({"_value": name}))
-        return Polynomial.of(name)
+        return self.unknowns.named(convert(value, INDEX))
 
     def _parameter(self, value: Expr, point: Point, safe: bool) -> Polynomial:
         name = self.parameters.integer(value, self._at(point), safe)
@@ -406,13 +408,13 @@ class Values:
 
     def _in_range(self, value: Polynomial, expr: Expr, point: Point) -> Polynomial:
         assert isinstance(expr.type, Scalar)
-        if self.is_data(value):
+        if self.unknowns.is_data(value):
             return self._whole(expr, point)
         if self.recording and value.affine is None:
             self.unwrapped.append((value, point, expr.type))
         elif self.recording and value.affine is not None:
             low, high = expr.type.limits
-            within = self.closed(between(low, value.affine, high))
+            within = self.unknowns.closed(between(low, value.affine, high))
             self.parameters.require(within, point, f"no index wraps around in {expr.type.name}")
         return value
 
@@ -477,11 +479,15 @@ class Values:
     def relation(self, op: str, gap: Polynomial, point: Point) -> Formula:
         """`gap op 0`."""
         value = self.linear(gap, point)
-        if value is None or self.is_data(gap) or any(abs(factor) > MAX_FACTOR_IN_BOUND for _, factor in value.terms):
+        if (
+            value is None
+            or self.unknowns.is_data(gap)
+            or any(abs(factor) > MAX_FACTOR_IN_BOUND for _, factor in value.terms)
+        ):
             raise NotAffine
         below, above = less(value, 0), less(0, value)
         holds = {"<": below, ">": above, "<=": ~above, ">=": ~below, "==": equal(value, 0), "!=": below | above}[op]
-        return self.closed(holds)
+        return self.unknowns.closed(holds)
 
     def linear(self, value: Polynomial, point: Point) -> Affine | None:
         """`value` with each product of parameters as a parameter of its own."""
@@ -494,11 +500,3 @@ class Values:
                 monomial = (self.parameters.integer(product, self._at(point), safe=True), *monomial[2:])
             terms.append((monomial, factor))
         return Polynomial.sum(terms).affine
-
-    def closed(self, formula: Formula) -> Formula:
-        """`formula` with the unknowns in it replaced by their definitions."""
-        hidden = formula.names & self.unknowns.keys()
-        return (formula & self.definitions(hidden)).exists(hidden) if hidden else formula
-
-    def definitions(self, names: frozenset[str]) -> Formula:
-        return every(self.unknowns[name].definition or TRUE for name in sorted(names) if name in self.unknowns)

@@ -28,7 +28,7 @@ def witnessed(layout: Layout, layouts: Sequence[Layout], statements: Sequence[St
     """
     pointer, values = layout.place.root, layout.values
     subscripts = (subscript for reference in layout.references for subscript in reference.place.subscripts)
-    if not isinstance(pointer, Element) or not has_one_row(layout) or any(map(values.is_data, subscripts)):
+    if not isinstance(pointer, Element) or not has_one_row(layout) or any(map(values.unknowns.is_data, subscripts)):
         return None
     storing = [statement for statement in statements if not all(map(_is_local, _targets(statement)))]
     if len(storing) != 1 or None in layout.grids or not (test := _test_for(pointer, storing[0])):
