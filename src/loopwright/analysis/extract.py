@@ -128,9 +128,7 @@ class Extraction:
 
     def _merge(self, branch: If, test: Formula, taken: dict[Var, Polynomial | Place | None], point: Point) -> None:
         values, skipped = self.values, self.values.state
-        inner = {declaration.variable for declaration in find(branch, Declare)}
-        changed = (assigned_in((branch,)) & self.variables.followed) - inner
-        for variable in sorted(changed, key=lambda v: (v.serial, v.name)):
+        for variable in self.variables.followed_through(branch):
             values.state = taken
             then = values.current(variable, point)
             values.state = skipped

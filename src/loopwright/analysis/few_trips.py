@@ -55,7 +55,7 @@ def _trips(start: Assign, loop: While, values: Values) -> range | None:
     ):
         return None
     for macro in (*find(start.value, Symbol), *find(bound, Symbol), *find(step, Symbol)):
-        values.fixed(values.exact(macro, Point()), Point())
+        values.pinned(values.exact(macro, Point()), Point())
     return trips
 
 

@@ -98,7 +98,7 @@ def count_loop(values: Values, loop: While, counter: str, point: Point, run: Run
     step = induction.steps.get(leader) if leader else None
     if leader is None or step is None:
         raise NotAffine
-    step = values.fixed(step, point)
+    step = values.pinned(step, point)
     induction = replace(induction, steps={**induction.steps, leader: step})
     first = _first(values, induction.entry[leader], step, point)
     trip, closed = Polynomial.of(counter) - first, values.unknowns.closed
@@ -182,9 +182,7 @@ def _first(values: Values, start: Polynomial | Place | None, step: Polynomial, p
 
 
 def _induction(values: Values, loop: While, point: Point, run: Run) -> Induction:
-    inner = {declaration.variable for declaration in find(loop, Declare)}
-    changed = (assigned_in((*loop.prelude, *loop.body)) & values.variables.followed) - inner
-    ordered = sorted(changed, key=lambda variable: (variable.serial, variable.name))
+    ordered = values.variables.followed_through(loop)
     marks = {variable: f"_before_{number}_{len(point.counters)}" for number, variable in enumerate(ordered)}
     steps, growing = {}, {}
     with values.trying():

@@ -24,7 +24,7 @@ def local_subscripts(values: Values, reference: Reference, scopes: Mapping[Var, 
     def affine(value: Polynomial | None) -> Affine:
         if value is not None:
             factors = value.part(lambda monomial: len(monomial) > 1).names
-            value = value.substitute({name: values.fixed(Polynomial.of(name), Point()) for name in sorted(factors)})
+            value = value.substitute({name: values.pinned(Polynomial.of(name), Point()) for name in sorted(factors)})
         exact = None if value is None else values.linear(value, Point())
         if exact is None or exact.names & values.unknowns.names:
             reason = f"a subscript or a length of the local array {variable.name} does not follow from the counters"
@@ -40,7 +40,7 @@ def local_subscripts(values: Values, reference: Reference, scopes: Mapping[Var, 
             continue
         subscript = affine(step)
         if is_inner and isinstance(of, Array):
-            is_known = of.length and not values.variables.shapes(of)
+            is_known = of.length and not values.variables.changes_size(of)
             length = affine(values.exact(of.length, Point().perhaps) if of.length and is_known else None)
             if not length.terms:
                 subscript += own.pop() * length.constant

@@ -47,6 +47,15 @@ def fall_back_unless(test: Expr, purpose: str) -> tuple[Guard, ...]:
     return () if test == YES else (Guard(If(negate(test), (FALL_BACK,)), purpose),)
 
 
+@dataclass(frozen=True, slots=True)
+class _Origin:
+    """What a parameter stands for. If `early`, it is computed ahead along with any parameter that needs it."""
+
+    value: Expr
+    compute: Callable[[Point], object]
+    early: bool
+
+
 class Parameters:
     """A value that could fault is computed only where the original would compute it, and is 0 elsewhere."""
 
@@ -54,7 +63,7 @@ class Parameters:
         self._names = names
         self._variables: dict[tuple[str, bool], Var] = {}
         self._computed: dict[str, Formula] = {}
-        self._recipes: dict[str, tuple[Callable[[Point], object], Expr, bool]] = {}
+        self._origins: dict[str, _Origin] = {}
         self.integers: set[str] = set()
         self.guards: list[Guard] = []
         self.assumed = TRUE
@@ -64,7 +73,7 @@ class Parameters:
     def copy_of(self, value: Expr, point: Point | None, safe: bool) -> Var:
         """A local copy of an invariant value. Without a `point` it is only named."""
         variable = self._variable(value, integer=False)
-        self._recipes[variable.name] = lambda where: self.copy_of(value, where, safe), value, True
+        self._origins[variable.name] = _Origin(value, lambda where: self.copy_of(value, where, safe), early=True)
         if point:
             self._compute(variable, value, point, safe)
         return variable
@@ -74,7 +83,7 @@ class Parameters:
         variable = self._variable(value, integer=True)
         name = variable.name
         self.integers.add(name)
-        self._recipes[name] = lambda where: self.integer(value, where, safe, fact), value, safe
+        self._origins[name] = _Origin(value, lambda where: self.integer(value, where, safe, fact), early=safe)
         if isinstance(value, Symbol) and value.value is not None:
             self.hints[name] = value.value
         if fact is not None:
@@ -100,8 +109,9 @@ class Parameters:
         """`value` with what was copied in place of the local copies."""
 
         def copied(node: Node) -> Expr | None:
-            is_copy = isinstance(node, Var) and not node.serial and node.name in self._recipes
-            return self.as_written(self._recipes[node.name][1]) if isinstance(node, Var) and is_copy else None
+            if isinstance(node, Var) and not node.serial and node.name in self._origins:
+                return self.as_written(self._origins[node.name].value)
+            return None
 
         return rewrite(value, copied)
 
@@ -113,7 +123,7 @@ class Parameters:
 
     @property
     def sizes(self) -> dict[str, Size]:
-        values = ((name, self._recipes[name][1]) for name in sorted(self.integers & self._computed.keys()))
+        values = ((name, self._origins[name].value) for name in sorted(self.integers & self._computed.keys()))
         named = ((name, value) for name, value in values if isinstance(value, Var | Symbol))
         return {_label(value): Size(name, self.hints.get(name)) for name, value in named}
 
@@ -122,7 +132,7 @@ class Parameters:
         """In the order in which they are read."""
         found: dict[str, Parameter] = {}
         for name in (name for name in self._computed if name in self.integers and name not in self.hints):
-            (key, label), value = self.identity(name), self.as_written(self._recipes[name][1])
+            (key, label), value = self.identity(name), self.as_written(self._origins[name].value)
             is_new = all(each.label != label for each in found.values())
             is_named = all(map(_only_names, walk(value)))
             found[name] = Parameter(
@@ -132,7 +142,7 @@ class Parameters:
 
     def identity(self, name: str) -> tuple[str, str]:
         """What stands for a parameter whatever its name, and what the source calls it."""
-        value = self.as_written(self._recipes[name][1])
+        value = self.as_written(self._origins[name].value)
         return repr(value), _label(value)
 
     def has(self, names: Iterable[str]) -> bool:
@@ -144,12 +154,12 @@ class Parameters:
 
     def compute_early(self, name: str, point: Point) -> None:
         """Compute a value that so far was only named, where the original is sure to."""
-        compute, value, _ = self._recipes[name]
-        for needed in sorted(_inputs(value)):
-            if self._recipes[needed][2]:
+        origin = self._origins[name]
+        for needed in sorted(_inputs(origin.value)):
+            if self._origins[needed].early:
                 self.compute_early(needed, point)
-        if self.has(_inputs(value)):
-            compute(point)
+        if self.has(_inputs(origin.value)):
+            origin.compute(point)
 
     def pin(self, name: str, point: Point | None) -> int:
         """Take a named constant at its value in this build."""

@@ -108,7 +108,7 @@ class Values:
             case Binary(op="&&" | "||"):
                 undecided = self._where(expr.left if expr.op == "&&" else negate(expr.left), point)
                 return Binary(expr.op, self.value(expr.left, point), self.value(expr.right, undecided), expr.type)
-            case Cast() if self.variables.shapes(expr.type):
+            case Cast() if self.variables.changes_size(expr.type):
                 raise Refusal("the size in this cast changes inside the nest", self.span)
         return map_children(expr, lambda operand: self.value(operand, point))
 
@@ -275,7 +275,7 @@ class Values:
     def wraps(self, of: Scalar) -> bool:
         return of.kind is not Kind.SIGNED or of.size < 4 or self.wrapping
 
-    def fixed(self, value: Polynomial, point: Point) -> Polynomial:
+    def pinned(self, value: Polynomial, point: Point) -> Polynomial:
         """`value`, or its value in this build if it is made of named constants."""
         if not value.names <= self.parameters.hints.keys():
             return value
@@ -323,7 +323,7 @@ class Values:
     def _by_constant(self, expr: Binary, point: Point) -> Polynomial | None:
         with self.trying():
             left, right = self.exact(expr.left, point), self.exact(expr.right, point)
-            number = right.constant if self._is_fixed(left) else self.fixed(right, point).constant
+            number = right.constant if self._is_fixed(left) else self.pinned(right, point).constant
         if (
             number is None
             or not 0 < number <= MAX_FACTOR_IN_BOUND
@@ -333,7 +333,7 @@ class Values:
             return None
         if (expr.op in ("<<", ">>") and number > 16) or (expr.op == "&" and number & (number + 1)):
             return None
-        self.fixed(self.exact(expr.right, point), point)
+        self.pinned(self.exact(expr.right, point), point)
         left = self.exact(expr.left, point)
         divisor = {"<<": 1 << number, ">>": 1 << number, "&": number + 1}.get(expr.op, number)
         if expr.op == "<<":

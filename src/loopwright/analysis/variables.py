@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from loopwright.ir.expr import AddressOf, Binary, Cast, Const, Expr, Index, Member, Symbol, Unary, Var
-from loopwright.ir.stmt import Assign, Body, Declare, While
+from loopwright.ir.stmt import Assign, Body, Declare, Stmt, While
 from loopwright.ir.types import Array, Kind, Pointer, Scalar, Type, is_integer
 from loopwright.ir.walk import find, walk
 
@@ -40,11 +40,16 @@ class Variables:
         """Nothing in the nest can change it."""
         return not variable.exposed and not variable.per_thread and variable not in self.changing
 
-    def shapes(self, of: Type) -> bool:
+    def changes_size(self, of: Type) -> bool:
         """A length in this type depends on a variable that changes."""
         if isinstance(of, Array):
-            return of.length is None or not self.changing.isdisjoint(find(of.length, Var)) or self.shapes(of.of)
-        return isinstance(of, Pointer) and self.shapes(of.to)
+            return of.length is None or not self.changing.isdisjoint(find(of.length, Var)) or self.changes_size(of.of)
+        return isinstance(of, Pointer) and self.changes_size(of.to)
+
+    def followed_through(self, statement: Stmt) -> list[Var]:
+        """The followed variables that it assigns and that outlive it."""
+        inner = {declaration.variable for declaration in find(statement, Declare)}
+        return sorted((assigned_in((statement,)) & self.followed) - inner, key=lambda v: (v.serial, v.name))
 
     def give_up(self, variable: Var) -> None:
         self.withdrawn |= variable in self.followed
