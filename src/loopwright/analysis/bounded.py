@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 from loopwright.analysis.bounds import Range, as_test, for_each
@@ -101,13 +101,13 @@ class BoundedLayout(Layout):
             return ()
         first, last = self._surveyed
         loops: list[Body] = []
-        for reference, coordinates, domain in zip(self.references, grid.coordinates, grid.domains, strict=True):
+        for position, reference in enumerate(self.references):
             offset = self.values.spell(self._loaded(reference.place.subscripts[0]))
             keys = [counter for counter in reference.point.counters if counter in names_in(offset)]
-            row = replace(grid, coordinates=(coordinates,), domains=(domain,), varying=grid.varying - set(keys))
+            row = grid.extent_of(position, keys)
             widen = (
-                Assign(first, least([first, add(offset, row.extent().first)])),
-                Assign(last, greatest([last, add(offset, row.extent().last)])),
+                Assign(first, least([first, add(offset, row.first)])),
+                Assign(last, greatest([last, add(offset, row.last)])),
             )
             loops.append(
                 for_each(reference.point.domain.exists(set(reference.point.counters) - set(keys)), keys, widen)

@@ -120,7 +120,7 @@ def _assemble(found: Extraction, body: Body, span: Span, distinct: Distinct) -> 
     _refuse_past_limit(statements, span)
     checks = _look_ahead(statements, checks, frozenset(temporaries))
 
-    hoisted = {layout.name for layout in layouts if any(r.key == layout.references[0].key for r, _ in values.hoisted)}
+    hoisted = {layout.name for layout in layouts if any(r.key == layout.key for r, _ in values.hoisted)}
     hoisted |= {array for check in checks for array in check.arrays}
     hoisted |= {elements[values.reference_of(element)][0] for _, element in found.forwarded}
     in_range = tuple(_no_wrapping(values))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
@@ -36,6 +36,14 @@ class Layout:
     @property
     def place(self) -> Place:
         return self.references[0].place
+
+    @property
+    def key(self) -> Hashable:
+        return self.references[0].key
+
+    @property
+    def owner(self) -> Hashable:
+        return self.references[0].owner
 
     @cached_property
     def origin(self) -> Expr:
@@ -173,7 +181,7 @@ class Layout:
                 break
             known.append(grid.extent())
         if len(known) == len(self.grids):
-            return self._bytes(self.place, known, SizeOf(self.origin, INDEX))
+            return self.addresses(known)
         whole = self._prefix(len(known))
         if whole.steps and isinstance(whole.steps[-1], Polynomial):
             return self._bytes(whole, known, SizeOf(self._array(len(known)), INDEX))
@@ -181,6 +189,10 @@ class Layout:
             size = Call("__builtin_object_size", (AddressOf(self.place.root), Const(0, INT)), ADDRESS)
             return self._bytes(Place(self.place.root), [], helper("known_size", size))
         return None
+
+    def addresses(self, subscripts: Sequence[Range]) -> Range:
+        """Of the first byte, and of the one after the last, that subscripts in these ranges select."""
+        return self._bytes(self.place, subscripts, SizeOf(self.origin, INDEX))
 
     @cached_property
     def can_inspect(self) -> bool:
@@ -199,16 +211,7 @@ class Layout:
                 steps=tuple(s if isinstance(s, Field) else self._loaded(s) for s in reference.place.steps),
             )
             keys = [c for c in reference.point.counters if c in names_in(start.spelled(self.values.spell))]
-            ranges = [
-                replace(
-                    g,
-                    coordinates=(g.coordinates[position],),
-                    domains=(g.domains[position],),
-                    varying=g.varying - set(keys),
-                ).extent()
-                for g in self.grids
-                if g
-            ]
+            ranges = [grid.extent_of(position, keys) for grid in self.grids if grid]
             ranges = [
                 Range(add(self.values.spell(loaded), r.first), add(self.values.spell(loaded), r.last))
                 for loaded, r in zip(start.subscripts, ranges, strict=True)

@@ -61,7 +61,7 @@ def guards_in_order(
     """For a variant that keeps the order, but loads its rows' bounds once: those and the `moved` arrays stay put."""
     tests = (loop.condition for statement in statements for loop in find(statement.body, While))
     bounds = {layouts[0].values.reference_of(load).key for test in tests for load in find(test, Element)}
-    needed = [each for each in layouts if each.written or each.name in moved or each.references[0].key in bounds]
+    needed = [each for each in layouts if each.written or each.name in moved or each.key in bounds]
     for layout in needed:
         needed += [table for table in layouts if table not in needed and _selects(table, layout)]
 
@@ -84,7 +84,7 @@ def _selects(table: Layout, layout: Layout) -> bool:
     """The addresses of `layout` depend on what is loaded from `table`."""
     values = layout.values
     loads = (load for each in layout.references for load in find(each.place.spelled(values.spell), Element))
-    return any(values.reference_of(load).key == table.references[0].key for load in loads)
+    return any(values.reference_of(load).key == table.key for load in loads)
 
 
 @dataclass
@@ -209,7 +209,7 @@ def _pairs(layouts: Sequence[Layout]) -> list[tuple[Layout, Layout]]:
 
 
 def _may_overlap(a: Layout, b: Layout) -> bool:
-    if a.references[0].owner == b.references[0].owner or not (a.written or b.written):
+    if a.owner == b.owner or not (a.written or b.written):
         return False
     return not (a.is_object and b.is_object) and not any(map(is_private, (a, b)))
 
@@ -232,10 +232,10 @@ def _promise(a: Layout, b: Layout, distinct: Distinct) -> str | None:
 def _ledger(layouts: Sequence[Layout], ends: Mapping[Layout, tuple[Var, Var]], names: Names) -> list[Guard]:
     """List every range that is used, rows one by one, then sort the list and look for a clash."""
     ledger, apart = Var(names.new("ranges"), _LEDGER), Var(names.new("rows_apart"), INT)
-    owners = list(dict.fromkeys(layout.references[0].owner for layout in layouts))
+    owners = list(dict.fromkeys(layout.owner for layout in layouts))
     entries: list[Body] = []
     for layout in layouts:
-        leading = AddressOf(ledger), Affine.of(owners.index(layout.references[0].owner)), Affine.of(int(layout.written))
+        leading = AddressOf(ledger), Affine.of(owners.index(layout.owner)), Affine.of(int(layout.written))
         entries.append(_each_range(layout, Range(*ends[layout]) if layout in ends else None, "enter", leading))
     return [
         Guard(Declare(ledger)),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from itertools import pairwise, permutations
 from math import gcd
@@ -48,6 +48,11 @@ class Grid:
         """Bounds on the subscripts, if `ascending` holds."""
         ends = [(count(r.first, s), count(r.last, s)) for r, s in zip(self.ranges, self.strides, strict=True)]
         return Range(reduce(add, (first for first, _ in ends)), reduce(add, (last for _, last in ends)))
+
+    def extent_of(self, k: int, fixed: Iterable[str] = ()) -> Range:
+        """The same for subscript `k` alone, while the `fixed` counters stand still."""
+        varying = self.varying.difference(fixed)
+        return replace(self, coordinates=(self.coordinates[k],), domains=(self.domains[k],), varying=varying).extent()
 
     def ascending(self) -> Expr:
         return all_of(compare(stride, ">=", ZERO) for stride in self.strides if stride.terms)

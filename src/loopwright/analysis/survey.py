@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, reduce
 
 from loopwright.analysis.bounds import Range
@@ -16,8 +16,8 @@ from loopwright.analysis.ragged import bare, ragged_loops
 from loopwright.analysis.scans import Scan
 from loopwright.ir.affine import Affine
 from loopwright.ir.build import add, all_of, compare, constant, count, greatest, least
-from loopwright.ir.expr import Binary, Cast, Const, Element, Expr, SizeOf, Var
-from loopwright.ir.types import INDEX, is_integer
+from loopwright.ir.expr import Binary, Cast, Const, Element, Expr, Var
+from loopwright.ir.types import is_integer
 from loopwright.ir.walk import find, names_in, walk
 
 # A subscript's loaded indices, each with its factor.
@@ -25,12 +25,13 @@ Terms = tuple[tuple[Scan, Expr], ...]
 
 
 @dataclass(frozen=True, eq=False)
-class Survey(Layout):
+class Survey:
     """`terms` has those of each reference, for each subscript. The scans read the `tables`.
 
     What they find in the `steering` ones decides what else they load.
     """
 
+    layout: Layout
     terms: tuple[tuple[Terms, ...], ...]
     tables: tuple[Layout, ...]
     steering: tuple[Layout, ...]
@@ -42,18 +43,15 @@ class Survey(Layout):
     def used(self, ranges: Mapping[Scan, Range]) -> list[Range]:
         """The range of each subscript."""
         found = []
-        for grid, column in zip(self.grids, self.terms, strict=True):
+        for grid, column in zip(self.layout.grids, self.terms, strict=True):
             assert grid
-            each = [
-                _with_terms(replace(grid, coordinates=(coordinates,), domains=(domain,)).extent(), terms, ranges)
-                for coordinates, domain, terms in zip(grid.coordinates, grid.domains, column, strict=True)
-            ]
+            each = [_with_terms(grid.extent_of(k), terms, ranges) for k, terms in enumerate(column)]
             found.append(Range(least(values.first for values in each), greatest(values.last for values in each)))
         return found
 
     def addresses(self, subscripts: Sequence[Range]) -> tuple[Range, Expr]:
         """Their bytes, if the test holds: an index that a branch keeps from being used may be anything."""
-        extent = self._bytes(self.place, subscripts, SizeOf(self.origin, INDEX))
+        extent = self.layout.addresses(subscripts)
         above = (compare(values.first, ">", Affine.of(-LIMIT // 2)) for values in subscripts)
         below = (compare(values.last, "<", Affine.of(LIMIT // 2)) for values in subscripts)
         return extent, all_of([*above, *below, compare(extent.first, "<=", extent.last)])
@@ -75,7 +73,7 @@ class _Unknown(Exception):
 
 class Surveyor:
     def __init__(self, layouts: Sequence[Layout], statements: Sequence[Statement]) -> None:
-        self._arrays = {layout.references[0].key: layout for layout in layouts}
+        self._arrays = {layout.key: layout for layout in layouts}
         self._statements = statements
 
     def survey(self, layout: Layout) -> Survey | None:
@@ -90,8 +88,7 @@ class Surveyor:
             )
         except _Unknown:
             return None
-        own = layout.name, layout.values, layout.references, layout.written, layout.inspectable
-        return Survey(*own, terms, tuple(tables), tuple(table for table, steers in tables.items() if steers))
+        return Survey(layout, terms, tuple(tables), tuple(table for table, steers in tables.items() if steers))
 
     def _terms(
         self, layout: Layout, reference: Reference, subscript: Polynomial, tables: dict[Layout, bool]

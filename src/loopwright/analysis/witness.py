@@ -10,9 +10,8 @@ from loopwright.analysis.layout import Layout
 from loopwright.analysis.model import FALL_BACK, Guard, Statement
 from loopwright.analysis.ragged import bare, meaning_of, resolved
 from loopwright.ir.build import negate
-from loopwright.ir.expr import Element, Expr, SizeOf, Var
+from loopwright.ir.expr import Element, Expr, Var
 from loopwright.ir.stmt import Assign, Escape, If, Leave
-from loopwright.ir.types import INDEX
 from loopwright.ir.walk import find
 
 
@@ -34,12 +33,12 @@ def witnessed(layout: Layout, layouts: Sequence[Layout], statements: Sequence[St
     if len(storing) != 1 or None in layout.grids or not (test := _test_for(pointer, storing[0])):
         return None
     test = resolved(test, _values_before(storing[0], statements))
-    unchanged = {each.references[0].key for each in layouts if not each.written}
+    unchanged = {each.key for each in layouts if not each.written}
     if any(values.reference_of(load).key not in unchanged for load in find(test, Element)):
         return None
     taken = Leave(values.names.new("taken"))
     search = for_each(storing[0].domain, storing[0].counters, (If(bare(test), (taken,)),))
-    extent = layout._bytes(layout.place, [grid.extent() for grid in layout.grids if grid], SizeOf(layout.origin, INDEX))
+    extent = layout.addresses([grid.extent() for grid in layout.grids if grid])
     return Guard(Escape(taken.label, (*search, FALL_BACK)), f"some iteration uses {layout.name}"), extent
 
 
