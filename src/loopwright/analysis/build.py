@@ -8,12 +8,12 @@ from dataclasses import replace
 from functools import lru_cache
 
 from loopwright.analysis.bounded import BoundedLayout, is_bounded
-from loopwright.analysis.bounds import as_test, only_if
 from loopwright.analysis.cells import with_cells
-from loopwright.analysis.dependences import as_later, dependences_between, later, precedes, shared
-from loopwright.analysis.extract import Extraction, Update
+from loopwright.analysis.dependences import dependences_between
+from loopwright.analysis.extract import Extraction
+from loopwright.analysis.finals import final_values
 from loopwright.analysis.flags import with_flags_off
-from loopwright.analysis.formula import limited_effort, some
+from loopwright.analysis.formula import limited_effort
 from loopwright.analysis.layout import Layout
 from loopwright.analysis.local import local_subscripts
 from loopwright.analysis.model import Guard, Model, Source, Statement, Storage
@@ -33,7 +33,7 @@ from loopwright.ir.names import fresh
 from loopwright.ir.region import Distinct
 from loopwright.ir.stmt import Assign, Body, While
 from loopwright.ir.types import INDEX, Scalar
-from loopwright.ir.walk import Node, Tree, children, find, rewrite, substitute
+from loopwright.ir.walk import Node, Tree, children, find, rewrite
 
 MAX_DEPTH = 16
 MAX_ASSIGNMENTS = 1000
@@ -161,7 +161,7 @@ def _assemble(found: Extraction, body: Body, span: Span, distinct: Distinct) -> 
         symbols=tuple(dict.fromkeys(symbol for symbol in find(body, Symbol) if symbol.text.isidentifier())),
         overlaps=tuple(overlaps),
         assumed=parameters.facts,
-        finals=_final_values(found.updates, values),
+        finals=final_values(found.updates, values),
         watch=watched,
         watch_tests=tuple(code for layout in reachable for code in _extent_tests(layout)),
         results=tuple(root for layout in written if is_private(layout) and isinstance(root := layout.place.root, Var)),
@@ -295,25 +295,3 @@ def _no_wrapping(values: Values) -> Iterator[Guard]:
             below = [compare(extent.last, "<=", Affine.of(high))] if of.size < INDEX.size else []
             test = all_of([grid.ascending(), *above, *below])
         yield from fall_back_unless(test, f"no index wraps around in {of.name}")
-
-
-def _final_values(updates: Sequence[Update], values: Values) -> Body:
-    """For each followed variable, the one assignment that the original would have done last."""
-    code: Body = ()
-    for update in updates:
-        counters = update.point.counters
-        overwritten = some(
-            (
-                other.point.domain.renamed(as_later(other.point.counters))
-                & precedes(shared(counters, other.point.counters), update.rank < other.rank)
-            ).exists(map(later, other.point.counters))
-            for other in updates
-            if other.variable == update.variable and other is not update
-        )
-        for where, last in update.point.domain.last(counters):
-            survives = where - overwritten.substitute(last)
-            if (survives & values.parameters.assumed).possible:
-                target = values.variables.cells.get(update.variable, update.variable)
-                assignment = Assign(target, substitute(update.value, last))
-                code += only_if(as_test(survives.given(values.parameters.assumed)), (assignment,))
-    return code

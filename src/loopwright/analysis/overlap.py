@@ -1,33 +1,30 @@
 """Tests that the arrays of a nest lie apart in memory, and the same ranges for the probe."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from itertools import chain, combinations, product
 
 from loopwright.analysis.bounds import Range
 from loopwright.analysis.layout import Layout
-from loopwright.analysis.model import FALL_BACK, Guard, Model, Overlap, Statement
+from loopwright.analysis.model import Guard, Model, Overlap, Statement
 from loopwright.analysis.parameters import fall_back_unless
-from loopwright.analysis.ragged import bare
+from loopwright.analysis.rows import UNLISTED, by_ledger, each_range, row_by_row
 from loopwright.analysis.scans import Scanner
 from loopwright.analysis.survey import Survey, Surveyor
 from loopwright.analysis.witness import has_one_row, witnessed
 from loopwright.ir.affine import Affine
-from loopwright.ir.build import helper, negate
+from loopwright.ir.build import helper
 from loopwright.ir.errors import Refusal
-from loopwright.ir.expr import AddressOf, Binary, Call, Const, Element, Expr, SizeOf, Var
+from loopwright.ir.expr import Element, Expr, Var
 from loopwright.ir.names import Names
 from loopwright.ir.region import Distinct
-from loopwright.ir.stmt import Block, Body, Declare, Evaluate, For, If, While
-from loopwright.ir.types import ADDRESS, INDEX, INT, VOID, Kind, Record, Scalar
+from loopwright.ir.stmt import Body, Declare, While
+from loopwright.ir.types import ADDRESS, INDEX, INT, Kind, Scalar
 from loopwright.ir.walk import find
-
-_LEDGER = Record(".ledger")
-_UNWATCHED = Block((), "Which elements are written here cannot be known beforehand.")
 
 
 def overlap_guards(
-    layouts: Sequence[Layout], hoisted: set[str], names: Names, distinct: Distinct, statements: Sequence[Statement] = ()
+    layouts: Sequence[Layout], hoisted: set[str], names: Names, distinct: Distinct, statements: Sequence[Statement]
 ) -> tuple[list[Guard], list[Overlap]]:
     """The guards to run first, and the pairs that are then left to be tested one by one."""
     pairs = [pair for pair in _pairs(layouts) if not _promise(*pair, distinct)]
@@ -45,14 +42,14 @@ def overlap_guards(
             raise layout.cannot_tell(next((a if b is layout else b for a, b in pairs if layout in (a, b)), layout))
     extents.test([table for table in layouts if any(_selects(table, layout) for layout in listed)])
     if any(layout.written for layout in listed):
-        return [*extents.guards, *_ledger(involved, extents.ends, names)], []
+        return [*extents.guards, *by_ledger(involved, extents.ends, names)], []
     overlaps = [
         Overlap((a.name, b.name), extents.apart(a, b), None if {a.name, b.name} & hoisted else a.same_as(b))
         for a, b in extents.untested
         if b not in listed
     ]
     written = [(b, extents.ends[a]) for a, b in pairs if b in listed]
-    return [*extents.guards, *_row_by_row(written)], overlaps
+    return [*extents.guards, *row_by_row(written)], overlaps
 
 
 def guards_in_order(
@@ -139,65 +136,6 @@ class _Extents:
         self.guards += [Guard(Declare(first, extent.first)), Guard(Declare(end, extent.last))]
 
 
-def _row_by_row(written: Sequence[tuple[Layout, tuple[Var, Var]]]) -> list[Guard]:
-    """Rows that are only read need no list: each is compared with the few arrays that are written."""
-
-    def compared(code: Body, layout: Layout) -> Body:
-        loops = (replace(each, body=compared(each.body, layout)) for each in code if isinstance(each, For))
-        branches = (replace(each, then=compared(each.then, layout)) for each in code if isinstance(each, If))
-        calls = (each.call for each in code if isinstance(each, Evaluate) and isinstance(each.call, Call))
-        tests = (
-            helper("apart", row.first, row.last, *ends, result=INT)
-            for row in _joined(Range(*map(bare, call.arguments[-2:])) for call in calls)
-            for other, ends in written
-            if other is layout
-        )
-        return *loops, *branches, *(If(negate(test), (FALL_BACK,)) for test in tests)
-
-    scans = tuple(line for layout in dict(written) for line in compared(_fused(layout.inspection("")), layout))
-    return [Guard(Block(scans), "no array that is written overlaps a row that is read")] if scans else []
-
-
-def _fused(code: Body) -> Body:
-    """Loops with the same bounds as one, so that a row's pointer is loaded once."""
-    bodies: dict[For, Body] = {}
-    for loop in (each for each in code if isinstance(each, For)):
-        head = replace(loop, body=())
-        bodies[head] = bodies.get(head, ()) + loop.body
-    others = (each for each in code if not isinstance(each, For))
-    return (*others, *(replace(head, body=_fused(body)) for head, body in bodies.items()))
-
-
-def _joined(ranges: Iterable[Range]) -> list[Range]:
-    """One range for those at fixed places in one row, such as the coordinates of a point."""
-    rows: dict[tuple[Expr, Expr], list[Range]] = {}
-    for each in ranges:
-        rows.setdefault((_split(each.first)[0], _split(each.last)[0]), []).append(each)
-
-    def offset(address: Expr) -> int:
-        return _split(address)[1]
-
-    return [
-        Range(min((each.first for each in row), key=offset), max((each.last for each in row), key=offset))
-        for row in rows.values()
-    ]
-
-
-def _split(address: Expr) -> tuple[Expr, int]:
-    """The address without its last subscript, if that is a number, and that number."""
-    match address:
-        case Binary(op="+", left=left, right=SizeOf()):
-            start, offset = _split(left)
-            return replace(address, left=start), offset
-        case Call(function=".at", arguments=(start, Affine(terms=(), constant=offset), size)) if _is_element(size):
-            return start, offset
-    return address, 0
-
-
-def _is_element(size: Expr) -> bool:
-    return isinstance(size, SizeOf) and isinstance(size.operand.type, Scalar)
-
-
 def relied_on(layouts: Sequence[Layout], distinct: Distinct) -> tuple[str, ...]:
     """In words, the user's promises that stand in for a test."""
     promises = ((a, b, _promise(a, b, distinct)) for a, b in _pairs(layouts))
@@ -229,41 +167,19 @@ def _promise(a: Layout, b: Layout, distinct: Distinct) -> str | None:
     return "distinct" if any(one != other for one, other in pairs) else None
 
 
-def _ledger(layouts: Sequence[Layout], ends: Mapping[Layout, tuple[Var, Var]], names: Names) -> list[Guard]:
-    """List every range that is used, rows one by one, then sort the list and look for a clash."""
-    ledger, apart = Var(names.new("ranges"), _LEDGER), Var(names.new("rows_apart"), INT)
-    owners = list(dict.fromkeys(layout.owner for layout in layouts))
-    entries: list[Body] = []
-    for layout in layouts:
-        leading = AddressOf(ledger), Affine.of(owners.index(layout.owner)), Affine.of(int(layout.written))
-        entries.append(_each_range(layout, Range(*ends[layout]) if layout in ends else None, "enter", leading))
-    return [
-        Guard(Declare(ledger)),
-        Guard(Block(tuple(statement for entry in entries for statement in entry))),
-        Guard(Declare(apart, helper("settle", AddressOf(ledger), result=INT))),
-        *fall_back_unless(apart, "no row that is written overlaps another row or array"),
-    ]
-
-
-def _each_range(layout: Layout, extent: Range | None, function: str, leading: tuple[Expr, ...]) -> Body:
-    if extent:
-        return (Evaluate(helper(function, *leading, Const(0, ADDRESS), extent.first, extent.last, result=VOID)),)
-    return layout.inspection(function, *leading) if layout.can_inspect else (_UNWATCHED,)
-
-
-def watch(layout: Layout, layouts: Sequence[Layout] = (), statements: Sequence[Statement] = ()) -> Body:
+def watch(layout: Layout, layouts: Sequence[Layout], statements: Sequence[Statement]) -> Body:
     """Calls of `watch(kind, row, first, end)`, which the probe supplies, for all that the nest may write here."""
     element = layout.origin.type
     assert isinstance(element, Scalar)
     kind = (Affine.of(probe_kind(element)),)
     if not layout.can_inspect and (witness := witnessed(layout, layouts, statements)):
-        return witness[0].code, *_each_range(layout, witness[1], "watch", kind)
-    return _each_range(layout, None if layout.rows else layout.extent, "watch", kind)
+        return witness[0].code, *each_range(layout, witness[1], "watch", kind)
+    return each_range(layout, None if layout.rows else layout.extent, "watch", kind)
 
 
 def can_be_watched(model: Model) -> bool:
     """The probe is told of every array that the nest writes."""
-    return _UNWATCHED not in model.watch
+    return UNLISTED not in model.watch
 
 
 def probe_kind(of: Scalar) -> int:
