@@ -9,7 +9,7 @@ from itertools import product
 
 from loopwright.analysis.commuting import commute
 from loopwright.analysis.formula import FALSE, TRUE, Formula, equal, every, less, some
-from loopwright.analysis.model import Statement
+from loopwright.analysis.model import Statement, written_arrays
 from loopwright.ir.affine import Affine
 from loopwright.ir.expr import Element, Index
 from loopwright.ir.types import Array, Bounds
@@ -123,7 +123,7 @@ def dependences_by_pair(
     for statement in statements:
         for array in sorted(statement.arrays):
             users.setdefault(joined[0] if joined and array in joined else array, []).append(statement)
-    written = {a.element.array for statement in statements for a in statement.accesses if a.written}
+    written = written_arrays(statements)
     groups = [users.get(joined[0], [])] if joined else [users[array] for array in users if array in written]
     pairs = dict.fromkeys(pair for group in groups for pair in product(group, group))
     return {pair: found for pair in pairs if (found := dependences_between(*pair, joined))}

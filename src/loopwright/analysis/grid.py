@@ -12,7 +12,7 @@ from itertools import product
 
 from loopwright.analysis.dependences import dependences_between, in_later, later
 from loopwright.analysis.formula import Formula, equal, every, less, some
-from loopwright.analysis.model import Statement
+from loopwright.analysis.model import Statement, written_arrays
 from loopwright.ir.affine import Affine
 from loopwright.ir.expr import Element
 from loopwright.ir.walk import names_in
@@ -54,7 +54,7 @@ def summed_along(statement: Statement, depth: int) -> str | None:
 
 def own_operands(statement: Statement, statements: Sequence[Statement], depth: int) -> list[Element]:
     """What an update reads anew for each term, in arrays that the `statements` write."""
-    written = {access.element.array for each in statements for access in each.accesses if access.written}
+    written = written_arrays(statements)
     step = summed_along(statement, depth)
     return [e for e in statement.elements if e.array in written and e in statement.incoming and step in names_in(e)]
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
@@ -84,6 +84,10 @@ class Statement:
         found: set[Element] = set()
         _follow(self.body, frozenset(), found)
         return frozenset(found)
+
+
+def written_arrays(statements: Iterable[Statement]) -> set[str]:
+    return {access.element.array for statement in statements for access in statement.accesses if access.written}
 
 
 def _accesses(tree: Node | Body, certain: bool) -> Iterator[Access]:
@@ -255,12 +259,6 @@ class Model:
     sizes: Mapping[str, Size]
     accumulators: tuple[Accumulator, ...] = ()
     reshaped: frozenset[str] = frozenset()
-
-    @staticmethod
-    def of_nothing(span: Span, reason: Refusal) -> Model:
-        """What stands for code that cannot be modelled."""
-        return Model(span, (), {}, {}, frozenset(), (), (), (), (), (), (), TRUE, (), (), (), (reason,), {})
-
     counted_by: Mapping[str, str] = field(default_factory=dict)
     variables: Mapping[str, Affine] = field(default_factory=dict)
     relied_on: tuple[str, ...] = ()
@@ -270,6 +268,17 @@ class Model:
     source: Source | None = None
     watch_tests: Body = ()
     parameters: tuple[Parameter, ...] = ()
+
+    @staticmethod
+    def of_nothing(span: Span, reason: Refusal) -> Model:
+        """What stands for code that cannot be modelled."""
+        return Model(span, (), {}, {}, frozenset(), (), (), (), (), (), (), TRUE, (), (), (), (reason,), {})
+
+    @property
+    def deepest(self) -> list[Statement]:
+        """The statements with the most loops around them."""
+        depth = max(len(statement.counters) for statement in self.statements)
+        return [statement for statement in self.statements if len(statement.counters) == depth]
 
     @property
     def regroups_reals(self) -> bool:

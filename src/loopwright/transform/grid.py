@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from loopwright.analysis.model import written_arrays
 from loopwright.ir.errors import Refusal
 from loopwright.transform.nest import Copy, InShared, Loop, Nest, OnGrid, Unroll, UnrollHint, band, loops
 
@@ -31,7 +32,7 @@ def check_kernels(nest: Nest, step: str) -> None:
                 raise refuse(f"what the loop {loop.name} is marked with is for a CPU", "map the loops first")
             if not kernel or (loop.has(OnGrid) and not isinstance(mark, OnGrid | InShared)):
                 raise refuse(f"the loop {loop.name} is not one that a thread of the GPU runs")
-            if isinstance(mark, InShared) and mark.array in _written(nest, kernel):
+            if isinstance(mark, InShared) and mark.array in written_arrays(nest.statements_in(kernel.name)):
                 raise refuse(f"the kernel writes {mark.array}, and shared memory is only for what it reads")
         if kernel is loop:
             leading = [each.has(OnGrid) for each in band(loop)]
@@ -41,7 +42,3 @@ def check_kernels(nest: Nest, step: str) -> None:
         raise refuse("all iterations compete for one result")
     if own := next((name for name, storage in nest.model.arrays.items() if storage.per_thread), None):
         raise refuse(f"each thread of the CPU has its own {own}")
-
-
-def _written(nest: Nest, kernel: Loop) -> set[str]:
-    return {a.element.array for each in nest.statements_in(kernel.name) for a in each.accesses if a.written}

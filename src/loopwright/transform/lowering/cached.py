@@ -22,9 +22,7 @@ MOST_ARRAYS = 6
 
 def moving_arrays(model: Model) -> list[str]:
     """Those of the user's in which its deepest statements move about."""
-    depth = max(len(statement.counters) for statement in model.statements)
-    deepest = (statement for statement in model.statements if len(statement.counters) == depth)
-    elements = (e for s in deepest for e in s.elements if not names_in(e).isdisjoint(s.counters))
+    elements = (e for s in model.deepest for e in s.elements if not names_in(e).isdisjoint(s.counters))
     return list(dict.fromkeys(e.array for e in elements if not model.arrays[e.array].temporary))
 
 

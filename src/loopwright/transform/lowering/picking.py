@@ -58,8 +58,7 @@ def picking(
 
 def _measuring(model: Model, build_tests: Sequence[Expr]) -> Body:
     """Sets the shape and the work of a call from the boxes around its deepest statements, if its parameters allow."""
-    depth = max(len(statement.counters) for statement in model.statements)
-    boxes = list(dict.fromkeys(lengths(each) for each in model.statements if len(each.counters) == depth))[:_MOST_BOXES]
+    boxes = list(dict.fromkeys(map(lengths, model.deepest)))[:_MOST_BOXES]
     sizes: Expr = ZERO
     for length in dict.fromkeys(length for box in boxes for length in box if constant(length) is None):
         sizes = helper("shape", sizes, length)

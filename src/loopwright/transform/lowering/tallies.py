@@ -82,7 +82,7 @@ def profiled(nest: Nest, probe: int, numbers: Sequence[int]) -> tuple[Body, Body
         copy = lower(counted, (), (*(counter.report for counter in counters.values()), Assign(Var(DONE, INT), YES)))
     start = (*reports(model, probe), Evaluate(_call("begin", probe)), *copy)
     end = Evaluate(_call("end", probe, Const(-1, INT), Const(0.0, DOUBLE)))
-    work, deepest = Var(names.new("work"), INDEX), max(model.statements, key=lambda each: len(each.counters))
+    work, deepest = Var(names.new("work"), INDEX), model.deepest[0]
     sizing = () if model.checks else guarded(list(parameter_guards(model)), (Assign(work, instances(deepest)),))
     choice = Declare(work, ZERO), *sizing, Declare(sampled, _call("sampling", probe, work))
     return (*choice, If(sampled, start)), (If(sampled, (end,)),)

@@ -81,8 +81,7 @@ def guards(nest: Nest) -> Iterator[Guard]:
     for premise in nest.premises:
         yield from fall_back_unless(premise.test, premise.purpose)
     if nest.least_work:
-        depth = max(len(statement.counters) for statement in model.statements)
-        counts = dict.fromkeys(instances(s) for s in model.statements if len(s.counters) == depth)
+        counts = dict.fromkeys(map(instances, model.deepest))
         enough = any_of([compare(count, ">=", Affine.of(nest.least_work)) for count in counts])
         yield from fall_back_unless(enough, "there is enough work to repay the set-up")
         yield from fall_back_unless(repays_copies(nest), "what is packed is used often enough to repay the copy")

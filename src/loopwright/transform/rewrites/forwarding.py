@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import lru_cache
 from itertools import pairwise
 
-from loopwright.analysis.model import Model, Statement
+from loopwright.analysis.model import Model, Statement, written_arrays
 from loopwright.ir.expr import Element, Expr
 from loopwright.ir.stmt import Assign, Body
 from loopwright.ir.walk import rewrite, walk
@@ -27,7 +27,7 @@ def forwarded(model: Model, counters: tuple[str, ...]) -> Model:
             continue
         readers = [s for s in model.statements if held.array in s.arrays and s is not source]
         between = (s for s in model.statements if source.rank < s.rank < user.rank)
-        if any(a.written and a.element.array in source.arrays for s in between for a in s.accesses):
+        if written_arrays(between) & source.arrays:
             continue
         if model.arrays[held.array].temporary and _can_forward(held, source, user, readers):
             changed = {s: replace(s, body=_with_value(s.body, held, definition.value)) for s in readers}

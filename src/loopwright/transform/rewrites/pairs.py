@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from loopwright.analysis.bounds import scan
 from loopwright.analysis.formula import equal
-from loopwright.analysis.model import Statement
+from loopwright.analysis.model import Statement, written_arrays
 from loopwright.ir.affine import Affine
 from loopwright.ir.build import compare, convert, helper
 from loopwright.ir.expr import Binary, Cast, Const, Element, Expr, Select
@@ -40,7 +40,7 @@ def narrow_products(nest: Nest, leaf: Leaf, loop: str) -> Products | None:
         case _:
             return None
     counter = statement.counters[-1]
-    written = {access.element.array for s in nest.model.statements for access in s.accesses if access.written}
+    written = written_arrays(nest.model.statements)
     if not x or not y or old != result or {result.type, product.type} != {INT} or counter in names_in(result):
         return None
     if not written.isdisjoint([x.array, y.array]) or leaf.counters[-1] != Affine.of(loop):

@@ -9,7 +9,7 @@ from itertools import groupby
 
 from loopwright.analysis.dependences import as_later, later, precedes, same_element, shared
 from loopwright.analysis.formula import FALSE, Formula, some
-from loopwright.analysis.model import Model, Statement, Storage
+from loopwright.analysis.model import Model, Statement, Storage, written_arrays
 from loopwright.ir.affine import Affine
 from loopwright.ir.expr import Element, Var
 from loopwright.ir.names import Names
@@ -146,7 +146,7 @@ def _keepers(
         own = tuple(c for c in writer.counters[depth:] if c in names_in(target))
         survives = (writer.domain - overwritten).exists(set(writer.counters[depth:]) - set(own))
         final[target, own] = final.get((target, own), FALSE) | survives
-    writers = [s for s in segment if any(a.written and a.element.array == array for a in s.accesses)]
+    writers = [s for s in segment if array in written_arrays([s])]
     for (target, own), domain in final.items():
         if (domain & model.assumed).possible:
             last = writers[-1]

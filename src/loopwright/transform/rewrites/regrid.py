@@ -10,7 +10,7 @@ from itertools import groupby
 from loopwright.analysis.dependences import later
 from loopwright.analysis.formula import TRUE, Formula, at_least, equal, some
 from loopwright.analysis.grid import Grid, summed_along
-from loopwright.analysis.model import Statement
+from loopwright.analysis.model import Statement, written_arrays
 from loopwright.ir.affine import Affine
 from loopwright.ir.errors import Refusal
 from loopwright.ir.expr import Element, Var
@@ -113,7 +113,7 @@ def with_statements(nest: Nest, old: frozenset[Statement], new: Sequence[Stateme
     """The model with other statements, whose order relies on the arrays being apart. The tree is left to the caller."""
     model = nest.model
     statements = sorted([*(s for s in model.statements if s not in old), *new], key=lambda s: s.rank)
-    written = {access.element.array for s in model.statements for access in s.accesses if access.written}
+    written = written_arrays(model.statements)
     changed = frozenset(written & {array for s in (*old, *new) for array in s.arrays})
     return replace(
         nest,

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from loopwright.analysis.dependences import is_touched
 from loopwright.analysis.formula import Formula, at_least, between, equal, every, less
-from loopwright.analysis.model import Statement, Storage
+from loopwright.analysis.model import Statement, Storage, written_arrays
 from loopwright.ir.affine import Affine
 from loopwright.ir.expr import Element, Var
 from loopwright.ir.names import Names
@@ -45,7 +45,7 @@ def cross_of(sources: tuple[Statement, ...], temporaries: frozenset[str], known:
     """For all statements of a loop: one in two more loops, after any that only fetch an operand for the innermost."""
     *fetches, statement = sources
     early: dict[Node, Element] = {}
-    if any(access.written and access.element.array in temporaries for access in statement.accesses):
+    if written_arrays([statement]) & temporaries:
         return None
     for fetch in fetches:
         match fetch.body:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from loopwright.analysis.bounds import Range, as_test, for_each
 from loopwright.analysis.formula import FALSE, Formula, between, every, some
+from loopwright.analysis.model import written_arrays
 from loopwright.analysis.strides import address_step
 from loopwright.ir.affine import Affine
 from loopwright.ir.build import ONE
@@ -42,7 +43,7 @@ def _staged(nest: Nest, loop: Repeat, mark: Diagonals, memory: Memory, in_thread
     declarations: Body = ()
     before, after, places = list[Part](), list[Part](), dict[Element, Element]()
     runs = reach([loop]).hull()
-    changing = {a.element.array for statement in nest.model.statements for a in statement.accesses if a.written}
+    changing = written_arrays(nest.model.statements)
     for plane in planes(nest, loop.name, mark):
         waves, lanes = (_span(plane, d) for d in (0, 1))
         if not waves or not lanes:
