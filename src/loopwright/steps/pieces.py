@@ -8,13 +8,14 @@ from dataclasses import replace
 from functools import partial
 from itertools import accumulate
 
-from loopwright.analysis.formula import Formula, at_least, less, some
+from loopwright.analysis.formula import Formula, at_least, less
 from loopwright.ir.affine import Affine
 from loopwright.ir.names import Names
 from loopwright.steps.attempts import first_legal, proved
 from loopwright.steps.naming import MAX_NUMBER, LoopRef, in_range, is_bookkeeping, name_of, one_of
 from loopwright.transform import reorder
-from loopwright.transform.nest import Leaf, Loop, Nest, Node, leaves, map_leaves
+from loopwright.transform.jamming import where
+from loopwright.transform.nest import Loop, Nest, Node, leaves
 
 
 def statements_of(loop: Loop) -> list[list[Node]]:
@@ -81,8 +82,8 @@ def split(nest: Nest, loop: LoopRef, at: int | str) -> Nest:
     name = name_of(nest, loop)
     known = {label: size.name for label, size in nest.model.sizes.items()} | {n: n for n in nest.around(name)}
     border = affine_of(nest, str(at), {label: Affine.of(each) for label, each in known.items()})
-    parts = _where(nest, name, less(name, border)), _copy_where(nest, name, at_least(name, border))
-    return proved(nest.replacing(name, *parts[0], *parts[1]), f"split({name} at {border})")
+    before, after = where(nest, [nest.loop(name)], less(name, border)), _copy_where(nest, name, at_least(name, border))
+    return proved(nest.replacing(name, *before, *after), f"split({name} at {border})")
 
 
 def peel(nest: Nest, loop: LoopRef, count: int = 1, last: bool = False) -> Nest:
@@ -90,25 +91,16 @@ def peel(nest: Nest, loop: LoopRef, count: int = 1, last: bool = False) -> Nest:
 
     for i in 0..n: S(i)   ->   S(0);  for i in 1..n: S(i)
     """
-    name, depth = name_of(nest, loop), len(nest.around(name_of(nest, loop)))
+    name = name_of(nest, loop)
     gap = (Affine.of(name) - "_other") * (-1 if last else 1)
-    runs = some(leaf.domain.exists(path[depth + 1 :]) for leaf, path in nest.leaves_in(name))
-    others = runs.renamed({name: "_other"}) & at_least(gap, in_range(nest, "the count", count))
+    others = nest.iterations_of(name).renamed({name: "_other"}) & at_least(gap, in_range(nest, "the count", count))
     stays = others.exists(["_other"]).simplified()
-    parts = _copy_where(nest, name, ~stays), _where(nest, name, stays)
-    return proved(nest.replacing(name, *parts[last], *parts[not last]), f"peel({name}={count})")
-
-
-def _where(nest: Nest, name: str, condition: Formula) -> tuple[Node, ...]:
-    def narrowed(leaf: Leaf) -> Leaf | None:
-        domain = (leaf.domain & condition).simplified()
-        return replace(leaf, domain=domain) if (domain & nest.known).possible else None
-
-    return map_leaves([nest.loop(name)], narrowed)
+    peeled, rest = _copy_where(nest, name, ~stays), where(nest, [nest.loop(name)], stays)
+    return proved(nest.replacing(name, *(rest + peeled if last else peeled + rest)), f"peel({name}={count})")
 
 
 def _copy_where(nest: Nest, name: str, condition: Formula) -> tuple[Node, ...]:
-    return tuple(reorder.copied(node, Names(nest.names)) for node in _where(nest, name, condition))
+    return tuple(reorder.copied(node, Names(nest.names)) for node in where(nest, [nest.loop(name)], condition))
 
 
 def affine_of(nest: Nest, text: str, known: Mapping[str, Affine]) -> Affine:

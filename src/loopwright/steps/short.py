@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from loopwright.analysis.bounds import scan
-from loopwright.analysis.formula import between, some
+from loopwright.analysis.formula import between
 from loopwright.ir.affine import Affine
 from loopwright.ir.names import Names
 from loopwright.steps.attempts import proved
@@ -40,8 +40,7 @@ def vectorize_short(nest: Nest, loop: LoopRef, lanes: int | None = None) -> Nest
 
 def extent_of(nest: Nest, name: str) -> tuple[Affine, Affine]:
     """A loop's first value and its length."""
-    depth = len(nest.around(name)) + 1
-    values = scan(some(leaf.domain.exists(path[depth:]) for leaf, path in nest.leaves_in(name)), name)[0]
+    values = scan(nest.iterations_of(name), name)[0]
     if not (isinstance(values.first, Affine) and isinstance(values.last, Affine)):
         raise nest.refusal(f"the loop {name} has several bounds at one end")
     return values.first, values.last - values.first + 1

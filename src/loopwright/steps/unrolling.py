@@ -69,8 +69,7 @@ def unroll_fully(nest: Nest, loop: LoopRef) -> Nest:
     for k in 0..2: S(k)   ->   S(0); S(1); S(2)
     """
     name = name_of(nest, loop)
-    depth = len(nest.around(name))
-    runs = some(leaf.domain.exists(path[depth + 1 :]) for leaf, path in nest.leaves_in(name))
+    runs = nest.iterations_of(name)
     bounding = {n for piece in runs.pieces for c in piece if name in c.value.names for n in c.value.names}
     fixed = pinned(nest, bounding)
     first = scan(runs, name)[0].first

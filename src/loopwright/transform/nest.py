@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import groupby
 from typing import Protocol
 
-from loopwright.analysis.formula import TRUE, Formula
+from loopwright.analysis.formula import TRUE, Formula, some
 from loopwright.analysis.model import Model, Statement
 from loopwright.ir.affine import Affine
 from loopwright.ir.errors import Refusal
@@ -221,6 +221,11 @@ class Leaf:
     domain: Formula
     counters: tuple[Affine, ...]
     notes: tuple[Affine, ...] = ()
+
+    @staticmethod
+    def of(statement: Statement) -> Leaf:
+        """As it is written."""
+        return Leaf(statement, statement.domain, tuple(map(Affine.of, statement.counters)))
 
     @property
     def binding(self) -> dict[str, Affine]:
@@ -435,6 +440,11 @@ class Nest:
     def leaves_in(self, name: str) -> list[tuple[Leaf, Path]]:
         return list(leaves([self.loop(name)], self.around(name)))
 
+    def iterations_of(self, name: str) -> Formula:
+        """The values of a loop, and of those around it, for which anything in it runs."""
+        depth = len(self.around(name)) + 1
+        return some(leaf.domain.exists(path[depth:]) for leaf, path in self.leaves_in(name))
+
     def statements_in(self, name: str) -> frozenset[Statement]:
         return frozenset(leaf.statement for leaf, _ in self.leaves_in(name))
 
@@ -473,5 +483,5 @@ def _original(statements: Sequence[Statement], depth: int) -> tuple[Node, ...]:
         if counter:
             nodes.append(Loop(counter[0], _original(list(group), depth + 1)))
         else:
-            nodes += [Leaf(s, s.domain, tuple(map(Affine.of, s.counters))) for s in group]
+            nodes += map(Leaf.of, group)
     return tuple(nodes)

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from loopwright.analysis.bounds import range_of, scan
-from loopwright.analysis.formula import TRUE, Formula, at_least, between, equal, some
+from loopwright.analysis.formula import TRUE, Formula, at_least, between, equal
 from loopwright.ir.affine import Affine
 from loopwright.ir.build import ZERO
 from loopwright.ir.names import Names
@@ -163,9 +163,9 @@ def sink(nest: Nest, name: str) -> Nest:
 
 def sunk(nest: Nest, name: str) -> Nest:
     """Move all that stands beside a loop into its first and last iterations, without the check."""
-    target, inside, around = nest.loop(name), nest.leaves_in(name), nest.around(name)
+    target, around = nest.loop(name), nest.around(name)
     loop = nest.loop(around[-1])
-    values, _ = scan(some(leaf.domain.exists(path[len(around) + 1 :]) for leaf, path in inside), target.name)
+    values, _ = scan(nest.iterations_of(name), name)
     if not isinstance(values.first, Affine) or not isinstance(values.last, Affine):
         raise nest.refusal(f"the loop {target.name} has several bounds")
     position = loop.body.index(target)

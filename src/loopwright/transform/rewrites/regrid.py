@@ -41,12 +41,8 @@ def is_untouched(nest: Nest, name: str) -> bool:
     """The loop is the source's, with all of its statements."""
     inside = nest.leaves_in(name)
     return [leaf.statement for leaf, _ in inside] == [s for s in nest.model.statements if name in s.counters] and all(
-        path == leaf.statement.counters and leaf == as_written(leaf.statement) for leaf, path in inside
+        path == leaf.statement.counters and leaf == Leaf.of(leaf.statement) for leaf, path in inside
     )
-
-
-def as_written(statement: Statement) -> Leaf:
-    return Leaf(statement, statement.domain, tuple(map(Affine.of, statement.counters)))
 
 
 def regridded(nest: Nest, name: str, grid: Grid) -> tuple[Nest, Axes]:
@@ -67,7 +63,7 @@ def regridded(nest: Nest, name: str, grid: Grid) -> tuple[Nest, Axes]:
     last = nest.leaves_in(name)[-1][0].statement.rank
     paths = {id(leaf): path for leaf, path in leaves([moved], around)}
     made = [_merged(group, paths[id(group[0])], (*last, 0, number)) for number, group in enumerate(groups)]
-    own = tuple(map(as_written, made))
+    own = tuple(map(Leaf.of, made))
     kept = {leaf.statement for leaf, _ in leaves(ahead)}
     rebuilt = with_statements(nest, nest.statements_in(name) - kept, made, names)
     axes = Axes(
@@ -167,7 +163,7 @@ def _solved(statement: Statement, coordinates: Mapping[str, Affine], depth: int)
             within &= equal(gap, 0)
     if len(values) < len(statement.counters) - depth:
         raise Refusal("a statement has more loops than its result and one sum account for", statement.span)
-    return as_written(statement).substitute(values, within.substitute(values))
+    return Leaf.of(statement).substitute(values, within.substitute(values))
 
 
 def _joins(group: Sequence[Leaf], others: Sequence[Leaf]) -> bool:

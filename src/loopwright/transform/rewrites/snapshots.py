@@ -16,7 +16,7 @@ from loopwright.ir.stmt import Assign, Body
 from loopwright.ir.walk import Node, find, rewrite, substitute
 from loopwright.transform.nest import Leaf, Nest, Path
 from loopwright.transform.rewrites.forwarding import is_read_first
-from loopwright.transform.rewrites.regrid import as_written, with_statements
+from loopwright.transform.rewrites.regrid import with_statements
 
 # Twice the longest side of a box that a variant takes. A closure of that size would take days.
 REACH = 1 << 18
@@ -154,7 +154,7 @@ def with_snapshots(nest: Nest, cross: Cross) -> tuple[Nest, Snapshots]:
             domain = statement.domain & equal(fixed, cross.pivot[fixed])
             body = substitute((Assign(cell(operand, side), operand),), {p: Affine.of(n) for p, n in own.items()})
             copy = added(tuple(own.get(name, name) for name in statement.counters), domain.renamed(own), body)
-            found[fixed].append(Leaf(copy, domain, as_written(statement).counters))
+            found[fixed].append(Leaf(copy, domain, Leaf.of(statement).counters))
         return found
 
     old = copies(0)
@@ -165,7 +165,7 @@ def with_snapshots(nest: Nest, cross: Cross) -> tuple[Nest, Snapshots]:
     distances = {place: Affine.of(place) - cross.pivot[place] - 1 for place in cross.places}
     sided = statement.domain & every(on_side(sides[place], distance) for place, distance in distances.items())
     update = added((*statement.counters, *sides.values()), sided, rewrite(statement.body, read.get))
-    snapshots = Snapshots(replace(as_written(update), domain=statement.domain), sides, old, copies(1))
+    snapshots = Snapshots(replace(Leaf.of(update), domain=statement.domain), sides, old, copies(1))
     too_far = statement.domain - every(between(-REACH // 2, distance, REACH // 2) for distance in distances.values())
     assumed = nest.assumed & (~too_far.exists(statement.counters)).simplified()
     nest = with_statements(nest, frozenset(cross.sources), made, names)
