@@ -45,14 +45,10 @@ def scan(domain: Formula, counter: str, context: Formula = TRUE) -> tuple[Range,
     return Range(first, last), every(constraint.formula for constraint in shared)
 
 
-def _rounds(domain: Formula) -> bool:
-    return any(not isinstance(atom, str) for piece in domain.pieces for each in piece for atom, _ in each.value.terms)
-
-
 def _outline(domain: Formula, counter: str) -> Formula:
     """Dropping quotients can add idle iterations below a constant start, whose subscripts gfortran would warn of."""
     outline = domain.relaxed()
-    if not _rounds(domain):
+    if not domain.has_quotients:
         return outline
     start = domain.minimum(Affine.of(counter))
     return outline if start in (None, outline.minimum(Affine.of(counter))) else outline & at_least(counter, start or 0)
@@ -83,7 +79,9 @@ def range_of(uses: Iterable[tuple[Affine, Formula]], varying: Iterable[str]) -> 
     if not taken.possible:
         return Range(Affine.of(0), Affine.of(0))
     values = scan(taken, "_taken")[0]
-    return Range(_reached(values.first, taken, -1), _reached(values.last, taken, 1)) if _rounds(taken) else values
+    if not taken.has_quotients:
+        return values
+    return Range(_reached(values.first, taken, -1), _reached(values.last, taken, 1))
 
 
 def _reached(bound: Expr, taken: Formula, sign: int) -> Expr:

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
+from loopwright.analysis.laziness import sure_operands
 from loopwright.analysis.model import Model, Statement
-from loopwright.ir.expr import Binary, Element, Expr, Select
+from loopwright.ir.expr import Element, Expr
 from loopwright.ir.stmt import Assign, If, While
 from loopwright.ir.types import is_integer
-from loopwright.ir.walk import Node, find, names_in, operands, walk
+from loopwright.ir.walk import Node, find, names_in, walk
 
 
 def computed(model: Model) -> list[str]:
@@ -39,6 +40,5 @@ def _surely_read(value: Expr) -> Iterator[Element]:
     if isinstance(value, Element):
         yield value
         return
-    is_lazy = isinstance(value, Select) or (isinstance(value, Binary) and value.op in ("&&", "||"))
-    for operand in operands(value)[: 1 if is_lazy else None]:
+    for operand in sure_operands(value):
         yield from _surely_read(operand)

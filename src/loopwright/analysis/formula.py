@@ -72,6 +72,10 @@ class Formula:
     def cases(self) -> int:
         return int(self._points.n_basic_set())
 
+    @property
+    def has_quotients(self) -> bool:
+        return any(isinstance(atom, Floor) for piece in self.pieces for each in piece for atom, _ in each.value.terms)
+
     def implies(self, other: Formula) -> bool:
         return bool(self._points.is_subset(other._points))
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
 
-from loopwright.ir.expr import Binary, Element, Expr, Index, Member, Select, Var
+from loopwright.analysis.laziness import is_lazy
+from loopwright.ir.expr import Element, Expr, Index, Member, Var
 from loopwright.ir.stmt import Assign, Block, Body
 from loopwright.ir.walk import Node, Tree, children, find, walk
 
@@ -25,10 +26,6 @@ def used(tree: Tree) -> set[Hashable]:
 
 def written(tree: Tree) -> set[Hashable]:
     return {key_of(assignment.target) for assignment in find(tree, Assign)}
-
-
-def is_lazy(node: Node) -> bool:
-    return isinstance(node, Select) or (isinstance(node, Binary) and node.op in ("&&", "||"))
 
 
 def sure_places(node: Node) -> Iterator[Index | Member]:

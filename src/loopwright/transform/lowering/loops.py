@@ -9,6 +9,7 @@ from functools import lru_cache
 from loopwright.analysis.bounds import as_test, only_if, scan
 from loopwright.analysis.formula import Formula, every, some
 from loopwright.analysis.model import Accumulator
+from loopwright.analysis.ragged import bare
 from loopwright.ir.affine import Affine
 from loopwright.ir.build import NO, ONE, YES, add, all_of, compare, greatest, least, subtract
 from loopwright.ir.errors import Refusal
@@ -17,7 +18,7 @@ from loopwright.ir.stmt import Block, Body, Declare, For, If, Threads
 from loopwright.ir.types import Array
 from loopwright.ir.walk import find, names_in, substitute
 from loopwright.transform.abreast import Abreast
-from loopwright.transform.lowering.bands.band import in_band, without_elements
+from loopwright.transform.lowering.bands.band import in_band
 from loopwright.transform.lowering.bands.lockstep import Band
 from loopwright.transform.lowering.hazards import must_stay_scalar
 from loopwright.transform.lowering.hoisting import unswitched
@@ -102,7 +103,7 @@ class Generator:
             return ()
         if isinstance(part, Unit):
             code = (*requests(part.body, at.prefetches), *part.body)
-            return only_if(_test(part.domain, at.known), code if self.keeps_elements else without_elements(code))
+            return only_if(_test(part.domain, at.known), code if self.keeps_elements else bare(code))
         if isinstance(part, Scope):
             body = self.parts(part.body, at)
             return (Block((*part.declarations, *body)),) if part.declarations else body

@@ -12,6 +12,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
 
+from loopwright.analysis.laziness import is_lazy
 from loopwright.analysis.ragged import bare
 from loopwright.ir.affine import Affine
 from loopwright.ir.build import ONE, ZERO, add, all_of, compare, least
@@ -20,7 +21,7 @@ from loopwright.ir.names import Names
 from loopwright.ir.stmt import Assign, Block, Body, Declare, Escape, Evaluate, For, If, Leave, Stmt, While
 from loopwright.ir.types import INDEX, Array, Kind, Scalar, is_integer
 from loopwright.ir.walk import Node, Tree, find, names_in, rewrite, substitute, walk
-from loopwright.transform.lowering.footprints import is_lazy, key_of, used, written
+from loopwright.transform.lowering.footprints import key_of, used, written
 from loopwright.transform.lowering.vectors.functions import exact_function
 from loopwright.transform.lowering.vectors.loop import vector_loop
 from loopwright.transform.nest import Context

@@ -20,11 +20,11 @@ from loopwright.ir.stmt import Assign, Block, Body, Declare, Evaluate, For, If, 
 from loopwright.ir.types import INDEX, VOID, Pointer, Scalar, is_integer
 from loopwright.ir.walk import Node, children, find, rewrite, substitute, walk
 from loopwright.transform.lowering.footprints import is_reachable, key_of, sure_places, unscoped, used, written
+from loopwright.transform.lowering.memory.buffers import LINE_BYTES
 from loopwright.transform.lowering.remainders import remainder
 from loopwright.transform.lowering.vectors.loop import fills_own_buffer
 from loopwright.transform.nest import Streamed
 
-LINE_BYTES = 64
 # A row that is not unrolled asks for so many entries at its start.
 USUAL_ENTRIES = 32
 USUAL_RECORD_BYTES = 16

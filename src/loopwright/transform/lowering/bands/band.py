@@ -8,11 +8,11 @@ from itertools import groupby
 
 from loopwright.analysis.bounds import Range, as_test, only_if, scan
 from loopwright.analysis.formula import Formula, between
+from loopwright.analysis.ragged import bare
 from loopwright.ir.affine import Affine
 from loopwright.ir.build import NO, YES, ZERO, compare
-from loopwright.ir.expr import Element
 from loopwright.ir.stmt import Body, For, If, Stmt
-from loopwright.ir.walk import Tree, find, rewrite, substitute
+from loopwright.ir.walk import find, substitute
 from loopwright.transform.lowering.bands.lockstep import Band, computed_once, inside
 from loopwright.transform.lowering.bands.sweeps import with_carried_values
 from loopwright.transform.lowering.tidy import is_index_test
@@ -65,9 +65,9 @@ def _spread(body: Body, band: Band, values: Range, is_scalar: bool) -> Body:
     for (is_common, is_ragged), run in groupby(body, lambda each: (band.is_common(each), _is_ragged(each))):
         if is_common:
             spread = partial(_spread, band=band, values=values, is_scalar=is_scalar)
-            code += (without_elements(inside(statement, spread)) for statement in run)
+            code += (bare(inside(statement, spread)) for statement in run)
             continue
-        loop = For(band.lane, values.first, values.last, without_elements(tuple(run)))
+        loop = For(band.lane, values.first, values.last, bare(tuple(run)))
         if is_scalar or is_ragged:
             code.append(loop)
         else:
@@ -78,7 +78,3 @@ def _spread(body: Body, band: Band, values: Range, is_scalar: bool) -> Body:
 def _is_ragged(statement: Stmt) -> bool:
     """The lanes differ in which iterations they have."""
     return any(find(statement, For)) or (isinstance(statement, If) and is_index_test(statement.condition))
-
-
-def without_elements(tree: Tree) -> Tree:
-    return rewrite(tree, lambda node: without_elements(node.place) if isinstance(node, Element) else None)

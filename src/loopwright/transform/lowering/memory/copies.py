@@ -27,7 +27,7 @@ from loopwright.transform.lowering.tree import (
     within,
 )
 from loopwright.transform.lowering.vectors.certainty import evaluated, ways_out
-from loopwright.transform.lowering.vectors.loop import has_vector_form
+from loopwright.transform.lowering.vectors.functions import has_vector_form
 from loopwright.transform.nest import Layout, Mark, Parallel, Path, Unroll, Vectorize
 from loopwright.transform.rewrites.updates import as_assignment, has_changed
 

@@ -18,7 +18,7 @@ from loopwright.ir.walk import names_in, substitute
 from loopwright.transform.diagonals import LANE, WAVE, Plane, planes
 from loopwright.transform.lowering.memory.buffers import LINE_BYTES, Memory
 from loopwright.transform.lowering.tree import Part, Repeat, Scope, Unit, constant_range, reach, relocate, within
-from loopwright.transform.lowering.vectors.loop import has_vector_form
+from loopwright.transform.lowering.vectors.functions import has_vector_form
 from loopwright.transform.lowering.vectors.transposes import transposed
 from loopwright.transform.nest import Diagonals, Nest, Parallel
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from loopwright.analysis.bounds import scan
-from loopwright.analysis.formula import TRUE, Constraint, Formula, at_least, every, less
+from loopwright.analysis.formula import TRUE, Formula, at_least, every, less
 from loopwright.ir.affine import Affine
 from loopwright.ir.build import compare
 from loopwright.ir.expr import Const, Element, Expr, Index, Select, Var
@@ -275,8 +275,4 @@ def _is_box(domain: Formula, path: Path, short: Short) -> bool:
 
 
 def _is_convex(domain: Formula) -> bool:
-    return len(domain.pieces) == 1 and not any(map(_has_quotient, domain.pieces[0]))
-
-
-def _has_quotient(constraint: Constraint) -> bool:
-    return any(not isinstance(atom, str) for atom, _ in constraint.value.terms)
+    return len(domain.pieces) == 1 and not domain.has_quotients

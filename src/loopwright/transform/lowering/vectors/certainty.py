@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
 
+from loopwright.analysis.laziness import sure_operands
 from loopwright.ir.affine import Affine
 from loopwright.ir.build import add, constant
 from loopwright.ir.expr import (
@@ -94,8 +95,7 @@ def _places(*values: Expr) -> frozenset[Expr]:
 def evaluated(value: Expr) -> Iterator[Expr]:
     """The parts of an expression that no condition can skip."""
     yield value
-    is_lazy = isinstance(value, Select) or (isinstance(value, Binary) and value.op in ("&&", "||"))
-    for part in operands(value)[: 1 if is_lazy else None]:
+    for part in sure_operands(value):
         yield from evaluated(part)
 
 

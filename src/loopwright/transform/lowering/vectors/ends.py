@@ -12,8 +12,9 @@ from loopwright.ir.names import Names
 from loopwright.ir.stmt import Assign, Block, Body, Declare, For, If, Stmt
 from loopwright.ir.types import ADDRESS, INDEX
 from loopwright.ir.walk import Node, find, names_in, rewrite, substitute
+from loopwright.transform.lowering.footprints import unscoped
 from loopwright.transform.lowering.hoisting import unswitched
-from loopwright.transform.lowering.vectors.windows import straight, with_sliding_windows
+from loopwright.transform.lowering.vectors.windows import with_sliding_windows
 
 FIXED_TESTS = 2
 _STORING = (".store_where", ".interleaved")
@@ -67,7 +68,7 @@ def _final_stores(body: Body, counter: str) -> list[Assign]:
     """The stores to memory, if each is of a whole vector and nothing is loaded after the first."""
     own = {declaration.variable for declaration in find(body, Declare)}
     stores: list[Assign] = []
-    for statement in straight(body):
+    for statement in unscoped(body):
         if not isinstance(statement, Assign | Declare):
             if stores or not _stores_nothing(statement, own):
                 return []

@@ -9,9 +9,10 @@ from loopwright.ir.affine import Affine
 from loopwright.ir.build import add, compare
 from loopwright.ir.expr import Binary, Expr, Index, Lanes, Select, Slice, Var
 from loopwright.ir.names import Names
-from loopwright.ir.stmt import Assign, Block, Body, Declare, For, If, Stmt
+from loopwright.ir.stmt import Assign, Body, Declare, For, If
 from loopwright.ir.types import Vector
 from loopwright.ir.walk import Node, children, find, names_in, rewrite
+from loopwright.transform.lowering.footprints import unscoped
 
 # A load this wide nearly always straddles two cache lines, and such machines join two vectors in one instruction.
 WIDE_BYTES = 64
@@ -51,15 +52,10 @@ def with_sliding_windows(loop: For, names: Names) -> Body:
     return Declare(Var(loop.counter, start.type), loop.first), If(compare(start, "<=", loop.last), (*before, sliding))
 
 
-def straight(body: Body) -> Iterator[Stmt]:
-    for statement in body:
-        yield from straight(statement.body) if isinstance(statement, Block) else (statement,)
-
-
 def _rows(loop: For, own: set[Var]) -> list[dict[int, Slice]]:
     """The loads that differ only by a constant in their last subscript, by that constant."""
     rows: dict[tuple[Expr, Expr], dict[int, Slice]] = {}
-    values = (statement.value for statement in straight(loop.body) if isinstance(statement, Assign))
+    values = (statement.value for statement in unscoped(loop.body) if isinstance(statement, Assign))
     for load in (load for value in values for load in _sure_loads(value)):
         place = load.first
         if isinstance(place, Index) and loop.counter in names_in(place.index) and own.isdisjoint(find(load, Var)):
