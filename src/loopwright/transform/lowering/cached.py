@@ -7,11 +7,12 @@ from loopwright.analysis.bounds import scan
 from loopwright.analysis.model import Model, Statement
 from loopwright.ir.affine import Affine
 from loopwright.ir.build import NO, YES, add, compare, convert, multiply
-from loopwright.ir.expr import Binary, Call, Const, Element, Var
+from loopwright.ir.expr import Binary, Const, Element, Var
 from loopwright.ir.names import DONE, Names
 from loopwright.ir.stmt import Assign, Body, Declare, If, While
 from loopwright.ir.types import INDEX, INT
 from loopwright.ir.walk import Node, find, names_in, rewrite, substitute
+from loopwright.transform.lowering.probe_calls import probe_call
 from loopwright.transform.lowering.variant import lower
 from loopwright.transform.nest import Leaf, Loop, Nest, Path, leaves, loops
 from loopwright.transform.reorder import strip_mined
@@ -47,7 +48,7 @@ def experimenting(nest: Nest, probe: int) -> Body:
         model = replace(nest.model, statements=statements, memory=(), overlaps=(), names=frozenset(names.taken))
         return lower(nest.restarted(model), (), (Assign(done, YES),))
 
-    ask = Assign(which, Call("loopwright_experiment", (Const(probe, INT), Const(len(sets), INT), done), INT))
+    ask = Assign(which, probe_call("experiment", probe, Const(len(sets), INT), done))
     # The compiler must not know that it is zero, or it would take the accesses out of their loops.
     hidden = Declare(zero, convert(Binary("/", which, Const(1000, INT), INT), INDEX))
     copies = (If(compare(which, "==", Const(number, INT)), copy(arrays)) for number, arrays in enumerate(sets))

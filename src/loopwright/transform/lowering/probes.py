@@ -15,6 +15,7 @@ from loopwright.ir.names import Names
 from loopwright.ir.stmt import Assign, Body, Declare, Evaluate, For, If, Stmt
 from loopwright.ir.types import DOUBLE, INDEX, INT, VOID, Kind, Pointer, Scalar
 from loopwright.ir.walk import Node, find, rewrite
+from loopwright.transform.lowering.probe_calls import probe_call
 from loopwright.transform.lowering.tallies import reports
 from loopwright.transform.lowering.variant import guarded, instances, parameter_guards
 
@@ -24,17 +25,16 @@ def probes(model: Model, number: int, variant_ran: Expr) -> tuple[Body, Body]:
 
     Variables are watched through copies: taking their address would slow the original down, and fake a gain.
     """
-    names, region = Names(model.names), Const(number, INT)
+    names = Names(model.names)
     flops = Var(names.new("flops"), DOUBLE)
     copies = {
         Var(names.new(f"{variable.name}_seen"), variable.type, exposed=True): variable for variable in model.results
     }
 
-    def call(function: str, *arguments: Expr) -> Call:
-        return Call(f"loopwright_{function}", (region, *arguments), INT)
-
     def watch(start: Expr, size: Expr, kind: Expr) -> Evaluate:
-        return Evaluate(call("watch", Cast(start, Pointer(VOID)), convert(size, INDEX), convert(kind, INT)))
+        return Evaluate(
+            probe_call("watch", number, Cast(start, Pointer(VOID)), convert(size, INDEX), convert(kind, INT))
+        )
 
     def as_probe_call(node: Node) -> Node | None:
         if isinstance(node, Evaluate) and isinstance(node.call, Call):
@@ -52,7 +52,7 @@ def probes(model: Model, number: int, variant_ran: Expr) -> tuple[Body, Body]:
         guard.code.variable.name: guard.code.variable for guard in parameters if isinstance(guard.code, Declare)
     }
     sizes = tuple(
-        Evaluate(call("size", Const(size_key(name), INT), declared[size.name]))
+        Evaluate(probe_call("size", number, Const(size_key(name), INT), declared[size.name]))
         for name, size in model.sizes.items()
         if size.value is None and size.name in declared
     )
@@ -73,13 +73,13 @@ def probes(model: Model, number: int, variant_ran: Expr) -> tuple[Body, Body]:
         *flags,
         *(Declare(copy, variable) for copy, variable in copies.items()),
         *counting,
-        If(call("watching"), (*variables, *arrays)),
+        If(probe_call("watching", number), (*variables, *arrays)),
         *(reports(model, number) if is_reported and model.parameters else ()),
-        Evaluate(call("begin")),
+        Evaluate(probe_call("begin", number)),
     )
     return before, (
         *(Assign(copy, variable) for copy, variable in copies.items()),
-        Evaluate(call("end", variant_ran, flops)),
+        Evaluate(probe_call("end", number, variant_ran, flops)),
     )
 
 
@@ -90,9 +90,8 @@ def size_key(name: str) -> int:
 
 def timers(number: int, variant_ran: Expr) -> tuple[Body, Body]:
     """Code for before and after a stretch of which nothing is known."""
-    region = Const(number, INT)
-    end = Call("loopwright_end", (region, variant_ran, Const(0.0, DOUBLE)), INT)
-    return (Evaluate(Call("loopwright_begin", (region,), INT)),), (Evaluate(end),)
+    end = probe_call("end", number, variant_ran, Const(0.0, DOUBLE))
+    return (Evaluate(probe_call("begin", number)),), (Evaluate(end),)
 
 
 def _lists(statement: Stmt) -> bool:

@@ -9,12 +9,13 @@ from loopwright.analysis.model import Accumulator, Model, Parameter, Statement
 from loopwright.ir.affine import Affine
 from loopwright.ir.build import ONE, YES, ZERO, add, compare, greatest, least, subtract
 from loopwright.ir.errors import Span
-from loopwright.ir.expr import Call, Cast, Const, Expr, Var
+from loopwright.ir.expr import Cast, Const, Expr, Var
 from loopwright.ir.names import DONE, Names
 from loopwright.ir.stmt import Assign, Body, Declare, Escape, Evaluate, If, Leave, While
 from loopwright.ir.types import DOUBLE, INDEX, INT
 from loopwright.ir.walk import Node, find, map_children, rewrite
-from loopwright.transform.lowering.variant import guarded, instances, lower, parameter_guards
+from loopwright.transform.lowering.probe_calls import probe_call
+from loopwright.transform.lowering.variant import instances, lower, once_parameters_are_known
 from loopwright.transform.nest import Nest
 
 MOST_PARAMETERS = 15
@@ -35,7 +36,7 @@ def mark_of(model: Model) -> int:
 def reports(model: Model, probe: int) -> Body:
     """For just before the call begins. Nothing is reported where the parameters cannot be read safely."""
     values = [Affine.of(mark_of(model)), *(Affine.of(each.name) for each in reported(model))]
-    return guarded(list(parameter_guards(model)), tuple(Evaluate(_call("value", probe, each)) for each in values))
+    return once_parameters_are_known(model, (), tuple(Evaluate(probe_call("value", probe, each)) for each in values))
 
 
 def steered(model: Model) -> list[tuple[Steered, Span]]:
@@ -80,11 +81,11 @@ def profiled(nest: Nest, probe: int, numbers: Sequence[int]) -> tuple[Body, Body
         sums = (*model.accumulators, *(each for counter in counters.values() for each in counter.sums))
         counted = nest.restarted(replace(model, statements=statements, accumulators=sums, names=frozenset(names.taken)))
         copy = lower(counted, (), (*(counter.report for counter in counters.values()), Assign(Var(DONE, INT), YES)))
-    start = (*reports(model, probe), Evaluate(_call("begin", probe)), *copy)
-    end = Evaluate(_call("end", probe, Const(-1, INT), Const(0.0, DOUBLE)))
+    start = (*reports(model, probe), Evaluate(probe_call("begin", probe)), *copy)
+    end = Evaluate(probe_call("end", probe, Const(-1, INT), Const(0.0, DOUBLE)))
     work, deepest = Var(names.new("work"), INDEX), model.deepest[0]
-    sizing = () if model.checks else guarded(list(parameter_guards(model)), (Assign(work, instances(deepest)),))
-    choice = Declare(work, ZERO), *sizing, Declare(sampled, _call("sampling", probe, work))
+    sizing = () if model.checks else once_parameters_are_known(model, (), (Assign(work, instances(deepest)),))
+    choice = Declare(work, ZERO), *sizing, Declare(sampled, probe_call("sampling", probe, work))
     return (*choice, If(sampled, start)), (If(sampled, (end,)),)
 
 
@@ -111,12 +112,12 @@ class _Counter:
 
     @property
     def _gap(self) -> Expr:
-        return Cast(_call("gap", self.probe, Const(self.number, INT)), INDEX)
+        return Cast(probe_call("gap", self.probe, Const(self.number, INT)), INDEX)
 
     @property
     def report(self) -> Evaluate:
         figures = self.entries, self.total, self.fewest, self.most
-        return Evaluate(_call("tally", self.probe, Const(self.number, INT), *figures))
+        return Evaluate(probe_call("tally", self.probe, Const(self.number, INT), *figures))
 
     def around(self, node: Steered) -> Body:
         if isinstance(node, If):
@@ -143,7 +144,7 @@ class _Counter:
         return Assign(self.trips, Cast(value, INDEX)), *self._entry_ended(ONE)[1:]
 
     def _entry_ended(self, weight: Expr) -> Body:
-        sample = Evaluate(_call("trips", self.probe, Const(self.number, INT), self.trips, weight))
+        sample = Evaluate(probe_call("trips", self.probe, Const(self.number, INT), self.trips, weight))
         return (
             Assign(self.total, add(self.total, self.trips)),
             _stepped(self.entries),
@@ -156,7 +157,3 @@ class _Counter:
 
 def _stepped(variable: Var) -> Assign:
     return Assign(variable, add(variable, ONE))
-
-
-def _call(function: str, probe: int, *arguments: Expr) -> Call:
-    return Call(f"loopwright_{function}", (Const(probe, INT), *arguments), INT)

@@ -50,8 +50,7 @@ def lower(nest: Nest, build_tests: Sequence[Expr], finish: Body) -> Body:
             If(all_of(pointers), work),
             *(Evaluate(helper("release", pointer, result=VOID)) for pointer in pointers),
         )
-    tests = (*fall_back_unless(all_of(build_tests), "the macros are what they were"), *guards(nest))
-    return guarded(tests, tidied(work, memory.names))
+    return guarded((*_build_guards(build_tests), *guards(nest)), tidied(work, memory.names))
 
 
 def guarded(tests: Sequence[Guard], code: Body) -> Body:
@@ -61,8 +60,11 @@ def guarded(tests: Sequence[Guard], code: Body) -> Body:
 
 
 def once_parameters_are_known(model: Model, build_tests: Sequence[Expr], code: Body) -> Body:
-    tests = (*fall_back_unless(all_of(build_tests), "the macros are what they were"), *parameter_guards(model))
-    return guarded(tests, code)
+    return guarded((*_build_guards(build_tests), *parameter_guards(model)), code)
+
+
+def _build_guards(tests: Sequence[Expr]) -> tuple[Guard, ...]:
+    return fall_back_unless(all_of(tests), "the macros are what they were")
 
 
 def parameter_guards(model: Model) -> Iterator[Guard]:

@@ -6,14 +6,13 @@ from collections.abc import Sequence
 
 from loopwright.analysis.model import Model
 from loopwright.analysis.overlap import can_be_watched
-from loopwright.analysis.parameters import fall_back_unless
 from loopwright.deploy.checking.watch import LISTED, WRITES
-from loopwright.ir.build import all_of, convert
+from loopwright.ir.build import convert
 from loopwright.ir.expr import Call, Element, Expr, Index, Member, Var
 from loopwright.ir.stmt import Assign, Block, Body, Evaluate
 from loopwright.ir.types import INT, VOID, Pointer
 from loopwright.ir.walk import Node, find, rewrite
-from loopwright.transform.lowering.variant import guarded, parameter_guards
+from loopwright.transform.lowering.variant import once_parameters_are_known
 
 
 def are_known(model: Model) -> bool:
@@ -30,9 +29,9 @@ def ranges(model: Model, build_tests: Sequence[Expr]) -> Body:
             return Evaluate(Call(WRITES, (first, end, convert(real_size, INT)), VOID))
         return None
 
-    tests = (*fall_back_unless(all_of(build_tests), "the macros are what they were"), *parameter_guards(model))
     ascending = (Block(model.watch_tests),) if model.watch_tests else ()
-    return guarded(tests, (*ascending, *rewrite(model.watch, listed), Evaluate(Call(LISTED, (), VOID))))
+    code = (*ascending, *rewrite(model.watch, listed), Evaluate(Call(LISTED, (), VOID)))
+    return once_parameters_are_known(model, build_tests, code)
 
 
 def variables(model: Model) -> list[Expr]:
