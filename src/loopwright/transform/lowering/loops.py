@@ -109,7 +109,7 @@ class Generator:
             return (Block((*part.declarations, *body)),) if part.declarations else body
         wanted = tuple(mark for mark in part.marks if isinstance(mark, Prefetch) and mark not in at.prefetches)
         at = replace(at, prefetches=at.prefetches + wanted)
-        if not part.packed and (mark := next((mark for mark in part.marks if isinstance(mark, Abreast)), None)):
+        if not part.packed and (mark := part.mark(Abreast)):
             return self._band(part, mark, at)
         if part.has(EveryLength) and not part.has(Unroll):
             return self._by_width(part, at)
@@ -188,7 +188,7 @@ class Generator:
             domain = domain.exists([loop.name]) & within(loop.name, at.whole[loop.name])
         values, holds = scan(domain, loop.name, at.known)
         needed = domain.exists([loop.name]).hull().given(at.known & holds.exists([loop.name]).hull())
-        parallel = next((mark for mark in loop.marks if isinstance(mark, Parallel)), None)
+        parallel = loop.mark(Parallel)
         inside = replace(
             at.knowing(holds & needed), around=(*at.around, loop.name), in_threads=at.in_threads or bool(parallel)
         )
@@ -196,7 +196,7 @@ class Generator:
         if isinstance(values.first, Affine) and values.first == values.last:
             return only_if(as_test(needed), substitute(body, {loop.name: values.first}))
         plain = For(loop.name, values.first, values.last, body)
-        vectors = next((mark for mark in loop.marks if isinstance(mark, Vectorize)), None)
+        vectors = loop.mark(Vectorize)
         if vectors and loop.name in at.whole and (trip_count(plain) or 0) % vectors.lanes:
             return only_if(as_test(needed), self._in_narrower_vectors(plain, loop, vectors))
         if (steady := _steady(loop, inside.known)) is not None and not parallel and not at.settled:
@@ -235,13 +235,11 @@ class Generator:
         if Hoist(branches=True) in loop.marks:
             others = replace(loop, marks=tuple(mark for mark in loop.marks if mark != Hoist(branches=True)))
             return unswitched(plain, lambda version: self._carried_out(version, others))
-        for mark in loop.marks:
-            if isinstance(mark, Parallel):
-                sums = tuple((str(a.op), a.variable) for a in shared_sums(plain, self.accumulators))
-                return (replace(_with_pragmas(plain, loop), threads=Threads(mark.schedule, sums)),)
-        for mark in loop.marks:
-            if isinstance(mark, Vectorize):
-                return self._in_vectors(plain, mark)
+        if parallel := loop.mark(Parallel):
+            sums = tuple((str(a.op), a.variable) for a in shared_sums(plain, self.accumulators))
+            return (replace(_with_pragmas(plain, loop), threads=Threads(parallel.schedule, sums)),)
+        if vectors := loop.mark(Vectorize):
+            return self._in_vectors(plain, vectors)
         first, trips = plain.first, trip_count(plain)
         if loop.has(Unroll) and isinstance(first, Affine) and trips is not None and trips <= MAX_SHORT:
             return tuple(s for offset in range(trips) for s in substitute(plain.body, {loop.name: first + offset}))

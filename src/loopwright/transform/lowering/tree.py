@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from typing import TypeVar
 
 from loopwright.analysis.formula import Formula, between, every, some
 from loopwright.ir.affine import Affine
@@ -16,6 +17,8 @@ from loopwright.transform.abreast import marks_in_effect
 from loopwright.transform.nest import Copy, Leaf, Mark, Node, Path, Unroll, Vectorize, leaves
 
 MAX_SHORT = 128
+
+_Kind = TypeVar("_Kind", bound=Mark)
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,9 @@ class Repeat:
 
     def has(self, *kinds: type) -> bool:
         return any(isinstance(mark, kinds) for mark in self.marks)
+
+    def mark(self, kind: type[_Kind]) -> _Kind | None:
+        return next((mark for mark in self.marks if isinstance(mark, kind)), None)
 
 
 @dataclass(frozen=True, slots=True)

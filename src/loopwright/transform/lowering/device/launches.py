@@ -63,7 +63,7 @@ class Launches:
         if not (reach(parts) & known).possible:
             return ()
         needed, band = reach(parts).hull().given(known), list[tuple[Repeat, OnGrid]]()
-        while isinstance(loop := parts[0], Repeat) and (mark := _mapping(loop)):
+        while isinstance(loop := parts[0], Repeat) and (mark := loop.mark(OnGrid)):
             band, parts = [*band, (loop, mark)], loop.body
         known, counters, ends = known & needed, {loop.name for loop, _ in band}, list[Declare]()
         blocks, threads = list[Axis](), dict[str, range]()
@@ -121,10 +121,6 @@ class Launches:
         needed = sum(map(_bytes, tiles)) + threads * sum(_bytes(each.value) for each in sums)
         if needed > self.gpu.shared_bytes:
             raise Refusal(f"a block would need {needed} bytes of shared memory, and has {self.gpu.shared_bytes}")
-
-
-def _mapping(loop: Repeat) -> OnGrid | None:
-    return next((mark for mark in loop.marks if isinstance(mark, OnGrid)), None)
 
 
 def _bytes(variable: Var) -> int:

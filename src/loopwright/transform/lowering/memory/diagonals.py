@@ -31,8 +31,7 @@ def with_diagonals(nest: Nest, parts: Sequence[Part], memory: Memory, in_threads
             return part
         is_shared = isinstance(part, Repeat) and part.has(Parallel)
         part = replace(part, body=with_diagonals(nest, part.body, memory, in_threads or is_shared))
-        marks = part.marks if isinstance(part, Repeat) else ()
-        if isinstance(part, Repeat) and (mark := next((m for m in marks if isinstance(m, Diagonals)), None)):
+        if isinstance(part, Repeat) and (mark := part.mark(Diagonals)):
             return _staged(nest, part, mark, memory, in_threads)
         return part
 
