@@ -40,8 +40,8 @@ def vectorize(nest: Nest, loop: LoopRef, lanes: int | None = None) -> Nest:
     mark, step = Vectorize(lanes), f"vectorize({name})"
     # In passes of one vector, a dependence that reaches further does no harm, and threads can share the passes.
     passes, inner = reorder.in_passes(nest, name, lanes, (Unroll(),))
-    ways = [partial(unordered, nest, name, mark, step), partial(unordered, passes, inner, mark, step)]
-    return first_legal(ways[nest.loop(name).has(Parallel) :])
+    whole, in_passes = partial(unordered, nest, name, mark, step), partial(unordered, passes, inner, mark, step)
+    return in_passes() if nest.loop(name).has(Parallel) else first_legal([whole, in_passes])
 
 
 def lanes_for(nest: Nest, name: str, lanes: int | None) -> int:

@@ -49,5 +49,6 @@ def hint(
 
 def _figure(nest: Nest, what: str, value: object, most: float) -> float:
     if not (isinstance(value, int | float) and math.isfinite(value) and 0 <= value <= most):
-        raise nest.refusal(f"{what} must be a number from 0{' to 1' * (most == 1)}, not {value!r}")
+        limits = "from 0" if most == math.inf else f"from 0 to {most}"
+        raise nest.refusal(f"{what} must be a number {limits}, not {value!r}")
     return float(value)

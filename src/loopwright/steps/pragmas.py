@@ -112,7 +112,9 @@ def _parallel(nest: Nest, name: str, clauses: str) -> Nest:
         )
     for inner in _collapsed(nest, name, clauses):
         parallelize(nest, inner)
-    return parallelize(nest, name, *((schedule[1], int(schedule[2]) if schedule[2] else None) if schedule else ()))
+    if not schedule:
+        return parallelize(nest, name)
+    return parallelize(nest, name, schedule[1], int(schedule[2]) if schedule[2] else None)
 
 
 def _on_kept_loop(nest: Nest, leaf: Leaf, text: str) -> Nest:

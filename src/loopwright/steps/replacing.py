@@ -50,9 +50,11 @@ def _text(nest: Nest, statement: str | None) -> Text:
 
 
 def _path(nest: Nest, statement: str | None) -> list[int] | None:
-    if statement is not None and as_path(statement) is None:
+    if statement is None:
+        return None
+    if (path := as_path(statement)) is None:
         raise nest.refusal(f'a statement is named by a path such as "0.1", not {statement!r}')
-    return None if statement is None else as_path(statement)
+    return path
 
 
 @lru_cache(maxsize=256)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 
 from loopwright.analysis.model import Statement
@@ -12,7 +11,7 @@ from loopwright.ir.expr import Element
 from loopwright.ir.walk import find, names_in
 from loopwright.steps import queries
 from loopwright.steps.attempts import proved
-from loopwright.steps.naming import LoopRef, in_range, name_of, one_of, require_model
+from loopwright.steps.naming import MAX_NUMBER, LoopRef, in_range, name_of, one_of, require_model
 from loopwright.transform import marks
 from loopwright.transform.nest import Hoist, Layout, Nest, loops
 from loopwright.transform.rewrites.privatize import privatize
@@ -72,8 +71,11 @@ def scalar_replace(nest: Nest, loop: LoopRef | None = None, array: str | None = 
             is_named = element.array in (array, f"{array}_private")
             is_wanted = is_named if array else not nest.model.arrays[element.array].temporary
             if is_wanted and moving.isdisjoint(names_in(placed)):
-                with suppress(*([] if array else [Refusal])):
+                try:
                     nest = marks.promote(nest, name, statement, element)
+                except Refusal:
+                    if array:
+                        raise
     if array and nest is before:
         raise nest.refusal(f"cannot keep {array} in registers: each of its elements moves with the loop")
     return nest
@@ -125,7 +127,7 @@ def prefetch(nest: Nest, array: str, loop: LoopRef, ahead: int) -> Nest:
         raise nest.refusal(reason)
     if nest.context.portable:
         raise nest.refusal("standard Fortran has no way to prefetch")
-    return marks.prefetch(nest, name, array, in_range(nest, "the distance", ahead, -(1 << 24)))
+    return marks.prefetch(nest, name, array, in_range(nest, "the distance", ahead, -MAX_NUMBER))
 
 
 def hoist_invariants(nest: Nest, loop: LoopRef | None = None) -> Nest:

@@ -262,7 +262,9 @@ def _check_copy(nest: Nest, step: str, loop: Loop, around: Path, mark: Copy, cop
     if mark.op and any(operator_of(leaf.here(leaf.statement.body), copied) != mark.op for leaf, _ in sharing):
         raise refuse("is used before its sum is complete")
     written = any(access.written for _, access in own)
-    rivals = set(joined) - {copied.array} if joined and copied.array in joined else set() if joined else {copied.array}
+    rivals = {copied.array}
+    if joined:
+        rivals = set(joined) - rivals if copied.array in joined else set()
     packed_around = [each for name in around for each in nest.loop(name).marks if each != mark]
     for (user, access), placed in product(own, leaves([loop], around)):
         first, second = placed[0].statement, user[0].statement

@@ -389,8 +389,11 @@ class Nest:
     @property
     def story(self) -> list[str]:
         """The steps of all versions. Each later version starts with `else`."""
-        steps = (("else " * bool(k) + each.steps[0], *each.steps[1:]) for k, each in enumerate(self.versions))
-        return [step for own in steps for step in own]
+        story: list[str] = []
+        for version in self.versions:
+            first, *rest = version.steps
+            story += f"else {first}" if story else first, *rest
+        return story
 
     @property
     def regroups_reals(self) -> bool:

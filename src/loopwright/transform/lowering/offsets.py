@@ -42,9 +42,8 @@ def _loop_body(loop: For, short: Mapping[Affine, Affine], counters: frozenset[st
     for value, start in starts.items():
         if start in named:
             current = short.get(value, value)
-            shorter[value] = current + (Affine.of(named[start]) - start) * (
-                1 if start.terms[0] in current.terms else -1
-            )
+            sign = 1 if start.terms[0] in current.terms else -1
+            shorter[value] = current + (Affine.of(named[start]) - start) * sign
     declarations = (Declare(Var(name, INDEX), start) for start, name in named.items())
     return (*declarations, *_shortened(loop.body, shorter, known | set(named.values()), names))
 

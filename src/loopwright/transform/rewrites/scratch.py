@@ -65,7 +65,8 @@ def _with_copies(model: Model, variable: Element, run: Sequence[Statement]) -> t
     kept, storage = replace(variable, array=names.new(f"last_{variable.array}")), model.arrays[variable.array]
     keeping, rank = (If(is_set, (Assign(kept, copy),)),), (*last.rank, len(names.taken))
     keeper = Statement(kept.array, rank, first.counters, first.domain, keeping, last.span, keeps_last_value=True)
-    bodies = {s: (Assign(is_set, NO),) * (s is first) + rewrite(s.body, private) for s in run}
+    bodies = {s: rewrite(s.body, private) for s in run}
+    bodies[first] = Assign(is_set, NO), *bodies[first]
     statements = [replace(s, body=bodies[s]) if s in bodies else s for s in model.statements]
     own = {copy.array: Storage(storage.type, temporary=True), is_set.array: Storage(INT, temporary=True)}
     return replace(

@@ -67,7 +67,8 @@ def cross_of(sources: tuple[Statement, ...], temporaries: frozenset[str], known:
         return None
     home = [subscript for subscript in results[0].subscripts if subscript]
     moving = [(s, name) for s in home for name in (step, *counters) if name in s.names]
-    if sorted(name for _, name in moving) != sorted(counters) or len({s for s, _ in moving if s.slope(_) == 1}) != 2:
+    rising = {s for s, name in moving if s.slope(name) == 1}
+    if sorted(name for _, name in moving) != sorted(counters) or len(rising) != 2:
         return None
     pivot: dict[str, Affine] = {}
     operands = {}

@@ -140,7 +140,7 @@ class Boundary:
 
 def _exact(name: str, first: Expr, others: list[Expr], of: Type) -> Expr:
     """Fortran's rounding may name a kind, and its extremes may have many operands."""
-    function = name + "f" * (of == FLOAT)
+    function = f"{name}f" if of == FLOAT else name
     values = [convert(each, of) for each in (first, *others)]
     if name in ("fmax", "fmin"):
         return reduce(lambda left, right: Call(function, (left, right), of), values)

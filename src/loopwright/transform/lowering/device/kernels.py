@@ -112,9 +112,11 @@ class ThreadCode:
             return (For(loop.name, Affine.of(short.start), Affine.of(short.stop - 1), body, pragmas=("unroll",)),)
         values, holds = scan(domain, loop.name, known)
         needed = domain.exists([loop.name]).hull().given(known & holds.exists([loop.name]).hull())
-        factors = [mark.factor for mark in loop.marks if isinstance(mark, UnrollHint)] or [1] * loop.has(Unroll)
+        pragmas: tuple[str, ...] = ("unroll 1",) if loop.has(Unroll) else ()
+        if hint := loop.mark(UnrollHint):
+            pragmas = (f"unroll {hint.factor}",)
         body = self._parts(loop.body, at.knowing(holds & needed))
-        plain = For(loop.name, values.first, values.last, body, pragmas=tuple(f"unroll {n}" for n in factors[:1]))
+        plain = For(loop.name, values.first, values.last, body, pragmas=pragmas)
         return only_if(as_test(needed), (plain,))
 
     def _selects_registers(self, loop: Repeat) -> bool:

@@ -81,7 +81,8 @@ class Launches:
         kernel = self._kernel(folded(writer.of(parts, shared, known)), blocks, threads, writer.tiles)
         self.kernels.append(replace(kernel, resident=max((mark.resident for _, mark in band), default=1)))
         most: list[Expr] = [Affine.of(min((mark.most_blocks or _ANY_NUMBER for _, mark in band), default=1))]
-        most += [helper("resident", CALL)] * bool(kernel.sums)
+        if kernel.sums:
+            most.append(helper("resident", CALL))
         counts = [*(Range(each.first, each.last).length for each in blocks), ONE, ONE, ONE][:3]
         sides = [*(Affine.of(len(each)) for each in threads.values()), ONE, ONE, ONE][:3]
         arguments = CALL, Var(kernel.name, VOID), least(most), *counts, *sides, *kernel.parameters

@@ -78,8 +78,9 @@ def _call(program: DeviceProgram, boundary: Boundary, mirrors: Sequence[Mirror])
         if mirror.home and isinstance(variable := mirror.home.origin, Var) and not variable.exposed:
             copy = Var(boundary.names.new(f"{variable.name}_copy"), variable.type)
             before += (Declare(copy, variable if mirror.device.is_read or mirror.device.has_marks else None),)
-            is_set = some(each.domain.exists(each.counters) for each, _ in mirror.writes)
-            after += only_if(as_test(is_set.given(mirror.known)), (Assign(variable, copy),) * bool(mirror.writes))
+            if mirror.writes:
+                is_set = some(each.domain.exists(each.counters) for each, _ in mirror.writes)
+                after += only_if(as_test(is_set.given(mirror.known)), (Assign(variable, copy),))
             places.append(copy)
         elif mirror.home:
             places.append(mirror.home.origin)
@@ -107,9 +108,8 @@ def _held(part: Part, memory: Memory, around: Path) -> Part:
     if isinstance(part, Unit):
         return part
     if isinstance(part, Repeat) and part.promoted:
-        staged = stage(
-            replace(part, promoted=part.promoted[1:]), part.promoted[0], "held", memory, around, False, False
-        )
+        rest = replace(part, promoted=part.promoted[1:])
+        staged = stage(rest, part.promoted[0], "held", memory, around, in_threads=False, pad=False)
         return staged.around(_held(staged.loop, memory, around))
     inside = (*around, part.name) if isinstance(part, Repeat) else around
     return replace(part, body=tuple(_held(each, memory, inside) for each in part.body))

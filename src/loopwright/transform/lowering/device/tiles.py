@@ -70,7 +70,7 @@ def tiles_for(
         order = tuple(sorted(range(len(ranges)), key=lambda d: any(v.names & {*threads} for v in columns[d])))
         packet, lengths = max(_PACKET_BYTES // mirror.device.type.size, 1), [len(each) for each in ranges]
         for d in {order[-1], len(ranges) - 1}:
-            lengths[d] = -(-lengths[d] // packet) * packet + packet * (d != len(ranges) - 1)
+            lengths[d] = -(-lengths[d] // packet) * packet + (0 if d == len(ranges) - 1 else packet)
         cells = Array(mirror.device.type, Affine.of(prod(lengths)))
         yield Tile(Var(names.new(f"{array}_tile"), cells), group, ranges, order, tuple(lengths))
 
@@ -113,7 +113,7 @@ def filling(tile: Tile, mirror: Mirror, threads: int, in_vectors: bool, names: N
         body = (If(compare(number, "<", Const(prod(sides), INT)), body),)
     start = Declare(number, Binary("+", THREAD, convert(Affine.of(step) * threads, INT), INT))
     passes = -(-prod(sides) // threads)
-    return (For(step, ZERO, Affine.of(passes - 1), (start, *body), pragmas=("unroll",) * (passes <= 16)),)
+    return (For(step, ZERO, Affine.of(passes - 1), (start, *body), pragmas=("unroll",) if passes <= 16 else ()),)
 
 
 def _element_at(tile: Tile, wanted: Subscripts) -> Element:

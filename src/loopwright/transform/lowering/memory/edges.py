@@ -112,9 +112,8 @@ def without_last_copy(loop: Repeat, short: Mapping[str, range], partial: Formula
     earlier = less(name, short[name][-1])
     if not all((unit.domain & partial).implies(earlier) for unit, path in units([loop]) if name in path):
         return None
-    return map_units([loop], lambda unit, path: replace(unit, domain=unit.domain & earlier) if name in path else unit)[
-        0
-    ]
+    [rest] = map_units([loop], lambda unit, path: replace(unit, domain=unit.domain & earlier) if name in path else unit)
+    return rest
 
 
 def as_loops(part: Part) -> Part:

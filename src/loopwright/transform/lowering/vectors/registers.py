@@ -23,7 +23,7 @@ from loopwright.ir.expr import (
     Var,
 )
 from loopwright.ir.stmt import Assign, Block, Body, Declare, Evaluate, For, If, Leave, Stmt, While
-from loopwright.ir.types import INT, VOID, Array, Kind, Pointer, Scalar, Vector, integer, is_integer
+from loopwright.ir.types import INT, VOID, Array, Kind, Pointer, Scalar, Type, Vector, integer, is_integer
 from loopwright.ir.walk import Tree, find, substitute
 from loopwright.transform.lowering.vectors.certainty import is_buffer, is_index
 from loopwright.transform.lowering.vectors.functions import exact_function, has_vector_form
@@ -276,8 +276,7 @@ def _sizes(vector: Expr) -> tuple[Affine, Affine]:
     return Affine.of(vector.type.of.size), Affine.of(vector.type.of.size * vector.type.lanes)
 
 
-def _bits(vector: Expr, to: object) -> Expr:
-    assert isinstance(to, Vector)
+def _bits(vector: Expr, to: Type) -> Expr:
     return helper("bits", vector, result=to)
 
 
@@ -294,10 +293,8 @@ def _extreme(choice: Select) -> str | None:
     """Whether it is `x < y ? x : y` or `x > y ? x : y`, for which machines have one instruction."""
     test, of = choice.condition, choice.type
     assert isinstance(test, Binary) and isinstance(of, Scalar)
-    sides, compared = (
-        repr((choice.then, choice.otherwise)),
-        (test.left, test.right),
-    )  # Equality overlooks a zero's sign.
+    sides = repr((choice.then, choice.otherwise))  # Equality overlooks a zero's sign.
+    compared = test.left, test.right
     op = test.op if sides == repr(compared) else _MIRRORED.get(test.op, "") if sides == repr(compared[::-1]) else ""
     if op not in _MIRRORED or not (of == INT or (of.kind is Kind.REAL and "=" not in op)):
         return None
