@@ -113,3 +113,8 @@ def test_loops_are_named_by_counter_path_or_depth(tmp_path):
 def test_a_wrong_argument_is_refused_with_what_is_possible(tmp_path, step, said):
     with pytest.raises(Refusal, match=said):
         step(Kernel(tmp_path, PRODUCT).nest)
+
+
+def test_peel_takes_any_true_value_for_last(tmp_path):
+    nest = Kernel(tmp_path, TRIANGLE).nest
+    assert s.peel(nest, "j", last=2).tree == s.peel(nest, "j", last=True).tree
