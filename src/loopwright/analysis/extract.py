@@ -177,8 +177,8 @@ class Extraction:
             del self.updates[known:]
             values.state.update(count.induction.after(count.trip))
             value = values.state.get(leader) if leader else None
-            if isinstance(value, Polynomial) and not values.unknowns.is_data(value) and value.affine is not None:
-                self.counted_values[counter] = value.affine
+            if isinstance(value, Polynomial) and (affine := values.unknowns.affine(value)) is not None:
+                self.counted_values[counter] = affine
             self.run(loop.prelude, count.tested)
             self.run(loop.body, count.running)
             self.updates[known:] = [u for u in self.updates[known:] if u.variable not in count.induction.advancing]

@@ -174,7 +174,7 @@ def _has_work(values: Values, prelude: Body) -> bool:
 
 def _first(values: Values, start: Polynomial | Place | None, step: Polynomial, point: Point) -> Polynomial:
     """A counter with a step of 1 is the variable itself. Other counters number the iterations from 0."""
-    if not isinstance(start, Polynomial) or values.unknowns.is_data(start) or start.affine is None:
+    if not isinstance(start, Polynomial) or values.unknowns.affine(start) is None:
         return Polynomial()
     if step.constant == -1 and not start.names <= values.parameters.integers:
         return -start

@@ -102,10 +102,7 @@ class Layout:
         return tuple(found)
 
     def _has_plain_rows(self, rows: Sequence[tuple[Expr, tuple[Polynomial, ...]]]) -> bool:
-        return all(self._plain(key) is not None for _, keys in rows for key in keys)
-
-    def _plain(self, value: Polynomial) -> Affine | None:
-        return None if self.values.unknowns.is_data(value) else value.affine
+        return all(self.values.unknowns.affine(key) is not None for _, keys in rows for key in keys)
 
     @cached_property
     def subscripts(self) -> tuple[Subscripts, ...]:
@@ -113,7 +110,7 @@ class Layout:
         by_index = self.rows is not None and not isinstance(self.place.root, Element)
         found = []
         for position, reference in enumerate(self.references):
-            parts = [self._plain(key) for key in self.rows[position][1]] if self.rows else []
+            parts = [self.values.unknowns.affine(key) for key in self.rows[position][1]] if self.rows else []
             for subscript, grid in zip(reference.place.subscripts, self.grids, strict=True):
                 if grid is None or self._folds_over(grid) or (self.values.unknowns.is_data(subscript) and not by_index):
                     parts += [None] * (len(grid.strides) if grid else 1)

@@ -4,6 +4,7 @@ from collections.abc import KeysView
 
 from loopwright.analysis.formula import Formula, every
 from loopwright.analysis.polynomial import Polynomial
+from loopwright.ir.affine import Affine
 from loopwright.ir.expr import Expr
 
 
@@ -33,6 +34,10 @@ class Unknowns:
 
     def is_data(self, value: Polynomial) -> bool:
         return any(name in self._values and name not in self._definitions for name in value.names)
+
+    def affine(self, value: Polynomial) -> Affine | None:
+        """None unless formulas can speak of it as it stands."""
+        return None if self.is_data(value) else value.affine
 
     def definitions(self, names: frozenset[str]) -> Formula:
         return every(self._definitions[name] for name in sorted(names) if name in self._definitions)

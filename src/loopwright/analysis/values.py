@@ -324,12 +324,7 @@ class Values:
         with self.trying():
             left, right = self.exact(expr.left, point), self.exact(expr.right, point)
             number = right.constant if self._is_fixed(left) else self.pinned(right, point).constant
-        if (
-            number is None
-            or not 0 < number <= MAX_FACTOR_IN_BOUND
-            or left.affine is None
-            or self.unknowns.is_data(left)
-        ):
+        if number is None or not 0 < number <= MAX_FACTOR_IN_BOUND or self.unknowns.affine(left) is None:
             return None
         if (expr.op in ("<<", ">>") and number > 16) or (expr.op == "&" and number & (number + 1)):
             return None
@@ -350,14 +345,10 @@ class Values:
     def either(self, test: Formula, then: Polynomial, otherwise: Polynomial, point: Point) -> Polynomial | None:
         if then == otherwise:
             return then
-        if (
-            then.affine is None
-            or otherwise.affine is None
-            or self.unknowns.is_data(then)
-            or self.unknowns.is_data(otherwise)
-        ):
+        taken, skipped = self.unknowns.affine(then), self.unknowns.affine(otherwise)
+        if taken is None or skipped is None:
             return None
-        definition = (test & equal("_value", then.affine)) | (~test & equal("_value", otherwise.affine))
+        definition = (test & equal("_value", taken)) | (~test & equal("_value", skipped))
         return self._defined(definition, Select(as_test(test), self.spell(then), self.spell(otherwise)), point)
 
     def series(self, first: Polynomial, second: Polynomial, length: Polynomial) -> Polynomial:
@@ -479,11 +470,9 @@ class Values:
     def relation(self, op: str, gap: Polynomial, point: Point) -> Formula:
         """`gap op 0`."""
         value = self.linear(gap, point)
-        if (
-            value is None
-            or self.unknowns.is_data(gap)
-            or any(abs(factor) > MAX_FACTOR_IN_BOUND for _, factor in value.terms)
-        ):
+        if value is None or self.unknowns.is_data(gap):
+            raise NotAffine
+        if any(abs(factor) > MAX_FACTOR_IN_BOUND for _, factor in value.terms):
             raise NotAffine
         below, above = less(value, 0), less(0, value)
         holds = {"<": below, ">": above, "<=": ~above, ">=": ~below, "==": equal(value, 0), "!=": below | above}[op]
