@@ -4,6 +4,8 @@ import pytest
 from support.cpp import PRELUDE, CppProgram
 from support.programs import need
 
+from loopwright.ir.expr import Const
+from loopwright.ir.walk import find
 from loopwright.ir.errors import LoopwrightError
 
 NEST = "for (int j = 0; j < n; j++) for (int i = 0; i < n; i++)"
@@ -349,6 +351,22 @@ int main() {
     assert "needs: the types are what they were" in program.rewritten()
 
 
+def test_a_constant_keeps_the_sign_of_its_zero(tmp_path):
+    text = """
+template <class T> constexpr T below = -0.0;
+static double up[400], down[400], one[400];
+void signs(int n) {
+@signs
+    NEST up[i * n + j] = one[i] * 0.0, down[i * n + j] = one[i] * below<double>;
+}
+int main() { for (double &x : one) x = 1; signs(20); std::printf("%g %g\\n", up[7], down[7]); }
+"""
+    program = CppProgram(tmp_path, marked(PRELUDE + text))
+    zeros = {each for each in find(program.plans["signs"].nests[0].model.statements[-1].body, Const) if not each.value}
+    assert "-0.0" not in {repr(each.value) for each in zeros}
+    assert program.agrees(program.rewritten()) == {"signs": 1}
+
+
 def test_another_layout_gets_the_original(tmp_path):
     text = """
 #ifndef SPARE
@@ -428,6 +446,7 @@ REFUSED = {
     "sequenced": ("for (int i = 0; i < n;) a[i] = i++;", "order"),
     "caught": ("NEST try { a.at(i) = 1; } catch (...) { a[0] = j; }", "exception may be caught"),
     "captured": ("NEST a[i] += copy();", "has its own copy of 'm'"),
+    "after_brackets": ("NEST a[i] += late();", "has its own copy of 'm'"),
     "copied": ("NEST a[i] += (Sum(total) += 1).x;", "a temporary"),
     "first_call": ("NEST a[i] += first(j);", "keeps the static variable"),
     "listed": ("for (int x : {1, 2}) a[x] += 1;", "not modelled"),
@@ -448,6 +467,7 @@ struct Made {{ Made(int); double x; }};
 void f(std::vector<double> &a, std::vector<bool> &bits, const Shape &shape, int n) {{
 int m = n;
 auto copy = [m] {{ return m; }};
+auto late = [&, unused = a[0], m] {{ return m; }};
 m++;
 Sum total = {{0}};
 {loops}

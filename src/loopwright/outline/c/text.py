@@ -6,14 +6,13 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from itertools import accumulate
 
 from loopwright.deploy.splicing import Edit
 from loopwright.deploy.tokens import Token, tokenize
 from loopwright.ir.errors import Refusal
 from loopwright.source.c.libclang import Node, Place
 from loopwright.source.c.scope import is_assignment
-from loopwright.source.c.text import BRACKETS, Position, Text, between, index_at, spell, split
+from loopwright.source.c.text import BRACKETS, Position, Text, between, capture_list, index_at, spell
 from loopwright.source.c.unit import Unit
 
 INDENT = "    "
@@ -48,11 +47,7 @@ class Source:
         return between(self.unit.text_of[node.start.file].code, *self.unit.extent(node)) if is_own else ()
 
     def captures(self, made: Node) -> list[str]:
-        """The items of a lambda's capture list, without blanks."""
-        tokens = self.tokens(made)
-        depths = accumulate(BRACKETS.get(token.text, 0) for token in tokens)
-        end = next((at for at, depth in enumerate(depths) if not depth and tokens[at].text == "]"), None)
-        return ["".join(token.text for token in item) for item in split(tokens[1:end], ",")]
+        return capture_list(self.tokens(made))
 
     def written(self, node: Node) -> str:
         start, end = self.unit.extent(node)

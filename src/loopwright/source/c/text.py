@@ -5,7 +5,7 @@ from __future__ import annotations
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from loopwright.deploy.tokens import Token, tokenize
@@ -220,6 +220,13 @@ def split(tokens: Sequence[Token], separator: str) -> list[list[Token]]:
         else:
             pieces[-1].append(token)
     return pieces
+
+
+def capture_list(tokens: Sequence[Token]) -> list[str]:
+    """The items, without blanks, in the brackets with which a lambda's tokens start."""
+    depths = accumulate(BRACKETS.get(token.text, 0) for token in tokens)
+    end = next((at for at, depth in enumerate(depths) if not depth and tokens[at].text == "]"), None)
+    return ["".join(token.text for token in item) for item in split(tokens[1:end], ",")]
 
 
 def spell(tokens: Sequence[Token]) -> str:

@@ -7,7 +7,7 @@ from loopwright.ir.expr import Expr
 from loopwright.source.c import storage
 from loopwright.source.c.libclang import Node
 from loopwright.source.c.scope import Frame, assigned_in
-from loopwright.source.c.text import between, spell, split
+from loopwright.source.c.text import between, capture_list
 from loopwright.source.cpp import classes
 from loopwright.source.cpp.functions import CLASSES, body_of
 
@@ -22,8 +22,7 @@ def captured(frame: Frame, closure: Node) -> tuple[dict[Node, Expr], Expr | None
     tokens = between(scope.unit.main.code, *scope.unit.extent(made))
     if made.spelled_at != made.start or not tokens:
         return {}, None
-    end = next(at for at, token in enumerate(tokens) if token.text == "]")
-    listed = ["".join(spell(capture).split()) for capture in split(tokens[1:end], ",")]
+    listed = capture_list(tokens)
 
     names = [node.name for node in function.walk() if node.kind in ("VAR_DECL", "PARM_DECL")]
     used = dict.fromkeys(node.referenced for node in made.walk() if node.kind == "DECL_REF_EXPR")

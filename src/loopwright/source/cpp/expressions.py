@@ -101,7 +101,12 @@ def _constant(frame: Frame, node: Node) -> Expr | None:
     if of.size > DOUBLE.size:
         raise Refusal(f"the constant '{declaration.name}' cannot be named where the region begins")
     scope.relied.frozen = True
-    return Const(number, of)
+    return _literal(number, of)
+
+
+def _literal(number: float, of: Scalar) -> Expr:
+    """As a `Const`, -0.0 would be equal to 0.0, and one could come to stand for the other."""
+    return Unary("-", Const(0.0, of), of) if repr(number) == "-0.0" else Const(number, of)
 
 
 def _templated_constant(frame: Frame, node: Node) -> Expr | None:
@@ -112,7 +117,7 @@ def _templated_constant(frame: Frame, node: Node) -> Expr | None:
     frame.scope.relied.frozen = True
     named = (inner.referenced for inner in node.walk() if inner.kind in ("TYPE_REF", "TEMPLATE_REF", "DECL_REF_EXPR"))
     frame.scope.relied.declarations |= dict.fromkeys(named)
-    return Const(number, of)
+    return _literal(number, of)
 
 
 def _size(frame: Frame, node: Node) -> Expr:
