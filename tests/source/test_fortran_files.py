@@ -6,6 +6,8 @@ from support.programs import need
 
 from loopwright import LoopwrightError
 from loopwright.source import read
+from loopwright.source.fortran.directives import Directive
+from loopwright.source.fortran.lines import Statement
 
 LOOP = "do i = 1, 9\n  a(i) = {}\nend do\n"
 
@@ -211,3 +213,8 @@ def test_a_directive_keeps_the_inner_loops_that_it_counts(tmp_path, directive, i
     body = f"{directive}\ndo j = 1, 9\n!$loopwright loop=inner\n{LOOP.format('j')}end do"
     reason = reason_of_loop(write(tmp_path, unit(body), "main.F90"))
     assert ("this belongs to" in reason) == is_bound
+
+
+def test_a_clause_without_parentheses_does_not_hide_the_next():
+    directive = Directive(Statement("directive", "$omp taskloop nogroup untied LastPrivate(x) nowait", None, None))
+    assert directive.clauses == [("nogroup", ""), ("untied", ""), ("lastprivate", "x"), ("nowait", "")]

@@ -16,6 +16,10 @@ _WORDS = re.compile(
     "|taskwait|taskyield|task|ordered|atomic|target|teams|distribute|declare|kernels|serial|routine|data|enter|exit"
     "|update|barrier|flush|threadprivate|unroll|tile|scope|cancel"
 )
+# With the blanks gone, a clause that has no parentheses runs into the next.
+_CLAUSE = re.compile(
+    "nowait|nogroup|untied|mergeable|ordered|threads|gang|worker|vector(?!_)|seq(?!_)|independent|auto|async|.+"
+)
 _LOOP_WORDS = frozenset({"do", "simd", "loop", "taskloop", "distribute", "unroll", "tile"})
 _BLOCK_WORDS = frozenset({"parallel", "sections", "workshare", "single", "master", "masked", "critical", "task"})
 _DEVICE_WORDS = frozenset({"target", "teams", "distribute"})
@@ -48,7 +52,8 @@ class Directive:
             depth += (letter == "(") - (letter == ")")
             if not depth and (letter in ")," or at == len(rest) - 1):
                 name, _, inside = rest[start : at + 1].partition("(")
-                found.append((name.strip(",").lower(), inside[:-1]))
+                *bare, name = _CLAUSE.findall(name.strip(",").lower()) or [""]
+                found += [*((each, "") for each in bare), (name, inside[:-1])]
                 start = at + 1
         return [clause for clause in found if clause[0]]
 
@@ -106,7 +111,7 @@ class Directive:
     def loops(self) -> int:
         """How many nested loops must stay directly below it.
 
-        Without blanks, `clauses` cannot tell `gang collapse(2)` apart, and `words` takes the name from `ordered(2)`.
+        They are not read from `clauses`, since `words` takes the name from `ordered(2)`.
         """
         counts = [1]
         for name in ("collapse", "ordered"):
