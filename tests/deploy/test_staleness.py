@@ -190,3 +190,10 @@ def test_runaway_inclusion_is_refused(tmp_path):
     files = {f"{n}.h": f'#include "{n + 1}.h"\n' * 2 for n in range(30)}
     with pytest.raises(DeployError, match="more than 10000 inclusions"):
         fingerprint_of(tmp_path, {**files, "main.c": f'#include "0.h"\nvoid k() {{ {LOOP} }}'}, LOOP)
+
+
+def test_a_header_that_is_guarded_only_in_part_counts_each_time(tmp_path):
+    header = "#ifndef ONCE\n#define ONCE\n#endif\n#ifdef WIDE\n#undef LD\n#define LD 32\n#endif\n"
+    region = "#pragma loopwright loop=kernel\nfor (int i = 0; i < 9; i++) a[i * LD] = 0;"
+    main = f'#include "part.h"\n#define LD 16\n#define WIDE\n// here\nvoid kernel(int *a) {{\n{region}\n}}\n'
+    assert causes(tmp_path, "// here", '#include "part.h"', {"main.c": main, "part.h": header}, region)

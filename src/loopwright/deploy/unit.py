@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from bisect import bisect_left
-from itertools import count
+from itertools import accumulate, count
 from pathlib import Path
 from typing import Iterator, Mapping, Sequence, Tuple
 
@@ -162,7 +162,10 @@ def read_source(path: Path) -> str:
 def _is_guarded(tokens: Sequence[Token]) -> bool:
     if any(token.words == ("pragma", "once") for token in tokens):
         return True
-    return len(tokens) > 2 and macro_name(tokens[1]) in tokens[0].words and tokens[-1].words == ("endif",)
+    if len(tokens) < 3 or macro_name(tokens[1]) not in tokens[0].words:
+        return False
+    openings = (token.words[0] if token.words else "" for token in tokens[:-1])
+    return all(accumulate(word.startswith("if") - (word == "endif") for word in openings))
 
 
 def _conditions(directives: Mapping[int, Token], length: int) -> list[Words]:
