@@ -77,6 +77,11 @@ def test_a_saved_job_is_repeated_by_a_bare_tune(project):
     assert "there already" in project.run("tune", "--save", status=2)[1]
 
 
+def test_a_job_that_is_refused_is_not_saved(project):
+    project.run("tune", "main.c", "--budget", "soon", "--save", status=2)
+    assert not (project.folder / "loopwright.toml").exists()
+
+
 def test_other_commands_share_the_settings_and_flags_overrule_them(project):
     project.write('\xef\xbb\xbfthreads = 2\r\nrun = "./a.out"\r\nbudget = 5\r\ntag = { a = 1 }\r\n', "loopwright.toml")
     assert "parallelize" in project.run("transform", "main.c")[1]

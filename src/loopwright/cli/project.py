@@ -38,12 +38,17 @@ def settings(root: Any) -> tuple[dict[str, Any], list[str]]:
     return _defaults(root, given), arguments
 
 
+def require_unsaved() -> None:
+    if FILE.exists():
+        raise UsageError(f"{FILE} is there already, and is never changed", way_out="edit it, or remove it first")
+
+
 def save(context: Context, arguments: Sequence[str]) -> None:
     """Write what differs from the defaults."""
     import tomli_w
 
     if FILE.exists():
-        raise UsageError(f"{FILE} is there already, and is never changed", way_out="edit it, or remove it first")
+        return print_notes([f"{FILE} was made meanwhile, and stays as it is"])
     given = {key: context.params[each.name] for key, each in _flags(context.command) if _is_given(context, each.name)}
     plain = {
         key: list(v) if isinstance(v, list | tuple) else str(v) if isinstance(v, Path) else v

@@ -118,7 +118,7 @@ def tune(
 
     tag_values = values.pairs("--tag", tags)
     if save:
-        project.save(context, context.obj)
+        project.require_unsaved()
     with progress_display() as progress:
         result = tuning.tune(
             files or (),
@@ -156,6 +156,8 @@ def tune(
             stdin=standard_input(),
             progress=progress,
         )
+    if save:
+        project.save(context, context.obj)
     named = None if store == DEFAULT_STORE else store
     if json:
         print_json(tuning_document(result, named, tag_values))
