@@ -12,11 +12,12 @@ from loopwright.recipes.automatic import automatic
 from loopwright.recipes.automatic.versions.strided import run_time_strides
 from loopwright.search import first_guess, sample
 from loopwright.steps.storage import with_private_scalars
-from loopwright.transform import marks, reorder
-from loopwright.transform.nest import EveryLength, loops
+from loopwright.transform import marking, reorder
+from loopwright.transform.marks import EveryLength
 from loopwright.transform.rewrites.privatize import keep_in_destination, privatize
 from loopwright.transform.rewrites.regroup import regroup
 from loopwright.transform.rewrites.stamp import stamp
+from loopwright.transform.tree import loops
 
 
 def random_nest(nest, random, suits_rules):
@@ -130,12 +131,12 @@ def _specialize(nest, name, random):
 
 
 def _jam_every_length(nest, name, random):
-    return marks.marked(marks.unroll_and_jam(nest, name, random.randint(2, 3)), name, EveryLength())
+    return marking.marked(marking.unroll_and_jam(nest, name, random.randint(2, 3)), name, EveryLength())
 
 
 def _prefetch_along(nest, name, random):
     every = random.randint(1, 3)
-    return marks.prefetch_along(nest, name, _array(nest, name, random), _outer(nest, name, random), 2, every)
+    return marking.prefetch_along(nest, name, _array(nest, name, random), _outer(nest, name, random), 2, every)
 
 
 def _threads(random):
@@ -173,7 +174,7 @@ MARKS = {
     "vectorize": lambda nest, name, random: steps.vectorize(nest, name, random.choice([2, 4])),
     "parallelize": lambda nest, name, random: steps.parallelize(nest, name, *_threads(random)),
     "pack": _pack,
-    "promote": lambda nest, name, random: marks.promote(nest, name, *_access(nest, name, random)),
+    "promote": lambda nest, name, random: marking.promote(nest, name, *_access(nest, name, random)),
     "scalar_replace": lambda nest, name, random: steps.scalar_replace(nest, random.choice([None, name])),
     "hoist_invariants": lambda nest, name, random: steps.hoist_invariants(nest, random.choice([None, name])),
     "hoist_branches": lambda nest, name, random: steps.hoist_branches(nest, random.choice([None, name])),

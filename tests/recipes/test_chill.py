@@ -12,7 +12,8 @@ from loopwright import recipes, tuning
 from loopwright.ir.errors import LoopwrightError
 from loopwright.recipes.chill import as_python
 from loopwright.search import Invalid
-from loopwright.transform.nest import Leaf, Unroll
+from loopwright.transform.marks import Unroll
+from loopwright.transform.tree import Leaf
 from loopwright.tuning import examining
 
 PRODUCT = (

@@ -10,7 +10,8 @@ from support.project import ANY_VARIANT_WINS, Project
 from loopwright.recipes.automatic.trips import is_short
 from loopwright.report.explain import explanation, explanation_text
 from loopwright.search import first_guess, sample
-from loopwright.transform.nest import Parallel, Vectorize, loops
+from loopwright.transform.marks import Parallel, Vectorize
+from loopwright.transform.tree import loops
 
 HEAD = "static void f(int n, int m, unsigned *y, unsigned *x, unsigned *w)"
 FILTER = "for (int i = 0; i < n; i++) for (int k = 0; k < m; k++) y[i*4 + k] += w[k] * x[i];"

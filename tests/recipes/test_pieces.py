@@ -13,7 +13,7 @@ from loopwright import rules, steps
 from loopwright.ir.errors import Refusal
 from loopwright.ir.target import Target
 from loopwright.search import first_guess, sample
-from loopwright.transform.marks import vectorize
+from loopwright.transform.marking import vectorize
 from loopwright.transform.nest import Context
 from loopwright.tuning.rewriting import transform
 

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from support.programs import need
 
-from loopwright.measure.program import Workload, open_program
+from loopwright.measure.program import open_program
+from loopwright.measure.workload import Workload
 from loopwright.tuning.allowance import Allowance
 from loopwright.tuning.reading import read_files
 from loopwright.tuning.runners import Runners

@@ -6,9 +6,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from loopwright.measure.baseline import Version, run_original
-from loopwright.measure.program import Workload, open_program
+from loopwright.measure.program import open_program
 from loopwright.measure.referee import Referee
 from loopwright.measure.toolchain import find_toolchain
+from loopwright.measure.workload import Workload
 
 TEMPLATE = """\
 #include <stdio.h>

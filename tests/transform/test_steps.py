@@ -4,11 +4,12 @@ from support.nests import Program
 from loopwright.ir.errors import Refusal
 from loopwright.steps import interchange
 from loopwright.transform.legality import Violation
-from loopwright.transform.marks import pack, parallelize, prefetch, promote, unroll, unroll_and_jam, vectorize
-from loopwright.transform.nest import Nest, loops
+from loopwright.transform.marking import pack, parallelize, prefetch, promote, unroll, unroll_and_jam, vectorize
+from loopwright.transform.nest import Nest
 from loopwright.transform.reorder import cuts, distribute, permute, reverse, sink, tile
 from loopwright.transform.rewrites.privatize import keep_in_destination, privatize
 from loopwright.transform.rewrites.regroup import regroup
+from loopwright.transform.tree import loops
 
 SIZES = (0, 1, 2, 7, 8, 9, 33)
 SQUARE = "for (int i = 1; i < n; i++) for (int j = 0; j < n - 1; j++)"

@@ -9,7 +9,8 @@ from typer import Option
 
 from loopwright import tuning
 from loopwright.cli.options import Build, Compiler, Files, Flags, Json, Reassociate, Run, Threads, standard_input
-from loopwright.cli.output import print_json, print_notes, print_text, refuse_input, write_file
+from loopwright.cli.output import print_json, print_notes, print_text, refuse_input
+from loopwright.deploy.writing import write_file
 from loopwright.tuning.errors import UsageError
 
 if TYPE_CHECKING:

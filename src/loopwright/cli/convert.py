@@ -5,7 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from loopwright.cli.output import destination, print_text, refuse_input, write_file
+from loopwright.cli.output import destination, print_text, refuse_input
+from loopwright.deploy.writing import write_file
 from loopwright.tuning.errors import UsageError
 
 

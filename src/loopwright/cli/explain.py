@@ -18,7 +18,8 @@ from loopwright.cli.options import (
     Target,
     Threads,
 )
-from loopwright.cli.output import destination, print_json, print_notes, print_text, refuse_input, write_file
+from loopwright.cli.output import destination, print_json, print_notes, print_text, refuse_input
+from loopwright.deploy.writing import write_file
 
 
 def explain(

@@ -11,8 +11,9 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from loopwright.cli.options import HistoryAt, Json, NearestStore, Output, Region
-from loopwright.cli.output import print_json, print_notes, print_text, refuse_input, write_file
-from loopwright.deploy.variant import relative_to_project
+from loopwright.cli.output import print_json, print_notes, print_text, refuse_input
+from loopwright.deploy.layout import relative_to_project
+from loopwright.deploy.writing import write_file
 from loopwright.tuning import values
 from loopwright.tuning.errors import UsageError
 

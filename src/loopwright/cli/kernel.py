@@ -24,7 +24,8 @@ from loopwright.cli.options import (
     Threads,
     Trials,
 )
-from loopwright.cli.output import print_json, print_notes, print_text, refuse_input, write_file
+from loopwright.cli.output import print_json, print_notes, print_text, refuse_input
+from loopwright.deploy.writing import write_file
 from loopwright.ir.errors import LoopwrightError
 from loopwright.tuning import values
 from loopwright.tuning.errors import UsageError

@@ -9,7 +9,8 @@ import typer
 from typer import Option
 
 from loopwright.cli.options import DEFAULT_STORE, HistoryAt, Json, Store
-from loopwright.cli.output import print_json, print_notes, print_text, write_file
+from loopwright.cli.output import print_json, print_notes, print_text
+from loopwright.deploy.writing import write_file
 from loopwright.ir.errors import LoopwrightError
 from loopwright.online import LIBRARY, LIBRARY_FILES
 from loopwright.tuning import values

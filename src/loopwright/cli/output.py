@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from loopwright.deploy import cuda
-from loopwright.deploy.writing import is_among
-from loopwright.deploy.writing import write_file as write_file
+from loopwright.deploy.writing import is_among, write_file
 from loopwright.tuning.errors import UsageError
 
 

@@ -7,7 +7,8 @@ from typer import Option
 
 from loopwright import tuning
 from loopwright.cli.options import HistoryAt, Json, NearestStore, Region
-from loopwright.cli.output import destination, print_json, print_text, write_file
+from loopwright.cli.output import destination, print_json, print_text
+from loopwright.deploy.writing import write_file
 from loopwright.tuning import values
 from loopwright.tuning.errors import UsageError
 

@@ -12,7 +12,6 @@ from loopwright.deploy.checking.watch import Watch
 from loopwright.deploy.errors import DeployError, MergeConflict, NewerFormat
 from loopwright.deploy.fortran.form import Form
 from loopwright.deploy.layout import digest, folder_for, readable
-from loopwright.deploy.layout import relative_to_project as relative_to_project
 from loopwright.deploy.platforms import Platform
 
 FORMAT = 1

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from loopwright.deploy import DeployError, Form, Language, language_of
 from loopwright.deploy.fortran.modules import compilation_order
+from loopwright.deploy.invocation import FORCED_INCLUDES, INCLUDE_FOLDERS
 from loopwright.deploy.languages import is_header
 from loopwright.ir.errors import LoopwrightError
 from loopwright.measure import flags
 from loopwright.measure.build import Binary, loose_flags, new_directory, step
 from loopwright.measure.cuda import Objects
-from loopwright.measure.flags import FORCED_INCLUDES, INCLUDE_FOLDERS
 from loopwright.measure.folder import Folder
 from loopwright.measure.outcome import Cause, Failed
 from loopwright.measure.probe_object import fortran_probe, probe_object

@@ -3,10 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from loopwright.deploy.invocation import FORCED_INCLUDES as FORCED_INCLUDES
-from loopwright.deploy.invocation import INCLUDE_FOLDERS as INCLUDE_FOLDERS
-from loopwright.deploy.invocation import MODULE_FOLDERS as MODULE_FOLDERS
-from loopwright.deploy.invocation import takes_value
+from loopwright.deploy.invocation import FORCED_INCLUDES, INCLUDE_FOLDERS, MODULE_FOLDERS, takes_value
 
 LIBRARY_FOLDERS = ("-L",)
 

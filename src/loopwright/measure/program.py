@@ -38,8 +38,6 @@ from loopwright.measure.watch.builder import CommandBuilder, prepared
 from loopwright.measure.watch.extent import project
 from loopwright.measure.workload import Workload, possible_paths
 
-__all__ = ["Limits", "Program", "Run", "Workload", "open_program", "possible_paths"]
-
 _LARGEST_FILLER = 1 << 30
 
 

@@ -8,9 +8,9 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from loopwright.deploy import Language, language_of
+from loopwright.deploy.invocation import FORCED_INCLUDES, INCLUDE_FOLDERS, MODULE_FOLDERS
 from loopwright.ir.errors import LoopwrightError
 from loopwright.measure import flags
-from loopwright.measure.flags import FORCED_INCLUDES, INCLUDE_FOLDERS, MODULE_FOLDERS
 from loopwright.measure.toolchain import Toolchain, toolchain_of
 
 _INCLUDE = re.compile(

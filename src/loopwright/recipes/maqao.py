@@ -16,7 +16,8 @@ from loopwright.source.maqao import Condition, Request
 from loopwright.steps.short import extent_of
 from loopwright.steps.values import computed_integers
 from loopwright.steps.versions import assuming, specialisable
-from loopwright.transform.nest import Nest, loops
+from loopwright.transform.nest import Nest
+from loopwright.transform.tree import loops
 
 _TILE = 8
 

@@ -7,12 +7,14 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from loopwright.analysis.dependences import dependences, describe_element
-from loopwright.recipes.automatic.reuse import is_short, run_time_stride, stride
+from loopwright.recipes.automatic.reuse import run_time_stride, stride
+from loopwright.recipes.automatic.trips import is_short
 from loopwright.report.refusals import refusal_document
 from loopwright.search import Invalid, first_guess
 from loopwright.transform.legality import carries
 from loopwright.transform.lowering.variant import guards
-from loopwright.transform.nest import Nest, loops
+from loopwright.transform.nest import Nest
+from loopwright.transform.tree import loops
 from loopwright.tuning.plan import Plan
 
 Json = dict[str, Any]

@@ -17,8 +17,9 @@ from loopwright.recipes import of_function
 from loopwright.recipes.automatic.parts import DISTRIBUTE, SINK, apart
 from loopwright.recipes.automatic.recipe import improve, openings
 from loopwright.recipes.automatic.rules import RULES, along_rows, automatic, free_storage, fuse_passes, share_out
+from loopwright.recipes.automatic.shapes import is_perfect, loop_names
 from loopwright.recipes.automatic.versions.rule import has_versions
-from loopwright.recipes.automatic.way import Way, is_perfect, loop_names
+from loopwright.recipes.automatic.way import Way
 from loopwright.search import Chooser, Invalid, Offer, Trace, replay
 from loopwright.transform.nest import Nest
 from loopwright.tuning.plan import Plan, plan

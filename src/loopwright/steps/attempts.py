@@ -12,9 +12,10 @@ from loopwright.ir.errors import Refusal
 from loopwright.ir.names import Names
 from loopwright.steps.naming import MAX_NUMBER
 from loopwright.transform.legality import Violation, checked
-from loopwright.transform.nest import Leaf, Loop, Nest, Node, leaves, map_leaves
+from loopwright.transform.nest import Nest
 from loopwright.transform.reorder import copied, sunk
 from loopwright.transform.rewrites.regroup import operator_of
+from loopwright.transform.tree import Leaf, Loop, Node, leaves, map_leaves
 
 Arguments = ParamSpec("Arguments")
 MAY_REGROUP = "--reassociate allows the sum to be regrouped"

@@ -16,9 +16,11 @@ from loopwright.steps.storage import expanded
 from loopwright.steps.tiles import MAX_SKEW
 from loopwright.transform import reorder
 from loopwright.transform.legality import Violation, counting_loops
-from loopwright.transform.marks import marked
-from loopwright.transform.nest import Copy, Mark, Nest, Parallel, Unroll, Vectorize, loops
+from loopwright.transform.marking import marked
+from loopwright.transform.marks import Copy, Mark, Parallel, Unroll, Vectorize
+from loopwright.transform.nest import Nest
 from loopwright.transform.rewrites.regroup import operator_of, regroup
+from loopwright.transform.tree import loops
 
 SCHEDULES = ("static", "dynamic", "guided")
 LANES = (2, 4, 8, 16, 32, 64)

@@ -11,9 +11,11 @@ from loopwright.steps.attempts import proved, span_of, when_perfect
 from loopwright.steps.concurrency import unordered
 from loopwright.steps.naming import LoopRef, chain_of, in_range, name_of, one_of
 from loopwright.steps.unrolling import unroll_fully
-from loopwright.transform import marks, reorder
+from loopwright.transform import marking, reorder
 from loopwright.transform.grid import kernel_around
-from loopwright.transform.nest import InShared, Nest, OnGrid, Unroll, loops
+from loopwright.transform.marks import InShared, OnGrid, Unroll
+from loopwright.transform.nest import Nest
+from loopwright.transform.tree import loops
 
 _AXES = 3
 
@@ -91,7 +93,7 @@ def to_shared(nest: Nest, array: str, loop: LoopRef, vectors: bool = True) -> Ne
         raise nest.refusal(
             f"cannot share {array}: it is a scratch buffer, or its subscripts do not follow the counters"
         )
-    return proved(marks.marked(nest, name, InShared(array, bool(vectors))), f"to_shared({array})")
+    return proved(marking.marked(nest, name, InShared(array, bool(vectors))), f"to_shared({array})")
 
 
 def to_registers(nest: Nest, array: str, loop: LoopRef) -> Nest:
@@ -109,7 +111,7 @@ def to_registers(nest: Nest, array: str, loop: LoopRef) -> Nest:
         if not inner.has(Unroll) and any(inner.name in names_in(each) for each in own):
             nest = unroll_fully(nest, inner.name)
     for statement, element in own.values():
-        nest = marks.promote(nest, name, statement, element)
+        nest = marking.promote(nest, name, statement, element)
     return replace(nest, steps=(*story, f"to_registers({array})"))
 
 

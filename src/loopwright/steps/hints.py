@@ -10,8 +10,9 @@ from loopwright.ir.stmt import If, While
 from loopwright.ir.walk import Node, map_children
 from loopwright.steps.naming import name_of, require_model
 from loopwright.transform.lowering.tallies import steered
-from loopwright.transform.marks import marked
-from loopwright.transform.nest import Nest, UsualTrips
+from loopwright.transform.marking import marked
+from loopwright.transform.marks import UsualTrips
+from loopwright.transform.nest import Nest
 
 
 def hint(

@@ -7,7 +7,9 @@ from collections.abc import Collection, Iterator, Sequence
 from difflib import get_close_matches
 
 from loopwright.ir.errors import Refusal
-from loopwright.transform.nest import Leaf, Loop, Nest, Node, Unroll, leaves, loops
+from loopwright.transform.marks import Unroll
+from loopwright.transform.nest import Nest
+from loopwright.transform.tree import Leaf, Loop, Node, leaves, loops
 
 LoopRef = str | int
 """A loop's counter (`"i"`), its path (`"0.1"`), or its depth from 1."""

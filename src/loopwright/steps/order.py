@@ -11,7 +11,8 @@ from loopwright.steps.attempts import proved, span_of, when_perfect
 from loopwright.steps.naming import MAX_NUMBER, LoopRef, chain_of, in_range, name_of
 from loopwright.steps.pieces import statements_of
 from loopwright.transform import reorder
-from loopwright.transform.nest import Nest, map_leaves
+from loopwright.transform.nest import Nest
+from loopwright.transform.tree import map_leaves
 
 MAX_FACTOR = 1 << 10
 

@@ -15,7 +15,8 @@ from loopwright.steps.attempts import first_legal, proved
 from loopwright.steps.naming import MAX_NUMBER, LoopRef, in_range, is_bookkeeping, name_of, one_of
 from loopwright.transform import reorder
 from loopwright.transform.jamming import where
-from loopwright.transform.nest import Loop, Nest, Node, leaves
+from loopwright.transform.nest import Nest
+from loopwright.transform.tree import Loop, Node, leaves
 
 
 def statements_of(loop: Loop) -> list[list[Node]]:

@@ -12,8 +12,10 @@ from loopwright.steps.attempts import proved
 from loopwright.steps.concurrency import LANES, parallelize, vectorize
 from loopwright.steps.naming import LoopRef, in_range, item_at, name_of
 from loopwright.transform.directives import check_together
-from loopwright.transform.marks import marked
-from loopwright.transform.nest import Directive, Leaf, Nest
+from loopwright.transform.marking import marked
+from loopwright.transform.marks import Directive
+from loopwright.transform.nest import Nest
+from loopwright.transform.tree import Leaf
 
 MAX_COUNT = 65534
 

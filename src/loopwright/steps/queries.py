@@ -2,7 +2,8 @@
 
 from loopwright.steps.naming import LoopRef, deepest_chain, loops_in, name_of, paths, visible
 from loopwright.transform.legality import carries
-from loopwright.transform.nest import Loop, Nest
+from loopwright.transform.nest import Nest
+from loopwright.transform.tree import Loop
 
 
 def is_modelled(nest: Nest) -> bool:

@@ -11,7 +11,8 @@ from loopwright.ir.names import Names
 from loopwright.steps.attempts import proved
 from loopwright.steps.naming import in_range, require_model
 from loopwright.transform import reorder
-from loopwright.transform.nest import Leaf, Loop, Nest, Node, leaves, loops
+from loopwright.transform.nest import Nest
+from loopwright.transform.tree import Leaf, Loop, Node, leaves, loops
 
 
 def schedule(nest: Nest, tile: int | None = None, fuse: bool = True) -> Nest:

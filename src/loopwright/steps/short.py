@@ -11,8 +11,10 @@ from loopwright.steps.concurrency import lanes_for, vectorize
 from loopwright.steps.naming import LoopRef, name_of
 from loopwright.transform import reorder
 from loopwright.transform.jamming import where
-from loopwright.transform.marks import marked
-from loopwright.transform.nest import Loop, Nest, Node, Unroll, map_leaves
+from loopwright.transform.marking import marked
+from loopwright.transform.marks import Unroll
+from loopwright.transform.nest import Nest
+from loopwright.transform.tree import Loop, Node, map_leaves
 
 
 def vectorize_short(nest: Nest, loop: LoopRef, lanes: int | None = None) -> Nest:

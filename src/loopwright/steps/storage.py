@@ -12,9 +12,11 @@ from loopwright.ir.walk import find, names_in
 from loopwright.steps import queries
 from loopwright.steps.attempts import proved
 from loopwright.steps.naming import MAX_NUMBER, LoopRef, in_range, name_of, one_of, require_model
-from loopwright.transform import marks
-from loopwright.transform.nest import Hoist, Layout, Nest, loops
+from loopwright.transform import marking
+from loopwright.transform.marks import Hoist, Layout
+from loopwright.transform.nest import Nest
 from loopwright.transform.rewrites.privatize import privatize
+from loopwright.transform.tree import loops
 
 
 def with_private_scalars(nest: Nest) -> Nest:
@@ -72,7 +74,7 @@ def scalar_replace(nest: Nest, loop: LoopRef | None = None, array: str | None = 
             is_wanted = is_named if array else not nest.model.arrays[element.array].temporary
             if is_wanted and moving.isdisjoint(names_in(placed)):
                 try:
-                    nest = marks.promote(nest, name, statement, element)
+                    nest = marking.promote(nest, name, statement, element)
                 except Refusal:
                     if array:
                         raise
@@ -93,10 +95,10 @@ def pack(nest: Nest, array: str, loop: LoopRef, layout: Sequence[LoopRef] = ()) 
     array = _array_in(nest, name, array)
     inside = [inner.name for inner, _ in loops([nest.loop(name)])]
     order = tuple(one_of(nest, f"loop in {name} called", name_of(nest, each), inside) for each in layout)
-    nest = marks.marked(nest, name, Layout(array, order)) if order else nest
+    nest = marking.marked(nest, name, Layout(array, order)) if order else nest
     for statement, element in accesses.values():
         if element.array == array:
-            nest = marks.pack(nest, name, statement, element)
+            nest = marking.pack(nest, name, statement, element)
     return nest
 
 
@@ -127,7 +129,7 @@ def prefetch(nest: Nest, array: str, loop: LoopRef, ahead: int) -> Nest:
         raise nest.refusal(reason)
     if nest.context.portable:
         raise nest.refusal("standard Fortran has no way to prefetch")
-    return marks.prefetch(nest, name, array, in_range(nest, "the distance", ahead, -MAX_NUMBER))
+    return marking.prefetch(nest, name, array, in_range(nest, "the distance", ahead, -MAX_NUMBER))
 
 
 def hoist_invariants(nest: Nest, loop: LoopRef | None = None) -> Nest:
@@ -152,5 +154,5 @@ def hoist_branches(nest: Nest, loop: LoopRef | None = None) -> Nest:
 
 def _hoisting(nest: Nest, names: Sequence[str], mark: Hoist, step: str) -> Nest:
     for name in names:
-        nest = marks.marked(nest, name, mark)
+        nest = marking.marked(nest, name, mark)
     return proved(nest, f"{step}({', '.join(names)})")

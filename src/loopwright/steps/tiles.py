@@ -17,7 +17,8 @@ from loopwright.steps.attempts import first_legal, proved, span_of, when_perfect
 from loopwright.steps.naming import MAX_NUMBER, LoopRef, chain_of, in_range, name_of
 from loopwright.transform import reorder
 from loopwright.transform.legality import Violation
-from loopwright.transform.nest import Loop, Nest, Node, map_leaves
+from loopwright.transform.nest import Nest
+from loopwright.transform.tree import Loop, Node, map_leaves
 
 MAX_SKEW = 4
 MAX_SKEWED_LOOPS = 5

@@ -16,8 +16,10 @@ from loopwright.steps.pragmas import pragma
 from loopwright.steps.versions import pinned
 from loopwright.transform import reorder
 from loopwright.transform.lowering.tree import MAX_SHORT, constant_range
-from loopwright.transform.marks import MAX_UNROLL, marked
-from loopwright.transform.nest import Leaf, Loop, Nest, Node, Unroll, Vectorize
+from loopwright.transform.marking import MAX_UNROLL, marked
+from loopwright.transform.marks import Unroll, Vectorize
+from loopwright.transform.nest import Nest
+from loopwright.transform.tree import Leaf, Loop, Node
 
 
 def unroll(nest: Nest, loop: LoopRef, factor: int) -> Nest:

@@ -18,8 +18,10 @@ from loopwright.steps.naming import in_range, one_of, require_model
 from loopwright.steps.storage import with_private_scalars
 from loopwright.steps.versions import branched
 from loopwright.transform.lowering.tallies import steered
-from loopwright.transform.marks import marked
-from loopwright.transform.nest import Hoist, Nest, leaves, loops
+from loopwright.transform.marking import marked
+from loopwright.transform.marks import Hoist
+from loopwright.transform.nest import Nest
+from loopwright.transform.tree import leaves, loops
 
 MOST_TRIPS = 32
 

@@ -18,7 +18,8 @@ from loopwright.ir.types import ADDRESS, DOUBLE, FLOAT, INDEX, INT, Array, Point
 from loopwright.ir.walk import Node, children, names_in, rewrite
 from loopwright.steps import queries
 from loopwright.steps.naming import in_range, one_of, require_model
-from loopwright.transform.nest import Leaf, Nest, Premise, map_leaves
+from loopwright.transform.nest import Nest, Premise
+from loopwright.transform.tree import Leaf, map_leaves
 
 MAX_VERSIONS = 16
 

@@ -9,9 +9,11 @@ from itertools import product
 from loopwright.analysis.dependences import dependences_by_pair
 from loopwright.analysis.formula import between
 from loopwright.transform.legality import checked, pairs_in_loops, same_iteration
-from loopwright.transform.marks import marked
-from loopwright.transform.nest import Copy, Layout, Loop, Mark, Nest, Unroll, Vectorize, leaves, loops
+from loopwright.transform.marking import marked
+from loopwright.transform.marks import Copy, Layout, Mark, Unroll, Vectorize
+from loopwright.transform.nest import Nest
 from loopwright.transform.reorder import strip_mined
+from loopwright.transform.tree import Loop, leaves, loops
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

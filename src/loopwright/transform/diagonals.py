@@ -12,7 +12,9 @@ from loopwright.ir.affine import Affine
 from loopwright.ir.expr import Element
 from loopwright.ir.types import Kind, Scalar
 from loopwright.ir.walk import names_in, substitute
-from loopwright.transform.nest import Diagonals, Leaf, Nest, Path, leaves
+from loopwright.transform.marks import Diagonals
+from loopwright.transform.nest import Nest
+from loopwright.transform.tree import Leaf, Path, leaves
 
 WAVE, LANE = "_wave", "_place"
 

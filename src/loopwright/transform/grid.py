@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from loopwright.analysis.model import written_arrays
 from loopwright.ir.errors import Refusal
-from loopwright.transform.nest import Copy, InShared, Loop, Nest, OnGrid, Unroll, UnrollHint, band, loops
+from loopwright.transform.marks import Copy, InShared, OnGrid, Unroll, UnrollHint
+from loopwright.transform.nest import Nest
+from loopwright.transform.tree import Loop, band, loops
 
 _IN_A_KERNEL = OnGrid, InShared, Unroll, UnrollHint, Copy
 

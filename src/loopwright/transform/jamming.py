@@ -12,8 +12,10 @@ from loopwright.ir.affine import Affine
 from loopwright.ir.build import ZERO
 from loopwright.ir.names import Names
 from loopwright.transform.legality import checked
-from loopwright.transform.nest import Leaf, Loop, Nest, Node, Unroll, map_leaves
+from loopwright.transform.marks import Unroll
+from loopwright.transform.nest import Nest
 from loopwright.transform.reorder import copied, recounted, renamed
+from loopwright.transform.tree import Leaf, Loop, Node, map_leaves
 
 Sides = tuple[list[Node], Loop, list[Node]]
 

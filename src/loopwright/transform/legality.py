@@ -27,27 +27,23 @@ from loopwright.ir.types import Scalar
 from loopwright.ir.walk import find, names_in
 from loopwright.transform.directives import check_together
 from loopwright.transform.grid import check_kernels, is_on_gpu
-from loopwright.transform.nest import (
+from loopwright.transform.marks import (
     Collapsed,
     Copy,
     Directive,
     Hoist,
     InStages,
-    Leaf,
-    Loop,
-    Nest,
     OnGrid,
     Parallel,
-    Path,
     RowsAbreast,
     Streamed,
     Unroll,
     in_lockstep,
-    leaves,
-    loops,
 )
+from loopwright.transform.nest import Nest
 from loopwright.transform.rewrites.regroup import operator_of
 from loopwright.transform.rewrites.updates import as_assignment
+from loopwright.transform.tree import Leaf, Loop, Path, leaves, loops
 
 Joined = tuple[str, str] | None
 Placed = tuple[Leaf, Path]

@@ -7,8 +7,10 @@ from dataclasses import replace
 from loopwright.analysis.model import Statement
 from loopwright.ir.expr import Element
 from loopwright.transform.legality import checked
-from loopwright.transform.nest import Copy, Mark, Nest, Parallel, Prefetch, Unroll, Vectorize, band
+from loopwright.transform.marks import Copy, Mark, Parallel, Prefetch, Unroll, Vectorize
+from loopwright.transform.nest import Nest
 from loopwright.transform.reorder import permuted, strip_mined
+from loopwright.transform.tree import band
 
 MAX_UNROLL = 64
 

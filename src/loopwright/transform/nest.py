@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
@@ -10,194 +10,22 @@ from typing import Protocol
 
 from loopwright.analysis.formula import TRUE, Formula, some
 from loopwright.analysis.model import Model, Statement
-from loopwright.ir.affine import Affine
 from loopwright.ir.errors import Refusal
-from loopwright.ir.expr import Element, Expr
+from loopwright.ir.expr import Expr
 from loopwright.ir.names import fresh
 from loopwright.ir.region import Passage
 from loopwright.ir.target import Target
 from loopwright.ir.types import is_integer
-from loopwright.ir.walk import Tree, substitute
-
-
-@dataclass(frozen=True, slots=True)
-class Unroll:
-    """Write the loop's body out once for each iteration."""
-
-
-@dataclass(frozen=True, slots=True)
-class EveryLength:
-    """Write an unrolled loop's last, partial block out too, once for each length that it can have."""
-
-
-@dataclass(frozen=True, slots=True)
-class UnrollHint:
-    """Have the compiler unroll the loop, which keeps the text short."""
-
-    factor: int
-
-
-@dataclass(frozen=True, slots=True)
-class UsualTrips:
-    """Tell the compiler how many iterations the loop has on average."""
-
-    mean: float
-
-
-@dataclass(frozen=True, slots=True)
-class KeepScalar:
-    """Keep the compiler from vectorising the loop, where it would spend more on shuffles than it saves."""
-
-
-@dataclass(frozen=True, slots=True)
-class Vectorize:
-    """`overlapping`: the first and last vector may redo iterations, so that none is scalar and the rest are aligned."""
-
-    lanes: int
-    overlapping: bool = False
-
-
-@dataclass(frozen=True, slots=True)
-class Parallel:
-    """One thread runs the loop alone whenever it holds fewer than about `least_work` instances."""
-
-    schedule: str
-    least_work: int = 0
-
-
-@dataclass(frozen=True, slots=True)
-class Collapsed:
-    """The threads of the loop around this one share out the iterations of both."""
-
-
-@dataclass(frozen=True, slots=True)
-class Team:
-    """Threads start once, before this loop, and wait for each other after each shared loop in it."""
-
-
-@dataclass(frozen=True, slots=True)
-class InStages:
-    """In strips of `width` iterations, first select and gather, then compute, then update the results in order.
-
-    It applies to the loop itself, or else to the loops with loaded bounds in its statements.
-    """
-
-    width: int
-
-
-@dataclass(frozen=True, slots=True)
-class FetchThrough:
-    """Load the indices of `ahead` iterations later, and ask for the memory that they select."""
-
-    ahead: int
-
-
-@dataclass(frozen=True, slots=True)
-class Streamed:
-    """Unroll the loops with loaded bounds in its statements, and ask for what lies `ahead` bytes along their rows."""
-
-    unroll: int
-    ahead: int
-
-
-@dataclass(frozen=True, slots=True)
-class RowsAbreast:
-    """So many iterations go through their loops with loaded bounds together, until the shortest ends."""
-
-    rows: int
-
-
-@dataclass(frozen=True, slots=True)
-class InRuns:
-    """The element that an index selects for an update stays in a register while that index repeats."""
-
-
-@dataclass(frozen=True, slots=True)
-class Copy:
-    """While the loop runs, keep what one access of a statement uses in a buffer, or in `registers`.
-
-    With `op`, the register collects the loop's updates in any order, and that operator applies them afterwards.
-    """
-
-    statement: Statement
-    element: Element
-    registers: bool
-    op: str = ""
-
-
-@dataclass(frozen=True, slots=True)
-class Layout:
-    """These loops index the last dimensions of the array's buffers, in this order."""
-
-    array: str
-    loops: tuple[str, ...]
-
-
-@dataclass(frozen=True, slots=True)
-class Prefetch:
-    """With each use of the array's own memory, ask for what lies `ahead` elements further on.
-
-    With `along`, ask for what the access will use `ahead` iterations of that outer loop later. A scalar loop
-    asks only in one of `every` iterations.
-    """
-
-    array: str
-    ahead: int
-    along: str = ""
-    every: int = 1
-
-
-@dataclass(frozen=True, slots=True)
-class Hoist:
-    """Compute before the loop what it does not change; with `branches`, choose there between copies of it."""
-
-    branches: bool
-
-
-@dataclass(frozen=True, slots=True)
-class Directive:
-    """A pragma. Unless it is `harmless`, the compiler may take the iterations to be independent."""
-
-    text: str
-    harmless: bool
-
-
-@dataclass(frozen=True, slots=True)
-class Diagonals:
-    """While the loop runs, keep what the vector loop `lanes` uses of each array in a buffer, a row for each wave."""
-
-    waves: str
-    lanes: str
-
-
-@dataclass(frozen=True, slots=True)
-class OnGrid:
-    """The iterations are a kernel's blocks, or else the threads of each, along x, y or z."""
-
-    of_threads: bool
-    axis: int
-    most_blocks: int | None = None
-    resident: int = 1
-
-
-@dataclass(frozen=True, slots=True)
-class InShared:
-    """While the loop runs, what all threads of a block read of the array is in shared memory."""
-
-    array: str
-    in_vectors: bool
-
-
-Mark = (
-    Unroll | EveryLength | UnrollHint | KeepScalar | Vectorize | Parallel | Copy | Layout | Prefetch | Hoist | Directive
-    | Collapsed | Team | InStages | FetchThrough | Streamed | RowsAbreast | InRuns | Diagonals | UsualTrips
-    | OnGrid | InShared
-)  # fmt: skip
-
-
-def in_lockstep(marks: Sequence[Mark]) -> bool:
-    """Several iterations may be under way at once in one thread."""
-    return any(isinstance(mark, Vectorize) or (isinstance(mark, Directive) and not mark.harmless) for mark in marks)
+from loopwright.transform.marks import (
+    Copy,
+    FetchThrough,
+    InRuns,
+    Mark,
+    Prefetch,
+    Streamed,
+    UsualTrips,
+)
+from loopwright.transform.tree import Leaf, Loop, Node, Path, leaves, loops
 
 
 @dataclass(frozen=True, slots=True)
@@ -208,80 +36,6 @@ class Premise:
     purpose: str
     value: Expr
     meaning: Expr
-
-
-@dataclass(frozen=True, slots=True)
-class Leaf:
-    """Instances of a statement. `domain` and the values of its own `counters` speak of the loops around it.
-
-    `notes` are values that a recipe follows through the steps. They mean nothing to the code.
-    """
-
-    statement: Statement
-    domain: Formula
-    counters: tuple[Affine, ...]
-    notes: tuple[Affine, ...] = ()
-
-    @staticmethod
-    def of(statement: Statement) -> Leaf:
-        """As it is written."""
-        return Leaf(statement, statement.domain, tuple(map(Affine.of, statement.counters)))
-
-    @property
-    def binding(self) -> dict[str, Affine]:
-        return dict(zip(self.statement.counters, self.counters, strict=True))
-
-    def here(self, code: Tree) -> Tree:
-        """Code of the statement, in terms of the loops around this leaf."""
-        return substitute(code, self.binding)
-
-    def substitute(self, values: Mapping[str, Affine], within: Formula = TRUE) -> Leaf:
-        counters, notes = (tuple(each.substitute(values) for each in own) for own in (self.counters, self.notes))
-        return Leaf(self.statement, self.domain.substitute(values) & within, counters, notes)
-
-
-@dataclass(frozen=True, slots=True)
-class Loop:
-    """Counts upwards in steps of 1, over whatever values its leaves need. Its name is unique in the nest."""
-
-    name: str
-    body: tuple[Node, ...]
-    marks: tuple[Mark, ...] = ()
-
-    def has(self, *kinds: type) -> bool:
-        return any(isinstance(mark, kinds) for mark in self.marks)
-
-
-Node = Loop | Leaf
-Path = tuple[str, ...]
-
-
-def leaves(nodes: Sequence[Node], around: Path = ()) -> Iterator[tuple[Leaf, Path]]:
-    """Each leaf in the order of the text, with the names of the loops around it."""
-    for node in nodes:
-        if isinstance(node, Leaf):
-            yield node, around
-        else:
-            yield from leaves(node.body, (*around, node.name))
-
-
-def loops(nodes: Sequence[Node], around: Path = ()) -> Iterator[tuple[Loop, Path]]:
-    for node in nodes:
-        if isinstance(node, Loop):
-            yield node, around
-            yield from loops(node.body, (*around, node.name))
-
-
-def map_leaves(nodes: Sequence[Node], change: Callable[[Leaf], Leaf | None]) -> tuple[Node, ...]:
-    """Leaves that become None are dropped, and so are loops that end up empty."""
-    changed = (change(n) if isinstance(n, Leaf) else replace(n, body=map_leaves(n.body, change)) for n in nodes)
-    return tuple(node for node in changed if node is not None and (isinstance(node, Leaf) or node.body))
-
-
-def band(loop: Loop) -> list[Loop]:
-    """A loop and those that are perfectly nested in it."""
-    inner = loop.body[0]
-    return [loop, *(band(inner) if len(loop.body) == 1 and isinstance(inner, Loop) else [])]
 
 
 class Text(Protocol):

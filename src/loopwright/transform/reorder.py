@@ -11,7 +11,9 @@ from loopwright.ir.affine import Affine
 from loopwright.ir.build import ZERO
 from loopwright.ir.names import Names
 from loopwright.transform.legality import checked, depends
-from loopwright.transform.nest import Leaf, Loop, Mark, Nest, Node, band, leaves, loops, map_leaves
+from loopwright.transform.marks import Mark
+from loopwright.transform.nest import Nest
+from loopwright.transform.tree import Leaf, Loop, Node, band, leaves, loops, map_leaves
 
 
 def permute(nest: Nest, order: Sequence[str]) -> Nest:

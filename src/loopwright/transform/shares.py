@@ -7,7 +7,8 @@ from dataclasses import replace
 
 from loopwright.analysis.formula import Formula, between
 from loopwright.ir.affine import Affine
-from loopwright.transform.nest import Leaf, Loop, Nest, Node, Path
+from loopwright.transform.nest import Nest
+from loopwright.transform.tree import Leaf, Loop, Node, Path
 
 
 def in_strips(nest: Nest, outer: str, inner: str, size: int) -> tuple[Nest, str]:

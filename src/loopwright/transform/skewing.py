@@ -10,7 +10,8 @@ from loopwright.analysis.dependences import dependences, in_later, later
 from loopwright.analysis.formula import Formula, between, equal, less
 from loopwright.ir.affine import Affine
 from loopwright.transform.legality import pairs_in_loops
-from loopwright.transform.nest import Leaf, Loop, Nest, leaves, map_leaves
+from loopwright.transform.nest import Nest
+from loopwright.transform.tree import Leaf, Loop, leaves, map_leaves
 
 MAX_SKEW = 32
 

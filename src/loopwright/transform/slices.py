@@ -5,7 +5,8 @@ from dataclasses import replace
 from loopwright.analysis.bounds import scan
 from loopwright.analysis.formula import at_least, some
 from loopwright.ir.affine import Affine
-from loopwright.transform.nest import Leaf, Nest, map_leaves
+from loopwright.transform.nest import Nest
+from loopwright.transform.tree import Leaf, map_leaves
 
 PARTS = 8
 

@@ -63,7 +63,8 @@ def _sizes(file: Annotated, store: Path, wanted: Wanted, cc: str | None, notes: 
             used = applied.used
             notes += applied.notes
         known = [each for each in used if _is_own(file, each) or _recipe_of(each) == AUTOMATIC]
-        notes += [f"another recipe has won in {program}, so apply that file"] * (len(known) < len(used))
+        if len(known) < len(used):
+            notes.append(f"another recipe has won in {program}, so apply that file")
         yield _Size(values, {each.key.region: each for each in known})
 
 

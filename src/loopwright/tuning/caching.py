@@ -9,7 +9,8 @@ from loopwright.ir.errors import Refusal
 from loopwright.ir.stmt import Body
 from loopwright.measure.outcome import Failed
 from loopwright.measure.probe import Orders
-from loopwright.measure.program import Limits, Program
+from loopwright.measure.program import Program
+from loopwright.measure.run import Limits
 from loopwright.measure.sources import Mode
 from loopwright.measure.values import Tally
 from loopwright.profile.values import cases_of

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from loopwright.deploy.invocation import FORCED_INCLUDES, INCLUDE_FOLDERS, MODULE_FOLDERS
 from loopwright.ir.errors import LoopwrightError
 from loopwright.measure import flags
 from loopwright.measure.baseline import first_run, run_original
@@ -14,9 +15,10 @@ from loopwright.measure.inplace.host import Host
 from loopwright.measure.inplace.sample import Stop, sample
 from loopwright.measure.inplace.saving import Saved, save_calls
 from loopwright.measure.inplace.stops import MOST_STOPS
-from loopwright.measure.program import Program, Workload, open_program
+from loopwright.measure.program import Program, open_program
 from loopwright.measure.referee import vacuity
 from loopwright.measure.timing import TimingOptions
+from loopwright.measure.workload import Workload
 from loopwright.store.captures import Capture, SavedCall
 from loopwright.tuning import values
 from loopwright.tuning.errors import UsageError
@@ -28,7 +30,7 @@ from loopwright.tuning.setup import settle
 from loopwright.tuning.site import Site, probe_all
 from loopwright.tuning.values import PathLike
 
-_PATH_FLAGS = flags.INCLUDE_FOLDERS + flags.MODULE_FOLDERS + flags.FORCED_INCLUDES
+_PATH_FLAGS = INCLUDE_FOLDERS + MODULE_FOLDERS + FORCED_INCLUDES
 _SYSTEM = ("/usr", "/lib")
 
 
@@ -149,7 +151,7 @@ def _write(folder: Path, host: Host, site: Site, stops: Sequence[Stop], saved: S
         return (option + (os.path.relpath(path) if os.path.isabs(path) else path),)
 
     others = tuple(dict.fromkeys(file for _, file in region.callees))
-    named = [Path.cwd(), *(Path(each).absolute() for each in flags.values(toolchain.flags, flags.INCLUDE_FOLDERS))]
+    named = [Path.cwd(), *(Path(each).absolute() for each in flags.values(toolchain.flags, INCLUDE_FOLDERS))]
     made = [*map(str, host.binary.modules), *flags.values(toolchain.generated, _PATH_FLAGS)]
     modules = [path for each in (*named, Path(source.path).parent) for path in each.glob("*.mod")]
     for path in dict.fromkeys([*_own(source.inputs, named, made), *others, *map(str, modules)]):

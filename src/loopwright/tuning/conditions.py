@@ -19,8 +19,9 @@ from loopwright.deploy.languages import is_header
 from loopwright.measure.build import Commands
 from loopwright.measure.folder import words_of
 from loopwright.measure.probe import Counts
-from loopwright.measure.program import Program, possible_paths
+from loopwright.measure.program import Program
 from loopwright.measure.timing import TimingOptions
+from loopwright.measure.workload import possible_paths
 from loopwright.store.records import SearchRecord
 from loopwright.transform.lowering.probes import size_key
 from loopwright.tuning.site import Site

@@ -8,7 +8,8 @@ from loopwright.deploy import Edit
 from loopwright.ir.build import YES
 from loopwright.measure.outcome import Failed
 from loopwright.measure.probe import Orders
-from loopwright.measure.program import Limits, Program
+from loopwright.measure.program import Program
+from loopwright.measure.run import Limits
 from loopwright.measure.sources import Mode, Texts
 from loopwright.transform.lowering.probes import timers
 from loopwright.tuning.hot import HotNests

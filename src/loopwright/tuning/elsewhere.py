@@ -18,7 +18,6 @@ from loopwright.measure.build import Commands
 from loopwright.measure.database import toolchain_by
 from loopwright.measure.families import families
 from loopwright.measure.process import scratch_folder
-from loopwright.measure.program import Workload
 from loopwright.measure.remote.builder import WRAPPERS, RemoteBuilder
 from loopwright.measure.remote.cluster import JOB_OPTIONS, QUEUES, Workers, dask_client
 from loopwright.measure.remote.compilers import present, stand_ins, with_headers
@@ -26,6 +25,7 @@ from loopwright.measure.remote.connection import AGENT, Start
 from loopwright.measure.remote.nodes import Nodes, by_ssh, here
 from loopwright.measure.remote.program import RemoteWorkload, to_send
 from loopwright.measure.toolchain import Toolchain, architecture_of, default_compiler, with_caches
+from loopwright.measure.workload import Workload
 from loopwright.tuning import values
 from loopwright.tuning.environment import variable
 from loopwright.tuning.errors import UsageError

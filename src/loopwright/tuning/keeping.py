@@ -14,6 +14,7 @@ from loopwright.store.merging import Merged, take_in
 from loopwright.store.variants import discard, rivals_for_pin
 from loopwright.tuning import values
 from loopwright.tuning.errors import UsageError
+from loopwright.tuning.logbook import history_at
 
 StoreLike = str | os.PathLike[str] | None
 Names = str | Sequence[str]
@@ -99,7 +100,7 @@ def merge(
     folder, sources = find_store(store, must_exist=False), [_other_store(Path(other)) for other in others]
     if any(folder.exists() and source.samefile(folder) for source in sources):
         raise UsageError(f"{folder} cannot be merged into itself")
-    own, histories = History(history or folder), [History(source, create=False) for source in sources]
+    own, histories = History(history_at(folder, history)), [History(source, create=False) for source in sources]
     return [
         Merger(source, take_in(folder, source, theirs), own.merge(trials))
         for source, trials in zip(sources, histories, strict=True)

@@ -17,8 +17,8 @@ from loopwright.deploy.languages import is_source
 from loopwright.deploy.layout import project_root
 from loopwright.ir.errors import LoopwrightError
 from loopwright.measure.cuda import this_gpu
-from loopwright.measure.program import Workload
 from loopwright.measure.timing import MOST_COPIES, Cache, TimingOptions
+from loopwright.measure.workload import Workload
 from loopwright.recipes import Setup
 from loopwright.store.moving import PROJECT, located, portable
 from loopwright.tuning import values

@@ -10,8 +10,9 @@ from loopwright.ir.errors import LoopwrightError
 from loopwright.measure.baseline import caveats
 from loopwright.measure.build import Binary
 from loopwright.measure.outcome import Failed
-from loopwright.measure.program import Program, Workload, open_program
+from loopwright.measure.program import Program, open_program
 from loopwright.measure.sources import Mode
+from loopwright.measure.workload import Workload
 from loopwright.profile.costs import Profile
 from loopwright.profile.sampling import Method, sample
 from loopwright.profile.tau import read_tau

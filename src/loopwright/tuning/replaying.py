@@ -20,10 +20,11 @@ from loopwright.measure.inplace.sample import Stop
 from loopwright.measure.inplace.saving import REPLAY_MAIN, defining
 from loopwright.measure.outcome import Abandoned, Failed
 from loopwright.measure.process import GiveUp, scratch_folder
-from loopwright.measure.program import Workload, open_program
+from loopwright.measure.program import open_program
 from loopwright.measure.referee import Referee
 from loopwright.measure.timing import TimingOptions
 from loopwright.measure.toolchain import find_toolchain
+from loopwright.measure.workload import Workload
 from loopwright.recipes import Recipe, Setup
 from loopwright.store.captures import Capture
 from loopwright.tuning import values

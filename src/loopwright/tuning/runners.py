@@ -19,8 +19,9 @@ from loopwright.measure.inplace.stops import Stage
 from loopwright.measure.outcome import Abandoned
 from loopwright.measure.probe import Orders
 from loopwright.measure.process import GiveUp
-from loopwright.measure.program import Limits, Program, Run
+from loopwright.measure.program import Program
 from loopwright.measure.referee import Referee, trial_seconds
+from loopwright.measure.run import Limits, Run
 from loopwright.measure.whole.referee import WholeReferee
 from loopwright.tuning.allowance import Allowance
 from loopwright.tuning.hosting import hosted

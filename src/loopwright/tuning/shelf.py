@@ -10,12 +10,13 @@ from typing import Any
 from loopwright import store
 from loopwright.deploy import Callee, Form, Platform, Variant, fingerprint, stale_callees
 from loopwright.deploy.compilers import native_flags
+from loopwright.deploy.invocation import FORCED_INCLUDES, INCLUDE_FOLDERS, MODULE_FOLDERS
 from loopwright.deploy.layout import digest, project_root
 from loopwright.deploy.platforms import processors
 from loopwright.deploy.retired import fault_in
 from loopwright.deploy.variant import RunnerUp, path_for, variants_of
 from loopwright.ir.region import Region
-from loopwright.measure.flags import FORCED_INCLUDES, INCLUDE_FOLDERS, MODULE_FOLDERS, values
+from loopwright.measure.flags import values
 from loopwright.measure.toolchain import Toolchain
 from loopwright.profile.values import cases_of
 from loopwright.profile.work import work_of

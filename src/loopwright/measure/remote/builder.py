@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from loopwright.deploy.invocation import FORCED_INCLUDES, INCLUDE_FOLDERS
 from loopwright.deploy.languages import Language, is_header, is_source, language_of
 from loopwright.ir.errors import LoopwrightError
 from loopwright.measure import flags
@@ -239,7 +240,7 @@ class RemoteBuilder:
 
         for number, path in enumerate([*(p for p in self._files if p not in fortran and not is_header(p)), *fortran]):
             toolchain, is_replaced = self._toolchain.for_file(path), os.path.abspath(path) in replaced
-            own = flags.rewritten(toolchain.flags, flags.INCLUDE_FOLDERS + flags.FORCED_INCLUDES, moved)
+            own = flags.rewritten(toolchain.flags, INCLUDE_FOLDERS + FORCED_INCLUDES, moved)
             command = [*toolchain.driver, "-c", os.path.join(".", os.path.relpath(path, home)), *own]
             command += mode.flags(toolchain.family) if is_replaced or through_header else ()
             is_fresh = is_replaced or through_header or path in fortran

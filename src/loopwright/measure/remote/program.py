@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from loopwright.deploy.invocation import INCLUDE_FOLDERS
 from loopwright.ir.errors import LoopwrightError
 from loopwright.measure import flags
 from loopwright.measure.build import Binary, Builder, Commands
@@ -130,7 +131,7 @@ def to_send(workload: Workload, own_flags: Sequence[str], scratch: Path) -> Sele
     """What a build here has left over stays here, unless the flags name it."""
     folders = (
         *map(os.path.dirname, map(os.path.relpath, workload.files)),
-        *flags.values(own_flags, flags.INCLUDE_FOLDERS + flags.LIBRARY_FOLDERS),
+        *flags.values(own_flags, INCLUDE_FOLDERS + flags.LIBRARY_FOLDERS),
     )
     found = select(home := Path.cwd(), [*possible_paths(workload), *folders, *own_flags], scratch)
     named = {Path(os.path.abspath(flag)) for flag in own_flags}

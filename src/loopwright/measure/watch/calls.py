@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from loopwright.deploy import Language, language_of
-from loopwright.deploy.invocation import Argument, Invocation, Role
+from loopwright.deploy.invocation import INCLUDE_FOLDERS, MODULE_FOLDERS, Argument, Invocation, Role
 from loopwright.deploy.languages import is_header
 from loopwright.measure import flags
 from loopwright.measure.watch.watcher import Run
@@ -180,13 +180,13 @@ def _module_names(pattern: re.Pattern[bytes], source: Path) -> list[str]:
 
 
 def _used_modules(source: Path, folder: Path, own: Sequence[str]) -> list[Path]:
-    places = [".", *flags.values(own, flags.INCLUDE_FOLDERS + flags.MODULE_FOLDERS)]
+    places = [".", *flags.values(own, INCLUDE_FOLDERS + MODULE_FOLDERS)]
     names = set(_module_names(_USED, source)) - set(_module_names(_DEFINED, source))
     found = (folder / place / f"{name}.mod" for name in sorted(names) for place in places)
     return list(filter(os.path.isfile, found))
 
 
 def _defined_modules(source: Path, folder: Path, invocation: Invocation) -> Iterator[Path]:
-    place = folder / (invocation.value(*flags.MODULE_FOLDERS) or ".")
+    place = folder / (invocation.value(*MODULE_FOLDERS) or ".")
     for name in _module_names(_DEFINED, source):
         yield from (place / f"{name}.mod", place / f"{name}.smod", *place.glob(f"*[-@]{name}.*mod"))

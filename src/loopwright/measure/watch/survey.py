@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from loopwright.deploy import Language, language_of
-from loopwright.deploy.invocation import Role
+from loopwright.deploy.invocation import FORCED_INCLUDES, INCLUDE_FOLDERS, MODULE_FOLDERS, Role
 from loopwright.deploy.languages import is_header, is_source
 from loopwright.measure import flags
-from loopwright.measure.flags import FORCED_INCLUDES, INCLUDE_FOLDERS, MODULE_FOLDERS
 from loopwright.measure.folder import Folder
 from loopwright.measure.units import Unit, Units, from_home
 from loopwright.measure.watch.calls import Call

@@ -26,8 +26,9 @@ from loopwright.source.c.markers import survey
 from loopwright.source.c.reader import build_for
 from loopwright.source.c.scope import Functions
 from loopwright.source.c.text import between
-from loopwright.source.c.unit import load, read_text
+from loopwright.source.c.unit import load
 from loopwright.source.cpp.templates import is_generic
+from loopwright.source.reading import read_text
 
 _HOLE = "\0region\0"
 

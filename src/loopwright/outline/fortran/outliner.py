@@ -16,12 +16,13 @@ from loopwright.outline.fortran.place import Place
 from loopwright.outline.fortran.region import Outlining
 from loopwright.outline.fortran.text import Writer
 from loopwright.outline.result import Function, Outlined, Spans
-from loopwright.source.fortran.files import File, Library, load, read_text
+from loopwright.source.fortran.files import File, Library, load
 from loopwright.source.fortran.options import options_for
 from loopwright.source.fortran.patterns import names_in
 from loopwright.source.fortran.sites import Site, site_of, survey
 from loopwright.source.fortran.structure import Node
 from loopwright.source.fortran.surroundings import runs_within, top_run
+from loopwright.source.reading import read_text
 
 _MAX_STEM = 24
 

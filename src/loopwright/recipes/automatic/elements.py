@@ -18,9 +18,11 @@ from loopwright.transform.lowering.vectors.certainty import Sure, is_index, need
 from loopwright.transform.lowering.vectors.functions import exact_function, has_vector_form
 from loopwright.transform.lowering.vectors.holding import Holding
 from loopwright.transform.lowering.vectors.narrowing import HALF_WORD, in_half_words
-from loopwright.transform.marks import marked
-from loopwright.transform.nest import Leaf, Loop, Nest, Vectorize, band, loops
+from loopwright.transform.marking import marked
+from loopwright.transform.marks import Vectorize
+from loopwright.transform.nest import Nest
 from loopwright.transform.rewrites.scratch import privatize_where_set
+from loopwright.transform.tree import Leaf, Loop, band, loops
 
 MAX_NODES = 4000
 MAX_SHORT = 8

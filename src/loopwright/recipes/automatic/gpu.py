@@ -20,9 +20,11 @@ from loopwright.transform import reorder
 from loopwright.transform.grid import is_on_gpu
 from loopwright.transform.legality import is_legal
 from loopwright.transform.lowering.device.offload import lowerable
-from loopwright.transform.marks import marked
-from loopwright.transform.nest import Nest, Parallel, Unroll, band
+from loopwright.transform.marking import marked
+from loopwright.transform.marks import Parallel, Unroll
+from loopwright.transform.nest import Nest
 from loopwright.transform.rewrites.regroup import regroup
+from loopwright.transform.tree import band
 
 # Instances below which a launch and the transfers cost more than any gain.
 WORK_FOR_A_GPU = 10_000

@@ -6,8 +6,9 @@ from loopwright.recipes.automatic.rows.rule import in_rows
 from loopwright.recipes.automatic.shapes import deepest, is_chain, is_perfect, temporaries
 from loopwright.recipes.automatic.way import Improve, Opening, Way
 from loopwright.search import Chooser
-from loopwright.transform.nest import Nest, leaves, loops
+from loopwright.transform.nest import Nest
 from loopwright.transform.reorder import cuts, distribute, sink
+from loopwright.transform.tree import leaves, loops
 
 
 def apart(nest: Nest, name: str) -> tuple[Nest, list[str]]:

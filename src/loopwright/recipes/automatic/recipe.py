@@ -23,7 +23,9 @@ from loopwright.recipes.automatic.versions.rule import has_versions, in_versions
 from loopwright.recipes.automatic.way import Opening, Way, for_work_from
 from loopwright.search import Chooser
 from loopwright.transform.lowering.teams import INSTANCES_IN_ROW
-from loopwright.transform.nest import Copy, Loop, Nest, Parallel, Unroll, Vectorize, loops
+from loopwright.transform.marks import Copy, Parallel, Unroll, Vectorize
+from loopwright.transform.nest import Nest
+from loopwright.transform.tree import Loop, loops
 
 # Instances below which buffers and threads cost more than they gain.
 WORK_FOR_BUFFERS = 2_000

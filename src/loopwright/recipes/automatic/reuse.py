@@ -11,9 +11,10 @@ from loopwright.ir.expr import Element, Member
 from loopwright.ir.types import Scalar
 from loopwright.ir.walk import names_in
 from loopwright.recipes.automatic.shapes import busiest
-from loopwright.recipes.automatic.trips import is_short as is_short
+from loopwright.recipes.automatic.trips import is_short
 from loopwright.transform.legality import Placed
-from loopwright.transform.nest import Nest, loops
+from loopwright.transform.nest import Nest
+from loopwright.transform.tree import loops
 
 SHORT_STRIDE = 4
 # Starting a short inner loop over and over costs more than a short stride, and less than a long one.

@@ -5,7 +5,8 @@ from itertools import pairwise
 
 from loopwright.ir.stmt import Body
 from loopwright.transform.legality import Placed
-from loopwright.transform.nest import Leaf, Loop, Nest, Node, band, loops
+from loopwright.transform.nest import Nest
+from loopwright.transform.tree import Leaf, Loop, Node, band, loops
 
 
 def loop_names(nodes: Sequence[Node]) -> list[str]:

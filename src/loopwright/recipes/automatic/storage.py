@@ -16,11 +16,12 @@ from loopwright.recipes.automatic.reuse import best_innermost
 from loopwright.search import Chooser
 from loopwright.steps.versions import assuming
 from loopwright.transform.legality import carries
-from loopwright.transform.nest import Nest, leaves, loops
+from loopwright.transform.nest import Nest
 from loopwright.transform.rewrites.inlining import inlined
 from loopwright.transform.rewrites.privatize import keep_in_destination, privatize
 from loopwright.transform.rewrites.regroup import regroup
 from loopwright.transform.rewrites.stamp import stamp
+from loopwright.transform.tree import leaves, loops
 
 
 def is_as_written(nest: Nest) -> bool:

@@ -3,7 +3,8 @@
 from loopwright.analysis.formula import Formula, equal, every, some
 from loopwright.ir.affine import Affine
 from loopwright.transform.lowering.tree import constant_range
-from loopwright.transform.nest import Leaf, Nest
+from loopwright.transform.nest import Nest
+from loopwright.transform.tree import Leaf
 
 FEW_TRIPS = 16
 

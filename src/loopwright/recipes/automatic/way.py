@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from loopwright.recipes.automatic.shapes import is_perfect as is_perfect
-from loopwright.recipes.automatic.shapes import loop_names as loop_names
 from loopwright.search import Chooser
 from loopwright.transform.nest import Nest
 

@@ -27,10 +27,12 @@ from loopwright.steps.naming import MAX_NUMBER, in_range, loops_in
 from loopwright.steps.order import MAX_FACTOR
 from loopwright.steps.tiles import inverse_of
 from loopwright.steps.versions import assuming, pinned
-from loopwright.transform import marks, reorder
+from loopwright.transform import marking, reorder
 from loopwright.transform.lowering.tree import constant_range
-from loopwright.transform.marks import MAX_UNROLL
-from loopwright.transform.nest import EveryLength, Layout, Leaf, Nest, Unroll, leaves, loops, map_leaves
+from loopwright.transform.marking import MAX_UNROLL
+from loopwright.transform.marks import EveryLength, Layout, Unroll
+from loopwright.transform.nest import Nest
+from loopwright.transform.tree import Leaf, leaves, loops, map_leaves
 
 _UNNUMBERED = MAX_NUMBER
 _LEVEL = re.compile(r"[Ll](\d{1,3})")
@@ -144,7 +146,7 @@ class Chill:
         self.unroll(statement, level, factor)
         for loop, _ in loops(self._nest.tree):
             if loop.name not in before and loop.has(Unroll):
-                self._nest = marks.marked(self._nest, loop.name, EveryLength())
+                self._nest = marking.marked(self._nest, loop.name, EveryLength())
 
     def distribute(self, statements: Sequence[int], level: int) -> None:
         """One that is not listed stays with the one before it."""
@@ -274,9 +276,9 @@ class Chill:
             raise self._nest.refusal(f"datacopy needs references to one array, in the loop {name}")
         dimension = rest[1] if len(rest) > 1 else -1
         fastest = in_range(self._nest, "the dimension", dimension, -1, len(chosen[0][1].subscripts) - 1)
-        nest = marks.marked(self._nest, name, _layout(self._nest, name, *chosen[0], fastest))
+        nest = marking.marked(self._nest, name, _layout(self._nest, name, *chosen[0], fastest))
         for leaf, element in {leaf.here(element): (leaf, element) for leaf, element in chosen}.values():
-            nest = marks.pack(nest, name, leaf.statement, element)
+            nest = marking.pack(nest, name, leaf.statement, element)
         uses = {a.written for leaf, each in chosen for a in leaf.statement.accesses if a.element == each}
         self._count += len(uses | {False} if any(rest[:1]) else uses)
         self._take(nest)

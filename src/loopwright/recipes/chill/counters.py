@@ -7,7 +7,8 @@ from loopwright.analysis.formula import TRUE, Formula, equal
 from loopwright.ir.affine import Affine
 from loopwright.ir.build import ZERO
 from loopwright.recipes.chill.numbering import changed, levels
-from loopwright.transform.nest import Leaf, Loop, Nest, map_leaves
+from loopwright.transform.nest import Nest
+from loopwright.transform.tree import Leaf, Loop, map_leaves
 
 
 def value_of(nest: Nest, name: str) -> Affine:

@@ -12,7 +12,8 @@ from loopwright.recipes.chill.commands import Chill
 from loopwright.search import Chooser
 from loopwright.steps.naming import height, one_of
 from loopwright.steps.versions import pinned
-from loopwright.transform.nest import Nest, OnGrid, Unroll
+from loopwright.transform.marks import OnGrid, Unroll
+from loopwright.transform.nest import Nest
 
 
 class CudaChill(Chill):

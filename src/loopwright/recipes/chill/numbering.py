@@ -17,7 +17,9 @@ from loopwright.ir.region import Passage
 from loopwright.ir.stmt import Declare, While
 from loopwright.ir.walk import find
 from loopwright.steps.naming import require_model
-from loopwright.transform.nest import Leaf, Nest, Unroll, leaves, map_leaves
+from loopwright.transform.marks import Unroll
+from loopwright.transform.nest import Nest
+from loopwright.transform.tree import Leaf, leaves, map_leaves
 
 Place = tuple[int, int]
 

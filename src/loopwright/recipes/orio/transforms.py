@@ -17,7 +17,8 @@ from loopwright.steps.attempts import regrouping
 from loopwright.steps.naming import in_range, loops_in, require_model
 from loopwright.transform.legality import Violation
 from loopwright.transform.lowering.device.offload import lowerable
-from loopwright.transform.nest import Nest, loops
+from loopwright.transform.nest import Nest
+from loopwright.transform.tree import loops
 
 Place = tuple[int, int]
 """A line, counted from the region's marker, and a column."""

@@ -17,8 +17,7 @@ from loopwright.source.c.macros import Macros
 from loopwright.source.c.pragmas import Pragma, find_pragmas
 from loopwright.source.c.text import BRACKETS, CONDITIONAL, Position, Text
 from loopwright.source.cpp.functions import defined_in
-from loopwright.source.reading import PREFIX, free_prefix
-from loopwright.source.reading import read_text as read_text
+from loopwright.source.reading import PREFIX, free_prefix, read_text
 
 # The -D options are read as a header, so that their values have a place like those of any other macro.
 COMMAND_LINE = "/<command line>"

@@ -16,7 +16,7 @@ from loopwright.source.fortran.options import Options, options_for
 from loopwright.source.fortran.preprocessor import Preprocessed, preprocess
 from loopwright.source.fortran.scopes import Scope
 from loopwright.source.fortran.structure import program_units
-from loopwright.source.reading import read_text as read_text
+from loopwright.source.reading import read_text
 
 MAX_INCLUDE_DEPTH = 16
 MAX_LINES = 500_000

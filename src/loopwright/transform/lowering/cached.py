@@ -14,8 +14,9 @@ from loopwright.ir.types import INDEX, INT
 from loopwright.ir.walk import Node, find, names_in, rewrite, substitute
 from loopwright.transform.lowering.probe_calls import probe_call
 from loopwright.transform.lowering.variant import lower
-from loopwright.transform.nest import Leaf, Loop, Nest, Path, leaves, loops
+from loopwright.transform.nest import Nest
 from loopwright.transform.reorder import strip_mined
+from loopwright.transform.tree import Leaf, Loop, Path, leaves, loops
 
 STRIP = 256
 MOST_ARRAYS = 6

@@ -10,19 +10,9 @@ from loopwright.transform.lowering.runs import in_runs
 from loopwright.transform.lowering.stages import in_stages
 from loopwright.transform.lowering.streaming import abreast, streamed
 from loopwright.transform.lowering.teams import as_team, collapsed, if_worthwhile, instances_in
-from loopwright.transform.nest import (
-    Collapsed,
-    FetchThrough,
-    InRuns,
-    InStages,
-    Loop,
-    Nest,
-    Parallel,
-    RowsAbreast,
-    Streamed,
-    Team,
-    loops,
-)
+from loopwright.transform.marks import Collapsed, FetchThrough, InRuns, InStages, Parallel, RowsAbreast, Streamed, Team
+from loopwright.transform.nest import Nest
+from loopwright.transform.tree import Loop, loops
 
 _LAST_MARKS = (Parallel, Team, InStages, FetchThrough, Streamed, RowsAbreast, InRuns)
 

@@ -7,7 +7,7 @@ from loopwright.ir.expr import Element, Member
 from loopwright.ir.stmt import Assign
 from loopwright.ir.walk import find, names_in
 from loopwright.transform.lowering.tree import Repeat, constant_range, reach, repeats, units
-from loopwright.transform.nest import Unroll, Vectorize
+from loopwright.transform.marks import Unroll, Vectorize
 
 # gcc writes out loops of up to this many trips by itself.
 MOST_PEELED = 16

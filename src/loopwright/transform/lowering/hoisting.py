@@ -15,7 +15,8 @@ from loopwright.ir.types import INT, Scalar, is_integer
 from loopwright.ir.walk import find, map_children, names_in, rewrite, walk
 from loopwright.transform.lowering.tidy import folded
 from loopwright.transform.lowering.tree import Part, Repeat, Scope, Unit, map_units, repeats, units
-from loopwright.transform.nest import Hoist, Path
+from loopwright.transform.marks import Hoist
+from loopwright.transform.tree import Path
 
 MAX_BRANCHES = 3
 

@@ -54,19 +54,19 @@ from loopwright.transform.lowering.tree import (
 from loopwright.transform.lowering.vectors.ends import with_overlapping_ends
 from loopwright.transform.lowering.vectors.holding import Holding
 from loopwright.transform.lowering.vectors.loop import fills_own_buffer, shared_sums, trip_count, vector_loop
-from loopwright.transform.nest import (
+from loopwright.transform.marks import (
     Directive,
     EveryLength,
     Hoist,
     KeepScalar,
     Parallel,
-    Path,
     Prefetch,
     Unroll,
     UnrollHint,
     UsualTrips,
     Vectorize,
 )
+from loopwright.transform.tree import Path
 
 
 @dataclass(frozen=True)

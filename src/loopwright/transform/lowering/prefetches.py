@@ -13,7 +13,7 @@ from loopwright.ir.types import INDEX, VOID, Pointer, Scalar, is_integer
 from loopwright.ir.walk import Node, find, names_in, rewrite, substitute, walk
 from loopwright.transform.lowering.footprints import sure_places
 from loopwright.transform.lowering.remainders import remainder
-from loopwright.transform.nest import Prefetch
+from loopwright.transform.marks import Prefetch
 
 
 def requests(body: Body, marks: Sequence[Prefetch]) -> Body:

@@ -23,7 +23,7 @@ from loopwright.transform.lowering.footprints import is_reachable, key_of, sure_
 from loopwright.transform.lowering.memory.buffers import LINE_BYTES
 from loopwright.transform.lowering.remainders import remainder
 from loopwright.transform.lowering.vectors.loop import fills_own_buffer
-from loopwright.transform.nest import Streamed
+from loopwright.transform.marks import Streamed
 
 # A row that is not unrolled asks for so many entries at its start.
 USUAL_ENTRIES = 32

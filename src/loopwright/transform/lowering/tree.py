@@ -14,7 +14,8 @@ from loopwright.ir.stmt import Body
 from loopwright.ir.walk import Node as IrNode
 from loopwright.ir.walk import find, rewrite
 from loopwright.transform.abreast import marks_in_effect
-from loopwright.transform.nest import Copy, Leaf, Mark, Node, Path, Unroll, Vectorize, leaves
+from loopwright.transform.marks import Copy, Mark, Unroll, Vectorize
+from loopwright.transform.tree import Leaf, Node, Path, leaves
 
 MAX_SHORT = 128
 

@@ -29,7 +29,8 @@ from loopwright.transform.lowering.memory.temporaries import place_temporary
 from loopwright.transform.lowering.sums import with_partial_sums
 from loopwright.transform.lowering.tidy import folded, tidied, without_unused
 from loopwright.transform.lowering.tree import Part, instantiate, repeats, short_loops, units
-from loopwright.transform.nest import Nest, Vectorize
+from loopwright.transform.marks import Vectorize
+from loopwright.transform.nest import Nest
 
 MAX_COPIES = 2048
 

@@ -13,8 +13,9 @@ from loopwright.ir.expr import Binary, Cast, Const, Element, Expr, Select
 from loopwright.ir.stmt import Assign
 from loopwright.ir.types import INT, Kind, Scalar, integer, is_integer
 from loopwright.ir.walk import names_in, substitute
-from loopwright.transform.nest import Leaf, Nest, leaves
+from loopwright.transform.nest import Nest
 from loopwright.transform.reorder import recounted
+from loopwright.transform.tree import Leaf, leaves
 
 _WORD = integer(4, Kind.UNSIGNED)
 

@@ -19,7 +19,8 @@ from loopwright.ir.stmt import Body
 from loopwright.ir.walk import Node as IrNode
 from loopwright.ir.walk import rewrite, substitute
 from loopwright.transform.legality import check
-from loopwright.transform.nest import Leaf, Loop, Nest, Node, Path, leaves, map_leaves
+from loopwright.transform.nest import Nest
+from loopwright.transform.tree import Leaf, Loop, Node, Path, leaves, map_leaves
 
 
 @dataclass(frozen=True, slots=True)

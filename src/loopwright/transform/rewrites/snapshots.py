@@ -14,9 +14,10 @@ from loopwright.ir.expr import Element, Var
 from loopwright.ir.names import Names
 from loopwright.ir.stmt import Assign, Body
 from loopwright.ir.walk import Node, find, rewrite, substitute
-from loopwright.transform.nest import Leaf, Nest, Path
+from loopwright.transform.nest import Nest
 from loopwright.transform.rewrites.forwarding import is_read_first
 from loopwright.transform.rewrites.regrid import with_statements
+from loopwright.transform.tree import Leaf, Path
 
 # Twice the longest side of a box that a variant takes. A closure of that size would take days.
 REACH = 1 << 18

@@ -8,7 +8,8 @@ from dataclasses import replace
 from loopwright.ir.errors import LoopwrightError
 from loopwright.measure import guided
 from loopwright.measure.confirm import Comparison
-from loopwright.measure.program import Workload, open_program
+from loopwright.measure.program import open_program
+from loopwright.measure.workload import Workload
 from loopwright.recipes.advice import Calls, Place, recipe_text
 from loopwright.tuning import values
 from loopwright.tuning.advice.proposals import hints, proposals

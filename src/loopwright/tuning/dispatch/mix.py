@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from loopwright.measure.outcome import Failed, TrialFailed
 from loopwright.measure.probe import Orders
-from loopwright.measure.program import Limits
+from loopwright.measure.run import Limits
 from loopwright.measure.sources import Mode
 from loopwright.measure.values import MOST_VALUES
 from loopwright.profile.values import cases_of

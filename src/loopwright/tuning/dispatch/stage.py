@@ -9,8 +9,8 @@ from loopwright.learn.tree import Tree, compacted
 from loopwright.measure.build import Binary
 from loopwright.measure.outcome import Abandoned, Cause, Failed, Timed, TrialFailed
 from loopwright.measure.probe import Orders
-from loopwright.measure.program import Limits
 from loopwright.measure.referee import Referee
+from loopwright.measure.run import Limits
 from loopwright.measure.sources import Mode
 from loopwright.search import Trace
 from loopwright.tuning.allowance import Allowance

@@ -7,7 +7,7 @@ from loopwright.measure.build import Binary
 from loopwright.measure.outcome import Failed
 from loopwright.measure.probe import Counts, Orders
 from loopwright.measure.process import GiveUp
-from loopwright.measure.program import Limits
+from loopwright.measure.run import Limits
 from loopwright.measure.sources import Mode
 from loopwright.tuning.dispatch.code import Leaf
 from loopwright.tuning.dispatch.mix import Mix

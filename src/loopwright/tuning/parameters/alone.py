@@ -8,11 +8,12 @@ from loopwright.ir.errors import LoopwrightError, Span
 from loopwright.ir.region import Dialect, Region, SourceFile
 from loopwright.measure.baseline import Baseline, Version, caveats, run_original
 from loopwright.measure.process import scratch_folder
-from loopwright.measure.program import Program, Workload
+from loopwright.measure.program import Program
 from loopwright.measure.remote.program import AnyRemoteProgram, RemoteWorkload
 from loopwright.measure.sources import Texts
 from loopwright.measure.whole.program import AnyProgram
 from loopwright.measure.whole.referee import OutputReferee
+from loopwright.measure.workload import Workload
 from loopwright.tuning.allowance import Allowance
 from loopwright.tuning.interrupt import deferred_interrupt
 from loopwright.tuning.logbook import Logbook

@@ -8,9 +8,10 @@ from loopwright.ir.walk import names_in
 from loopwright.recipes.automatic.reuse import Stride, stride
 from loopwright.recipes.automatic.trips import is_short, leaf_trips
 from loopwright.transform.legality import Placed
-from loopwright.transform.lowering.vectors.loop import has_vector_form
-from loopwright.transform.nest import Leaf, Nest, Path
+from loopwright.transform.lowering.vectors.functions import has_vector_form
+from loopwright.transform.nest import Nest
 from loopwright.transform.rewrites.updates import as_assignment
+from loopwright.transform.tree import Leaf, Path
 
 PASSING_TERMS = 4
 

@@ -8,8 +8,9 @@ from loopwright.ir.walk import names_in
 from loopwright.recipes.automatic.contractions.finding import Roles, roles_of
 from loopwright.recipes.automatic.shapes import temporaries
 from loopwright.transform.legality import Placed, checked, depends
-from loopwright.transform.nest import Nest, Node, loops, map_leaves
+from loopwright.transform.nest import Nest
 from loopwright.transform.reorder import distributed
+from loopwright.transform.tree import Node, loops, map_leaves
 
 
 def isolated(nest: Nest, name: str) -> tuple[Nest, list[str]]:

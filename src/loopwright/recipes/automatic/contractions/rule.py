@@ -29,10 +29,12 @@ from loopwright.recipes.automatic.way import Improve, Opening, Way
 from loopwright.search import Chooser
 from loopwright.steps.versions import pinned
 from loopwright.transform.legality import Placed, checked
-from loopwright.transform.marks import marked, prefetch, promote, vectorize
-from loopwright.transform.nest import EveryLength, Loop, Nest, Unroll, UnrollHint, Vectorize, map_leaves
+from loopwright.transform.marking import marked, prefetch, promote, vectorize
+from loopwright.transform.marks import EveryLength, Unroll, UnrollHint, Vectorize
+from loopwright.transform.nest import Nest
 from loopwright.transform.reorder import copied, distributed, permuted, recounted, sink
 from loopwright.transform.rewrites.pairs import in_pairs, narrow_products
+from loopwright.transform.tree import Loop, map_leaves
 
 # Rows of results up to this length have code of their own in a batch.
 NARROW = 16

@@ -10,7 +10,7 @@ from loopwright.ir.types import is_integer
 from loopwright.ir.walk import names_in, walk
 from loopwright.recipes.automatic.contractions.finding import Roles
 from loopwright.search import Chooser
-from loopwright.transform.nest import Leaf
+from loopwright.transform.tree import Leaf
 
 ROWS = (2, 3, 4, 5, 6, 7, 8, 10, 12)
 DEPTHS = (8, 16, 32, 64, 96, 128, 192, 256, 320, 384, 512, 768)

@@ -12,10 +12,11 @@ from loopwright.recipes.automatic.contractions.sizes import COMPANIONS_IN_PANEL,
 from loopwright.recipes.automatic.reuse import Stride, stride
 from loopwright.recipes.automatic.trips import is_short
 from loopwright.search import Chooser
-from loopwright.transform.lowering.vectors.loop import has_vector_form
-from loopwright.transform.marks import pack
-from loopwright.transform.nest import Leaf, Nest, Path
+from loopwright.transform.lowering.vectors.functions import has_vector_form
+from loopwright.transform.marking import pack
+from loopwright.transform.nest import Nest
 from loopwright.transform.reorder import strip_mined
+from loopwright.transform.tree import Leaf, Path
 
 # A sum of no more terms than this stays whole inside the register block.
 FEW_TERMS = 16

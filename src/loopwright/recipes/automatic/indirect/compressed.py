@@ -7,8 +7,10 @@ from loopwright.recipes.automatic.way import Opening
 from loopwright.search import Chooser
 from loopwright.transform.legality import carries, checked
 from loopwright.transform.lowering.streaming import is_row
-from loopwright.transform.marks import marked
-from loopwright.transform.nest import Nest, RowsAbreast, Streamed, loops
+from loopwright.transform.marking import marked
+from loopwright.transform.marks import RowsAbreast, Streamed
+from loopwright.transform.nest import Nest
+from loopwright.transform.tree import loops
 
 
 def opening_for_rows(nest: Nest, name: str) -> Opening | None:

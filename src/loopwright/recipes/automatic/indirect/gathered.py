@@ -9,10 +9,12 @@ from loopwright.recipes.automatic.trips import is_short
 from loopwright.search import Chooser
 from loopwright.transform.jamming import in_whole_strips
 from loopwright.transform.legality import checked
-from loopwright.transform.lowering.vectors.loop import has_vector_form
-from loopwright.transform.marks import marked, promote
-from loopwright.transform.nest import EveryLength, Nest, Unroll, Vectorize, band, leaves
+from loopwright.transform.lowering.vectors.functions import has_vector_form
+from loopwright.transform.marking import marked, promote
+from loopwright.transform.marks import EveryLength, Unroll, Vectorize
+from loopwright.transform.nest import Nest
 from loopwright.transform.reorder import permuted, strip_mined
+from loopwright.transform.tree import band, leaves
 
 
 def is_sum_of_rows(nest: Nest, name: str) -> bool:

@@ -16,8 +16,10 @@ from loopwright.search import Chooser
 from loopwright.transform.legality import Placed, carries, checked
 from loopwright.transform.lowering.runs import scattered_update
 from loopwright.transform.lowering.stages import Cut, cut_of
-from loopwright.transform.marks import marked
-from loopwright.transform.nest import FetchThrough, InRuns, InStages, Loop, Nest, leaves, loops
+from loopwright.transform.marking import marked
+from loopwright.transform.marks import FetchThrough, InRuns, InStages
+from loopwright.transform.nest import Nest
+from loopwright.transform.tree import Loop, leaves, loops
 
 WIDTHS = (16, 32, 64, 128, 256)
 

@@ -19,9 +19,10 @@ from loopwright.recipes.automatic.shapes import code_of, working
 from loopwright.recipes.automatic.trips import runs_of, trips_within
 from loopwright.transform.legality import carries, pairs_in_loops, same_iteration
 from loopwright.transform.lowering.vectors.functions import has_vector_form
-from loopwright.transform.nest import Loop, Nest, Node, loops
+from loopwright.transform.nest import Nest
 from loopwright.transform.rewrites.privatize import privatize
 from loopwright.transform.rewrites.regroup import operator_of
+from loopwright.transform.tree import Loop, Node, loops
 
 # A loop with no more iterations than this is part of one step, and is written out.
 FEW_TRIPS = 8

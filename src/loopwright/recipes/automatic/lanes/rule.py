@@ -15,8 +15,10 @@ from loopwright.search import Chooser
 from loopwright.steps import unroll_fully
 from loopwright.transform.abreast import abreast
 from loopwright.transform.lowering.vectors.loop import MAX_WRITTEN_OUT
-from loopwright.transform.marks import marked, pack
-from loopwright.transform.nest import Layout, Nest, loops
+from loopwright.transform.marking import marked, pack
+from loopwright.transform.marks import Layout
+from loopwright.transform.nest import Nest
+from loopwright.transform.tree import loops
 
 # Instances below which a band's buffers and tests cost more than they gain.
 LEAST_WORK = 2_000

@@ -18,8 +18,9 @@ from loopwright.recipes.automatic.shapes import deepest, is_perfect, loop_names
 from loopwright.recipes.automatic.trips import is_brief
 from loopwright.search import Chooser
 from loopwright.transform.legality import Placed, carries, checked, depends, pairs_in_loops, same_iteration
-from loopwright.transform.nest import Loop, Nest, Node, Path, band, leaves, loops, map_leaves
+from loopwright.transform.nest import Nest
 from loopwright.transform.reorder import permute, renamed
+from loopwright.transform.tree import Loop, Node, Path, band, leaves, loops, map_leaves
 
 # More rows than this between a pass and one that reads its results, and they have left the cache.
 MAX_DELAY = 8

@@ -21,9 +21,10 @@ from loopwright.recipes.automatic.way import Improve
 from loopwright.search import Chooser, first_guess
 from loopwright.transform.jamming import where
 from loopwright.transform.legality import carries, checked
-from loopwright.transform.marks import pack, vectorize
-from loopwright.transform.nest import Leaf, Loop, Nest, loops, map_leaves
+from loopwright.transform.marking import pack, vectorize
+from loopwright.transform.nest import Nest
 from loopwright.transform.reorder import copied, permute
+from loopwright.transform.tree import Leaf, Loop, loops, map_leaves
 
 
 def swept_loop(nest: Nest, name: str) -> str | None:

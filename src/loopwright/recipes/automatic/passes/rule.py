@@ -18,7 +18,8 @@ from loopwright.recipes.automatic.way import Improve, Opening, Way
 from loopwright.search import Chooser
 from loopwright.transform.jamming import jam_rows
 from loopwright.transform.legality import checked
-from loopwright.transform.nest import Nest, map_leaves
+from loopwright.transform.nest import Nest
+from loopwright.transform.tree import map_leaves
 
 MAX_THREADS_FOR_PANELS = 3
 

@@ -20,9 +20,11 @@ from loopwright.recipes.automatic.reuse import lanes_in_vector
 from loopwright.recipes.automatic.shapes import loop_names
 from loopwright.search import Chooser, replay
 from loopwright.transform.legality import checked
-from loopwright.transform.lowering.vectors.loop import has_vector_form
-from loopwright.transform.nest import Copy, KeepScalar, Leaf, Loop, Mark, Nest, Node, Vectorize, leaves, loops
+from loopwright.transform.lowering.vectors.functions import has_vector_form
+from loopwright.transform.marks import Copy, KeepScalar, Mark, Vectorize
+from loopwright.transform.nest import Nest
 from loopwright.transform.rewrites.updates import as_assignment
+from loopwright.transform.tree import Leaf, Loop, Node, leaves, loops
 
 Nodes = tuple[Node, ...]
 

@@ -24,8 +24,10 @@ from loopwright.recipes.automatic.pieces.carving import (
     with_products,
 )
 from loopwright.search import Chooser
-from loopwright.transform.nest import KeepScalar, Leaf, Nest, Vectorize
+from loopwright.transform.marks import KeepScalar, Vectorize
+from loopwright.transform.nest import Nest
 from loopwright.transform.rewrites.snapshots import Cross, Snapshots, on_side, with_snapshots
+from loopwright.transform.tree import Leaf
 
 STEPS_IN_TILE = (32, 64, 96, 128, 192)
 # Results that an arm of the cross takes side by side. Every tile holds a whole number of such strips.

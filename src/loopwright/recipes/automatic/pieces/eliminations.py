@@ -25,8 +25,10 @@ from loopwright.recipes.automatic.pieces.carving import (
 )
 from loopwright.recipes.automatic.way import for_work_from
 from loopwright.search import Chooser
-from loopwright.transform.nest import Leaf, Mark, Nest, Unroll, Vectorize
+from loopwright.transform.marks import Mark, Unroll, Vectorize
+from loopwright.transform.nest import Nest
 from loopwright.transform.rewrites.regrid import Axes
+from loopwright.transform.tree import Leaf
 
 STEPS_IN_TILE = (32, 64, 96, 128, 192, 256)
 # The side of the triangle that a block solves without reuse.

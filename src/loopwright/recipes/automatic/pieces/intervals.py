@@ -17,8 +17,10 @@ from loopwright.recipes.automatic.pieces.carving import (
     packed,
 )
 from loopwright.search import Chooser
-from loopwright.transform.nest import Mark, Nest, Node, Unroll, Vectorize
+from loopwright.transform.marks import Mark, Unroll, Vectorize
+from loopwright.transform.nest import Nest
 from loopwright.transform.rewrites.regrid import Axes
+from loopwright.transform.tree import Node
 
 
 def in_tiles_of_results(nest: Nest, axes: Axes, choose: Chooser) -> Nest:

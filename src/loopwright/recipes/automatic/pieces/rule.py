@@ -16,10 +16,11 @@ from loopwright.recipes.automatic.trips import is_short
 from loopwright.recipes.automatic.way import Improve, Opening, Way
 from loopwright.search import Chooser
 from loopwright.transform.lowering.tree import constant_range
-from loopwright.transform.nest import Leaf, Nest, Path, map_leaves
+from loopwright.transform.nest import Nest
 from loopwright.transform.rewrites.forwarding import forwarded
 from loopwright.transform.rewrites.regrid import is_untouched, regridded, without_last_values
 from loopwright.transform.rewrites.snapshots import Cross, cross_of
+from loopwright.transform.tree import Leaf, Path, map_leaves
 
 MAX_STATEMENTS = 12
 # Loops of a constant length below this have no piece worth a block of registers.

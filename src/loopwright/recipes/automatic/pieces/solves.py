@@ -17,8 +17,10 @@ from loopwright.recipes.automatic.pieces.carving import (
 )
 from loopwright.recipes.automatic.reuse import Stride, stride
 from loopwright.search import Chooser
-from loopwright.transform.nest import Mark, Nest, Node, Prefetch, Unroll, Vectorize
+from loopwright.transform.marks import Mark, Prefetch, Unroll, Vectorize
+from loopwright.transform.nest import Nest
 from loopwright.transform.rewrites.regrid import Axes
+from loopwright.transform.tree import Node
 
 LINES_AHEAD = 6
 

@@ -23,9 +23,11 @@ from loopwright.search import Chooser
 from loopwright.steps import unroll_fully
 from loopwright.transform.jamming import jam_rows
 from loopwright.transform.lowering.tree import constant_range
-from loopwright.transform.marks import marked, unroll, unroll_and_jam
-from loopwright.transform.nest import EveryLength, Nest, band
+from loopwright.transform.marking import marked, unroll, unroll_and_jam
+from loopwright.transform.marks import EveryLength
+from loopwright.transform.nest import Nest
 from loopwright.transform.reorder import cuts, distribute, permute, reverse, tile
+from loopwright.transform.tree import band
 
 Accesses = Sequence[tuple[Element, bool]]
 

@@ -17,10 +17,12 @@ from loopwright.search import Chooser
 from loopwright.transform.jamming import in_whole_strips
 from loopwright.transform.legality import Placed, checked, depends
 from loopwright.transform.lowering.vectors.functions import exact_function, has_vector_form
-from loopwright.transform.marks import marked, promote, vectorize
-from loopwright.transform.nest import Copy, Hoist, KeepScalar, Loop, Nest, Prefetch, Unroll, Vectorize, loops
+from loopwright.transform.marking import marked, promote, vectorize
+from loopwright.transform.marks import Copy, Hoist, KeepScalar, Prefetch, Unroll, Vectorize
+from loopwright.transform.nest import Nest
 from loopwright.transform.reorder import cuts, distributed
 from loopwright.transform.rewrites.regroup import operator_of
+from loopwright.transform.tree import Loop, loops
 
 CHEAP_OPERATIONS = 4
 

@@ -17,8 +17,9 @@ from loopwright.transform.abreast import abreast
 from loopwright.transform.jamming import in_whole_strips
 from loopwright.transform.legality import Placed, carries
 from loopwright.transform.lowering.vectors.functions import has_vector_form
-from loopwright.transform.nest import Leaf, Nest
+from loopwright.transform.nest import Nest
 from loopwright.transform.reorder import cuts, distribute
+from loopwright.transform.tree import Leaf
 
 Shape = Callable[[Nest, str, Chooser], Nest]
 

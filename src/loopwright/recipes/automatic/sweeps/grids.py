@@ -18,8 +18,9 @@ from loopwright.recipes.automatic.reuse import widest
 from loopwright.recipes.automatic.shapes import deepest
 from loopwright.search import Chooser
 from loopwright.transform.legality import Placed, pairs_in_loops, same_iteration
-from loopwright.transform.nest import Leaf, Nest, Path
+from loopwright.transform.nest import Nest
 from loopwright.transform.skewing import Axis
+from loopwright.transform.tree import Leaf, Path
 
 USUAL_POINTS = 4_000_000
 LONGEST = 1 << 20

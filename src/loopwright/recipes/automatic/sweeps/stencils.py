@@ -21,11 +21,13 @@ from loopwright.recipes.automatic.way import Improve, Opening, Way
 from loopwright.search import Chooser
 from loopwright.transform.legality import carries, checked
 from loopwright.transform.lowering.tree import constant_range
-from loopwright.transform.lowering.vectors.loop import has_vector_form
-from loopwright.transform.marks import marked
-from loopwright.transform.nest import Copy, Leaf, Loop, Nest, Unroll, Vectorize, band, loops, map_leaves
+from loopwright.transform.lowering.vectors.functions import has_vector_form
+from loopwright.transform.marking import marked
+from loopwright.transform.marks import Copy, Unroll, Vectorize
+from loopwright.transform.nest import Nest
 from loopwright.transform.reorder import copied, permute, permuted, recounted
 from loopwright.transform.skewing import Lean, in_leaning_tiles, lean_of
+from loopwright.transform.tree import Leaf, Loop, band, loops, map_leaves
 
 STEPS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)
 # The rows of a plane that the cache should hold, so that a tile gets through several steps.

@@ -24,10 +24,12 @@ from loopwright.transform.diagonals import planes
 from loopwright.transform.jamming import jam_rows
 from loopwright.transform.legality import checked, pairs_in_loops, same_iteration
 from loopwright.transform.lowering.tree import constant_range
-from loopwright.transform.marks import marked
-from loopwright.transform.nest import Diagonals, Leaf, Nest, Vectorize, map_leaves
+from loopwright.transform.marking import marked
+from loopwright.transform.marks import Diagonals, Vectorize
+from loopwright.transform.nest import Nest
 from loopwright.transform.reorder import copied, permuted, recounted, strip_mined
 from loopwright.transform.skewing import in_leaning_tiles, lean_of
+from loopwright.transform.tree import Leaf, map_leaves
 
 SHORT = 8
 # Instances below which the copies cost more than the vectors gain.

@@ -16,8 +16,10 @@ from loopwright.recipes.automatic.threads.workload import Workload
 from loopwright.search import Chooser
 from loopwright.search.space import guessing
 from loopwright.transform.legality import checked
-from loopwright.transform.marks import marked
-from loopwright.transform.nest import Collapsed, Loop, Nest, Parallel, Team, loops
+from loopwright.transform.marking import marked
+from loopwright.transform.marks import Collapsed, Parallel, Team
+from loopwright.transform.nest import Nest
+from loopwright.transform.tree import Loop, loops
 
 INSIDE, NONE = "inside", "none"
 # A part with less of the nest's work is not worth the search's time.

@@ -13,9 +13,11 @@ from loopwright.recipes.automatic.shapes import is_box
 from loopwright.recipes.automatic.threads.workload import Workload
 from loopwright.recipes.automatic.trips import is_short
 from loopwright.transform.legality import check
-from loopwright.transform.marks import marked
-from loopwright.transform.nest import Collapsed, Copy, Loop, Nest, Parallel, Unroll, Vectorize, loops
+from loopwright.transform.marking import marked
+from loopwright.transform.marks import Collapsed, Copy, Parallel, Unroll, Vectorize
+from loopwright.transform.nest import Nest
 from loopwright.transform.shares import in_strips, in_waves
+from loopwright.transform.tree import Loop, loops
 
 # The steps that one thread does in the time that it takes to start the others and wait for them.
 STEPS_TO_START = 8_000

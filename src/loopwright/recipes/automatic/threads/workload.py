@@ -16,7 +16,9 @@ from loopwright.ir.stmt import Declare
 from loopwright.ir.walk import find, names_in
 from loopwright.transform.legality import Placed
 from loopwright.transform.lowering.teams import INSTANCES_IN_ROW
-from loopwright.transform.nest import Diagonals, Nest, Path, Vectorize
+from loopwright.transform.marks import Diagonals, Vectorize
+from loopwright.transform.nest import Nest
+from loopwright.transform.tree import Path
 
 # By the rank of the arrays. They leave a remainder for every size of block.
 TYPICAL_SIZES = (100_003, 100_003, 1_213, 127)

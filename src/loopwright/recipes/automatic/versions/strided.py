@@ -10,8 +10,10 @@ from loopwright.recipes.automatic.reuse import memory_accesses, run_time_stride
 from loopwright.recipes.automatic.shapes import busiest
 from loopwright.search import Chooser
 from loopwright.steps.versions import with_strides
-from loopwright.transform.marks import prefetch_along
-from loopwright.transform.nest import Nest, Unroll, leaves
+from loopwright.transform.marking import prefetch_along
+from loopwright.transform.marks import Unroll
+from loopwright.transform.nest import Nest
+from loopwright.transform.tree import leaves
 
 Shaping = Callable[[Nest, Chooser], Nest]
 # With up to this many strides, each mix of 1 and 2 gets a version.

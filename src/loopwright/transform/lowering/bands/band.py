@@ -18,7 +18,7 @@ from loopwright.transform.lowering.bands.sweeps import with_carried_values
 from loopwright.transform.lowering.tidy import is_index_test
 from loopwright.transform.lowering.tree import Part, Repeat, Unit, constant_range, map_units, reach
 from loopwright.transform.lowering.vectors.loop import MAX_WRITTEN_OUT, vector_loop
-from loopwright.transform.nest import Path
+from loopwright.transform.tree import Path
 
 OneLane = Callable[[Sequence[Part], Formula], Body]
 """Generates parts, given more that is known, and leaves their `Element`s in."""

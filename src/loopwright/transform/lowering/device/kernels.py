@@ -34,7 +34,7 @@ from loopwright.transform.lowering.tree import (
     units,
     within,
 )
-from loopwright.transform.nest import InShared, Unroll, UnrollHint
+from loopwright.transform.marks import InShared, Unroll, UnrollHint
 
 _BARRIER = Evaluate(Call("__syncthreads", (), VOID))
 

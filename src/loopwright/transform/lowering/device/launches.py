@@ -23,7 +23,7 @@ from loopwright.transform.lowering.device.boundary import Boundary
 from loopwright.transform.lowering.device.kernels import ThreadCode
 from loopwright.transform.lowering.tidy import folded
 from loopwright.transform.lowering.tree import Part, Repeat, constant_range, reach, repeats, within
-from loopwright.transform.nest import InShared, OnGrid
+from loopwright.transform.marks import InShared, OnGrid
 
 _ANY_NUMBER = 1 << 40
 

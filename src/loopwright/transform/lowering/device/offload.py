@@ -22,7 +22,9 @@ from loopwright.transform.lowering.memory.buffers import Memory
 from loopwright.transform.lowering.memory.copies import stage
 from loopwright.transform.lowering.memory.temporaries import place_temporary
 from loopwright.transform.lowering.tree import Part, Repeat, Scope, Unit, instantiate, repeats, units
-from loopwright.transform.nest import Nest, OnGrid, Path
+from loopwright.transform.marks import OnGrid
+from loopwright.transform.nest import Nest
+from loopwright.transform.tree import Path
 
 
 def offloaded(nest: Nest, names: Names) -> Body:

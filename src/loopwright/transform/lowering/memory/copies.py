@@ -28,8 +28,9 @@ from loopwright.transform.lowering.tree import (
 )
 from loopwright.transform.lowering.vectors.certainty import evaluated, ways_out
 from loopwright.transform.lowering.vectors.functions import has_vector_form
-from loopwright.transform.nest import Layout, Mark, Parallel, Path, Unroll, Vectorize
+from loopwright.transform.marks import Layout, Mark, Parallel, Unroll, Vectorize
 from loopwright.transform.rewrites.updates import as_assignment, has_changed
+from loopwright.transform.tree import Path
 
 
 @dataclass(frozen=True, slots=True)

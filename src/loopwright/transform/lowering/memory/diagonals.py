@@ -20,7 +20,8 @@ from loopwright.transform.lowering.memory.buffers import LINE_BYTES, Memory
 from loopwright.transform.lowering.tree import Part, Repeat, Scope, Unit, constant_range, reach, relocate, within
 from loopwright.transform.lowering.vectors.functions import has_vector_form
 from loopwright.transform.lowering.vectors.transposes import transposed
-from loopwright.transform.nest import Diagonals, Nest, Parallel
+from loopwright.transform.marks import Diagonals, Parallel
+from loopwright.transform.nest import Nest
 
 MAX_SIDE = 8
 

@@ -38,8 +38,9 @@ from loopwright.transform.lowering.tree import (
     within,
 )
 from loopwright.transform.lowering.vectors.loop import trip_count
-from loopwright.transform.nest import EveryLength, Parallel, Path, Unroll, Vectorize
+from loopwright.transform.marks import EveryLength, Parallel, Unroll, Vectorize
 from loopwright.transform.rewrites.updates import as_assignment
+from loopwright.transform.tree import Path
 
 Short = Mapping[str, range]
 

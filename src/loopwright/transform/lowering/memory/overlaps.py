@@ -19,7 +19,7 @@ from loopwright.ir.stmt import Declare
 from loopwright.ir.types import INDEX
 from loopwright.ir.walk import Node, Tree, find, rewrite
 from loopwright.transform.lowering.tree import Part, Repeat, Scope, Unit, map_units, replacing, units, within
-from loopwright.transform.nest import Unroll, Vectorize
+from loopwright.transform.marks import Unroll, Vectorize
 
 
 def overlapping(loop: Repeat, short: Mapping[str, range], lanes: int, names: Names) -> Part | None:

@@ -8,7 +8,9 @@ from loopwright.ir.affine import Affine
 from loopwright.ir.build import ZERO, all_of, any_of, compare, constant, greatest, volume
 from loopwright.ir.expr import Element, Expr
 from loopwright.ir.walk import names_in
-from loopwright.transform.nest import Copy, Nest, loops
+from loopwright.transform.marks import Copy
+from loopwright.transform.nest import Nest
+from loopwright.transform.tree import loops
 
 LEAST_USES = 4
 

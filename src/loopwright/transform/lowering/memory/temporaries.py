@@ -17,7 +17,8 @@ from loopwright.transform.abreast import Abreast
 from loopwright.transform.legality import same_iteration
 from loopwright.transform.lowering.memory.buffers import Memory, values_of
 from loopwright.transform.lowering.tree import Part, Repeat, Scope, relocate, units
-from loopwright.transform.nest import Parallel, Path, in_lockstep
+from loopwright.transform.marks import Parallel, in_lockstep
+from loopwright.transform.tree import Path
 
 MAX_CELLS_IN_LANE = 64
 

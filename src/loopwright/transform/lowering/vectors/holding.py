@@ -18,7 +18,7 @@ from loopwright.ir.types import INT
 from loopwright.ir.walk import Node, array_name, children, find, names_in, rewrite, walk
 from loopwright.transform.lowering.vectors.certainty import Sure, is_buffer, stays_put, ways_out
 from loopwright.transform.lowering.vectors.functions import has_vector_form
-from loopwright.transform.nest import Vectorize
+from loopwright.transform.marks import Vectorize
 
 _Path = tuple[int, ...]
 

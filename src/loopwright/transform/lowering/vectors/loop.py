@@ -15,14 +15,11 @@ from loopwright.ir.types import INT, Array, Kind, Scalar, Vector
 from loopwright.ir.walk import Node, Tree, find, names_in, rewrite, substitute, walk
 from loopwright.transform.lowering.remainders import remainder
 from loopwright.transform.lowering.vectors.certainty import needs_masks
-from loopwright.transform.lowering.vectors.functions import has_vector_form
 from loopwright.transform.lowering.vectors.holding import with_elements_held
 from loopwright.transform.lowering.vectors.lane import Lane
 from loopwright.transform.lowering.vectors.masks import masked
 from loopwright.transform.lowering.vectors.narrowing import HALF_WORD, in_half_words
 from loopwright.transform.lowering.vectors.registers import in_registers
-
-__all__ = ["fills_own_buffer", "has_vector_form", "shared_sums", "trip_count", "vector_loop"]
 
 MAX_WRITTEN_OUT = 8
 MANY_LANES = 8
