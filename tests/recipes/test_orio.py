@@ -125,6 +125,9 @@ def test_the_other_modules_and_the_pragma_form(project):
 def test_ortil_tiles_the_named_loops_on_each_level(project):
     text, sizes = whole(f"/*@ begin OrTil ((i, j):2) @*/\n{LOOPS}/*@ end @*/"), {"T2i": "32", "T1i": "16", "T1j": "16"}
     assert rewritten(project, text, settings=sizes) == "tile(i=32), tile(i=16, j=16)"
+    project.write(text.replace("(i, j)", "(i, p)"))
+    with pytest.raises(LoopwrightError, match="no loop counts with p"):
+        tuning.transform("main.c")
 
 
 def test_an_order_that_has_no_value_is_named(project):
@@ -167,6 +170,15 @@ def test_a_fragment_is_tuned_in_a_program_of_its_own(project, monkeypatch):
     project.write(FRAGMENT.replace("scale * a", "a"))
     with pytest.raises(LoopwrightError, match="has changed since it was tuned"):
         tuning.apply("main.c", strict=True)
+
+
+def test_with_no_winner_loops_that_stand_only_in_a_comment_are_written_out(project):
+    project.write(whole(FRAGMENT.replace("int i, j, k;\n", "")))
+    project.write(tuning.apply("main.c").text, "new.c")
+    project.write(whole(LOOPS), "plain.c")
+    assert project.answer("new.c", "9") == project.answer("plain.c", "9")
+    project.write(text := project.read("main.c").replace("/*@ end @*/", f"{LOOPS}/*@ end @*/", 1))
+    assert tuning.apply("main.c").text == text
 
 
 @pytest.mark.parametrize("recipe", [None, "automatic"])

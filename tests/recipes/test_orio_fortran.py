@@ -97,14 +97,31 @@ def test_each_part_of_the_notation_has_its_meaning(project):
     assert done.regions[0].recipe == "unroll(j=2)" and agrees(project, done.text, plain)
 
 
-@pytest.mark.parametrize("suffix", [".f90", ".F"])
-def test_a_procedure_is_tuned_and_gets_its_winner(project, monkeypatch, suffix):
+@pytest.mark.parametrize(("suffix", "sizes"), [(".f90", "N[] = [20, 40]"), (".F", "n[] = [40]")])
+def test_a_procedure_is_tuned_and_gets_its_winner(project, monkeypatch, suffix, sizes):
     every_race_is(True, monkeypatch)
-    project.write(PROGRAM.format(TUNED), name := f"main{suffix}")
-    (region,) = tuning.tune(name).regions
-    assert (region.status, region.span.path) == (Status.TUNED, name)
+    project.write(PROGRAM.format(TUNED.replace("n[] = [40]", sizes).replace("[n]", "[40]")), name := f"main{suffix}")
+    regions = tuning.tune(name).regions
+    assert {(each.status, each.span.path) for each in regions} == {(Status.TUNED, name)}
     applied = tuning.apply(name, strict=True)
-    assert region.winner.recipe in applied.text and agrees(project, applied.text, PLAIN, suffix)
+    assert ("specialize(n=0..20)" in applied.text) == (len(regions) == 2)
+    assert "jam(j=2)" in applied.text and agrees(project, applied.text, PLAIN, suffix)
+
+
+@pytest.mark.parametrize("start", ["! see src/*.f90\n", "\xef\xbb\xbf"])
+def test_capitals_comments_and_a_byte_order_mark_make_no_difference(project, start):
+    loops = LOOPS.replace("j", "J")
+    project.write(
+        start + annotated(f"transform Composite(tile=[('J', 4, 'JJ')], unrolljam=(['I'], [2]))\n{loops}"), "m.f90"
+    )
+    done = tuning.transform("m.f90")
+    assert done.regions[0].recipe == "strip_mine(j=4), unroll(i=2)" and agrees(project, done.text, PLAIN, ".f90")
+
+
+def test_two_variables_that_differ_in_case_are_refused(project):
+    project.write(TUNED.replace("c[n][n]", "A[n][n]"), "main.F90")
+    with pytest.raises(LoopwrightError, match="a is declared twice"):
+        tuning.transform("main.F90")
 
 
 def test_a_fragment_may_bring_its_declarations_start_and_skeleton(project):

@@ -4,9 +4,9 @@ import pytest
 from support.cpp import PRELUDE, CppProgram
 from support.programs import need
 
+from loopwright.ir.errors import LoopwrightError
 from loopwright.ir.expr import Const
 from loopwright.ir.walk import find
-from loopwright.ir.errors import LoopwrightError
 
 NEST = "for (int j = 0; j < n; j++) for (int i = 0; i < n; i++)"
 

@@ -22,6 +22,11 @@ def language_of(path: str | PurePath) -> Language:
     return Language.CPP if suffix in _CPP else Language.FORTRAN if suffix.lower() in _FORTRAN else Language.C
 
 
+def spelt(name: str, path: str | PurePath) -> str:
+    """A name as the file's language compares it."""
+    return name.lower() if language_of(path) is Language.FORTRAN else name
+
+
 def is_source(path: str | PurePath) -> bool:
     return language_of(path) is not Language.C or PurePath(path).suffix == ".c"
 

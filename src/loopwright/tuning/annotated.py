@@ -71,6 +71,8 @@ def own_recipe(
 
 def program_for(file: Annotated, sizes: Mapping[str, Any], store: Path) -> Path:
     own = Path(relative_to_project(store, file.path).replace("..", "__"))
+    if file.is_fortran:  # Capitals ask for the preprocessor.
+        own = own.with_suffix(own.suffix.upper())
     return store / "orio" / own.with_stem("-".join([own.stem, *_varying(file, sizes)]))
 
 
@@ -79,7 +81,8 @@ def as_programs(file: Annotated) -> Iterator[tuple[str, str]]:
     if file.may_be_whole:
         yield file.plain(), ""
     if file.tuning:
-        yield harness(file, file.spec.inputs[0]), f"{file.path}: its code is put in the program that its spec describes"
+        note = f"{file.path}: its code is put in the program that its spec describes"
+        yield harness(file, file.spec.inputs[0]), f"{note}, which needs the preprocessor" if file.is_fortran else note
     elif file.is_fragment:
         yield as_function(file), f"{file.path}: its code is put in a function, with double for data and int for sizes"
 

@@ -11,6 +11,7 @@ from loopwright import rules, steps
 from loopwright.deploy.applying import Applied
 from loopwright.deploy.choosing import Wanted
 from loopwright.deploy.holdings import look_up_in
+from loopwright.deploy.languages import spelt
 from loopwright.deploy.layout import USUAL_STORE, stores_for
 from loopwright.deploy.trees import applied_to
 from loopwright.deploy.variant import Variant
@@ -42,7 +43,11 @@ def with_winners(path: Path, named: Path | None, wanted: Wanted, cc: str | None)
     store = named or next((each for each in stores_for(path) if (each / "orio").is_dir()), USUAL_STORE)
     sizes = list(_sizes(file, store, wanted, cc, notes))
     if not (used := tuple(variant for each in sizes for variant in each.variants.values())):
-        return Applied(file.text, (), (*dict.fromkeys(notes), f"{path}: no usable variant"))
+        notes = [*dict.fromkeys(notes), f"{path}: no usable variant"]
+        if not file.lacks_code:
+            return Applied(file.text, (), tuple(notes))
+        plain = transform(path, recipe=lambda nest, _: nest, cc=cc).text
+        return Applied(plain, (), (*notes, f"{path}: the loops of its annotations are written out as they are"))
     labels = {each.key.region: file.parts[each.key.region].span for each in used}
     recipe = PythonRecipe(lambda nest, _: _by_size(file, sizes, nest), labels=labels)
     threads, regrouped = max(each.key.platform.threads for each in used), any(each.reassociated for each in used)
@@ -79,11 +84,12 @@ def _is_own(file: Annotated, variant: Variant) -> bool:
 def _by_size(file: Annotated, sizes: Sequence[_Size], nest: Nest) -> Nest:
     """What was best at a size runs up to it, and what was best at the last one beyond."""
     *smaller, last = sizes
-    varying = [name for name, each in file.spec.sizes.items() if each[1:] and name in specialisable(nest)]
+    known = specialisable(nest)
+    varying = [name for name, each in file.spec.sizes.items() if each[1:] and spelt(name, file.path) in known]
     for size in smaller if varying else ():
         special = nest
         for name in varying:
-            special = steps.specialize(replace(special, general=None), name, 0, size.values[name])
+            special = steps.specialize(replace(special, general=None), spelt(name, file.path), 0, size.values[name])
         special = replace(special, general=replace(nest, earlier=()))
         nest = steps.otherwise(_shaped(file, size, special))
     return _shaped(file, last, nest)

@@ -76,8 +76,13 @@ class Annotated:
 
     @property
     def flags(self) -> list[str]:
-        """What any compiler needs for its programs, whose sizes are macros."""
-        return [f"-I{self.path.parent}", *["-cpp"] * self.is_fortran]
+        """What any compiler needs. The program around a fragment has macros, whatever the file's suffix says."""
+        return [f"-I{self.path.parent}", *(["-cpp"] if self.is_fortran and self.is_fragment else [])]
+
+    @property
+    def lacks_code(self) -> bool:
+        """Some of its loops stand only in a comment, so it would compile to less."""
+        return any(not self.text[each.code].strip() for each in _all(self._annotations))
 
     def beside(self, argument: str) -> Path | None:
         """The file that an argument of the spec names."""

@@ -65,7 +65,7 @@ def _lines(code: str, start: Span) -> list[_Line]:
         lines: list[_Line] = _parser().parse(code)  # type: ignore[assignment]
     except (UnexpectedCharacters, UnexpectedToken) as error:
         found = code[error.pos_in_stream or 0 :].split()[:1] or ["the end"]
-        way_out = "write for, if and assignments in C's notation, with no declarations"
+        way_out = "write for, if and assignments in C's notation, with no declarations, and no ! or C before them"
         span = Span(start.path, start.line + error.line - 1)
         raise RecipeError(f"this cannot be put into Fortran, at {found[0][:40]!r}", span, way_out) from None
     except _NoDoLoop as error:

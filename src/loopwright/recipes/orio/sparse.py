@@ -32,7 +32,8 @@ def sparse_product(settings: Mapping[str, str], span: Span) -> str:
 
     The older form, with `option = INODE`, takes one run of rows that share their columns, and moves past it.
     """
-    is_older = settings.get("option") == "INODE"
+    if (is_older := "option" in settings) and settings["option"] != "INODE":
+        raise RecipeError("the only option of SpMV is INODE", span)
     own = f"num_rows num_cols {_HINTS_FOR_ONE_INODE}" if is_older else _HINTS_FOR_ALL_ROWS
     if unknown := sorted(settings.keys() - {*_USUAL_NAMES, *_HINTS.split(), *own.split()}):
         raise RecipeError(f"SpMV has no argument {unknown[0]}", span)

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from loopwright import steps
+from loopwright.deploy.languages import spelt
 from loopwright.ir.errors import Refusal, Span
 from loopwright.recipes.blame import suggestion
 from loopwright.recipes.recipe import RecipeError
@@ -112,14 +113,14 @@ class Orio:
         counters = [each if isinstance(each, str) else each[0] for each in seq]
         for inner in self._innermost(scope):
             chain = [name for name in self._within(scope) if name in (*self.nest.around(inner), inner)]
-            order = [name for each in counters for name in chain if self._loops[name].counter == each]
+            order = [name for each in counters for name in chain if self._counts(name, each)]
             self.nest = regrouping(steps.permute, self.nest, order) if order[1:] else self.nest
 
     def arr_copy(
         self, scope: Scope = _ALL, *, aref: str, dimsizes: Sequence[int], suffix: str = "", dtype: str = ""
     ) -> None:
         """The copy is made for each tile, so it stands before the outermost loop over one of the subscripts."""
-        array, *counters = re.findall(r"[A-Za-z_]\w*", aref)
+        array, *counters = re.findall(r"[A-Za-z_]\w*", self._spelt(aref))
         moving = [name for name in self._within(scope) if self._loops[name].counter in counters]
         for name in moving if max(dimsizes, default=1) > 1 else ():
             uses = any(array in each.arrays for each in self.nest.statements_in(name))
@@ -175,6 +176,8 @@ class Orio:
 
     def or_til(self, scope: Scope = _ALL, *, counters: Sequence[str], tiles: Sequence[Sequence[int]]) -> None:
         """`tiles` has a list of sizes for each level, the outermost first. Each nest is tiled at its deepest."""
+        if stray := [each for each in counters if not self._named(scope, each)]:
+            raise ValueError(f"no loop counts with {stray[0]}")
         for top in self._outermost(scope):
             own = [name for name in self._within(scope) if self._loops[name].counter in counters]
             chains = ([each for each in own if each in (*self.nest.around(name), name)] for name in own)
@@ -183,6 +186,12 @@ class Orio:
                 size_of = dict(zip(counters, level, strict=True))
                 sizes = {name: size for name in chain if (size := size_of[self._loops[name].counter]) > 1}
                 self.nest = steps.tile(self.nest, [*sizes], [*sizes.values()]) if sizes else self.nest
+
+    def _spelt(self, name: str) -> str:
+        return spelt(name, self.nest.model.span.path)
+
+    def _counts(self, loop: str, counter: str) -> bool:
+        return self._loops[loop].counter == self._spelt(counter)
 
     def _within(self, scope: Scope) -> list[str]:
         """The outer ones first."""
@@ -201,7 +210,7 @@ class Orio:
         found: list[str] = []
         for counter in [counters] if isinstance(counters, str) else counters:
             taken = {self._loops[name].place for name in found}
-            own = (name for name in self._within(scope) if self._loops[name].counter == counter)
+            own = (name for name in self._within(scope) if self._counts(name, counter))
             found += [name for name in own if self._loops[name].place not in taken]
         return found
 
@@ -212,7 +221,7 @@ class Orio:
                 raise self.nest.refusal(f"tiles of {size} cannot hold whole tiles of {loop.stride}")
             if size > loop.stride:
                 self.nest = steps.strip_mine(self.nest, name, size // loop.stride)
-                self._loops[self.nest.around(name)[-1]] = replace(loop, counter=counter, stride=size)
+                self._loops[self.nest.around(name)[-1]] = replace(loop, counter=self._spelt(counter), stride=size)
 
     def _unroll(self, names: Sequence[str], factor: int, jam: bool = True) -> None:
         for name in names:

@@ -1,6 +1,7 @@
 """The program around annotated Fortran."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -31,14 +32,22 @@ def program(file: Annotated, within: slice, sizes: Mapping[str, Any]) -> str:
 
     own_declarations, own_start = included(file, "decl_file"), included(file, "init_file")
     variables = file.spec.declarations
+    if twice := [name for name, count in Counter(each.name.lower() for each in variables).items() if count > 1]:
+        raise RecipeError(f"{twice[0]} is declared twice, since Fortran ignores the case of letters", file.span)
     rank = max((len(each.sizes) for each in variables), default=0)
-    counting = [] if own_declarations else re.findall(r"(?m)^ *do (\w+) =", file.plain(within).lower())
+    # Where the user declares the variables, one of them may be `n` beside the size `N`.
+    code = "" if own_declarations else file.plain(within)
+    counting = re.findall(r"(?m)^ *do (\w+) =", code.lower())
+    others = sorted({*re.findall(r"\w+", code)} - {*sizes, *(each.name for each in variables)})
+    spellings = [f"#define {word} {name}" for name in sizes for word in others if word.lower() == name.lower()]
     counters = {*counting, *_indices(rank)} - {each.name.lower() for each in variables}
     declared = [own_declarations] if own_declarations else map(_declared, variables)
     scalars_first = sorted(variables, key=lambda each: bool(each.sizes))
     start = [line for each in scalars_first for line in _started(each, not own_declarations, not own_start)]
     parts = {
-        "declarations": text([*macros(file.spec, sizes), *declared, *(f"integer {name}" for name in sorted(counters))]),
+        "declarations": text(
+            [*macros(file.spec, sizes), *spellings, *declared, *map("integer {}".format, sorted(counters))]
+        ),
         "prologue": text([*start, own_start]),
     }
     head, tail = around_the_code(file, _SKELETON, parts)
@@ -61,8 +70,10 @@ def _started(variable: Declaration, allocate: bool, fill: bool) -> Iterator[str]
     name, indices = variable.name, _indices(len(variable.sizes))
     if variable.sizes and allocate:
         yield f"allocate({name}({', '.join(f'0:{size}' for size in variable.sizes)}))"
-    if not fill or variable.value != "random":
-        yield f"{name} = {variable.value if fill and variable.value else 0}" * (fill or allocate)
+    if not fill:
+        yield from [f"{name} = 0"] if allocate else []
+    elif variable.value != "random":
+        yield f"{name} = {variable.value or 0}"
     elif not indices:
         yield f"{name} = {random_scalar(variable)}"
     else:
