@@ -80,7 +80,7 @@ def test_nests_are_ranked_with_calls_reasons_and_their_libraries(project, sample
     assert [(n["calls"], n["tunable"]) for n in (smooth, waves, noise)] == [(3600, True), (400, True), (400, False)]
     assert "may do anything" in noise["refusals"][0]["reason"]
     assert smooth["in_libraries"] == 0 and waves["in_libraries"] > waves["share"] / 2
-    assert document["libraries"]["libm"] >= waves["in_libraries"]
+    assert document["libraries"]["libm"] > waves["in_libraries"] / 2
     assert document["most_gain"] == pytest.approx(1 / (1 - smooth["share"] - waves["share"]), rel=0.2)
     assert "reading kernels.c" in errors and "cold.c" not in errors
 

@@ -5,6 +5,8 @@ import os
 import signal
 import sys
 
+# Our data has few cycles, and with Python's own thresholds the search for them takes a fifth of the time.
+GARBAGE_THRESHOLDS = (100_000, 20, 20)
 # The commands that pass the words after `--` to the user's program.
 _RUNNING = (
     ("tune",),
@@ -30,22 +32,23 @@ def main() -> None:
         if isinstance(error.__cause__, KeyboardInterrupt):
             sys.exit(128 + signal.SIGINT)
         raise
+    finally:
+        gc.freeze()  # Or Python would go through all objects again, just to end.
 
 
 def _launch(words: list[str]) -> None:
-    """It runs for every compile, so it spends no time on collecting garbage, during its work or at its end."""
+    """It runs for every compile, so it spends no time on collecting garbage."""
     gc.disable()
     from loopwright.deploy import launcher
 
-    status = launcher.main(words)
-    gc.freeze()
-    sys.exit(status)
+    sys.exit(launcher.main(words))
 
 
 def _run(words: list[str]) -> None:
     if words[:1] == ["cc"]:
         _launch(words[1:])
 
+    gc.set_threshold(*GARBAGE_THRESHOLDS)
     # Imported here, so that Ctrl-C while they load prints no traceback.
     from typer.main import get_command
 

@@ -1,0 +1,5 @@
+import gc
+
+from loopwright.cli import GARBAGE_THRESHOLDS
+
+gc.set_threshold(*GARBAGE_THRESHOLDS)
