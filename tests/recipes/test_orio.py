@@ -200,7 +200,8 @@ def test_the_spec_may_be_imported_and_name_files_of_its_own(project):
         " def validation { arg validation_file = 'v.c'; } def performance_test_code { arg skeleton_code_file = 's.c'; }"
     )
     inner = SPEC[SPEC.index("def build") : SPEC.index("def input_vars")]
-    project.write(f"spec other {{ let BIG = 0; }} spec mine {{ {inner} {own} }}", "mine.spec")
+    specs = f"spec other {{ let TOP = 0; }} spec mine {{ {inner.replace('40', 'TOP')} {own} }}"
+    project.write(f"let TOP = 40; {specs}", "mine.spec")
     project.write(FRAGMENT.replace(SPEC, "/*@ begin PerfTuning ( import spec mine; ) @*/\n"))
     project.write("double a[N][N], b[N][N], c[N][N], scale;", "d.h")
     project.write("void init_input_vars(void) { for (int k = 0; k < N; k++) scale = a[0][k] = b[k][0] = 2; }", "i.c")
@@ -254,6 +255,12 @@ def test_the_older_sparse_product_takes_one_inode_and_moves_past_it(project):
 def test_line_ends_make_no_difference(project, line_end):
     (project.folder / "main.c").write_bytes(FRAGMENT.replace("\n", line_end).encode())
     assert tuning.transform("main.c").regions[0].recipe == "strip_mine(i=8), jam(i=2)"
+
+
+def test_both_causes_are_named_if_neither_the_file_nor_its_program_can_be_read(project):
+    project.write(whole(FRAGMENT.replace("decl double scale", "arg decl_file = 'gone.h'; decl double scale")))
+    with pytest.raises(LoopwrightError, match=r"(?s)redefinition of 'i'.*gone.h: no such file"):
+        tuning.transform("main.c")
 
 
 def test_a_missing_compiler_is_overruled_by_cc(project):

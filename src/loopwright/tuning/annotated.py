@@ -76,15 +76,17 @@ def program_for(file: Annotated, sizes: Mapping[str, Any], store: Path) -> Path:
     return store / "orio" / own.with_stem("-".join([own.stem, *_varying(file, sizes)]))
 
 
-def as_programs(file: Annotated) -> Iterator[tuple[str, str]]:
-    """The texts that may stand for the file, the best first, each with what the user should know of it."""
+def as_programs(file: Annotated) -> Iterator[tuple[Callable[[], str], str]]:
+    """What makes the texts that may stand for the file, the best first, each with what the user should know of it."""
     if file.may_be_whole:
-        yield file.plain(), ""
+        yield file.plain, ""
     if file.tuning:
         note = f"{file.path}: its code is put in the program that its spec describes"
-        yield harness(file, file.spec.inputs[0]), f"{note}, which needs the preprocessor" if file.is_fortran else note
+        note += ", which needs the preprocessor" if file.is_fortran else ""
+        yield lambda: harness(file, file.spec.inputs[0]), note
     elif file.is_fragment:
-        yield as_function(file), f"{file.path}: its code is put in a function, with double for data and int for sizes"
+        note = f"{file.path}: its code is put in a function, with double for data and int for sizes"
+        yield lambda: as_function(file), note
 
 
 def _varying(file: Annotated, sizes: Mapping[str, Any]) -> list[str]:

@@ -160,7 +160,7 @@ def _read(
     errors: list[LoopwrightError] = []
     for text, note in as_programs(annotated):
         try:
-            (reading,) = read(texts={file: text})
+            (reading,) = read(texts={file: text()})
         except LoopwrightError as error:
             errors.append(error)
             continue

@@ -95,7 +95,7 @@ def _parsed(text: str, start: Span, wanted: str | None = None) -> Spec:
                 raise RecipeError(f"the section {block} is not supported", span, suggestion(block, _SECTIONS))
         elif statement["closing"]:
             blocks = blocks[:-1]
-        elif wanted and blocks[:1] != [wanted]:
+        elif wanted and blocks and blocks[0] != wanted:
             continue
         elif statement["declaration"]:
             spec.declarations.append(_declaration(statement["declaration"].strip(), span))
