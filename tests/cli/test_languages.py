@@ -108,3 +108,9 @@ def test_a_region_in_a_header_is_tuned_by_the_user_s_build(project):
     original = answer(project, "g++", "main.cpp")
     project.write(project.run("apply", "sweep.hpp", "--strict")[0], "sweep.hpp")
     assert answer(project, "g++", "main.cpp") == original
+
+
+def test_a_fortran_error_is_not_lost_behind_its_backtrace(project):
+    loop = "!$loopwright loop=k\ndo i = 1, 9\n  a(i) = a(i) * 2\nend do"
+    project.write(f"real a(9)\nread *, a\n{loop}\nprint *, a\nend\n", "main.f90")
+    assert "End of file" in project.run("tune", "main.f90", status=1)[1]

@@ -175,7 +175,8 @@ def _ask_to_end(session: int) -> None:
 
 
 def tail(log: Path) -> str:
-    """The last lines of a command's output."""
+    """The last lines of a command's output. A backtrace's nameless frames would crowd out the error before them."""
     with log.open("rb") as file:
         file.seek(max(log.stat().st_size - _TAIL_BYTES, 0))
-        return "\n".join(file.read().decode(errors="replace").strip().splitlines()[-10:])
+        lines = file.read().decode(errors="replace").strip().splitlines()
+    return "\n".join([line for line in lines if not line.endswith(" in ???")][-10:])
