@@ -228,8 +228,13 @@ class Unit:
 
     def functions(self) -> Iterator[Node]:
         """Those whose bodies are in the main file."""
-        own = (node for node in self.tree.top_level if node.start.file == node.end.file == self.main.file)
-        return (node for node in defined_in(own) if node.start.file == node.end.file == self.main.file)
+
+        def is_own(node: Node) -> bool:
+            return node.start.file == self.main.file == node.end.file
+
+        # Most nodes are the headers' macros, whose places are not worth looking up.
+        declarations = (node for node in self.tree.top_level if not node.kind.startswith("MACRO"))
+        return filter(is_own, defined_in(filter(is_own, declarations)))
 
     def prefix(self) -> str:
         """A prefix that no name in the file, its headers or the options begins with."""
