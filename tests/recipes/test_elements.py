@@ -75,6 +75,12 @@ BODIES = {
         float v = y[i] * 3 + b[i + 1] * b[i + 2];
         if (n % 2) v = v < 0 ? 0 : v > 1 ? 1 : v;
         y[i] = b[i] > 0 ? v / b[i] : v;""",
+    "clamps and their likenesses": """
+        float v = a[i], w = b[i];
+        int d = k[i] % 9 - 4;
+        v = v > 0.5f ? 0.5f : v < 0 ? 0 : v, w = w < 0.2f ? 7 : w > 0.1f ? 0.1f : w;
+        m[i] = d < 0 ? 0 : d >> 1 ? 1 : d;
+        y[i] = b[i] > 0.3f ? v / b[i] : b[i] > 0 ? v : w;""",
     "a sum in each lane": """
         for (int j = 0; j < n; j++) {
             if (j == i) continue;
@@ -100,6 +106,11 @@ def elementwise(folder, body, calls=None, target=AVX2):
 def assert_vectorised(rewrite):
     assert "vectorize(i)" in rewrite.recipe
     assert "_x" in rewrite.code()
+
+
+def test_each_end_of_a_clamp_is_one_instruction(tmp_path):
+    code = elementwise(tmp_path, BODIES["a clamp"]).first_guess().code()
+    assert "least_of_each" in code and "greatest_of_each" in code
 
 
 @pytest.mark.parametrize("name", BODIES)

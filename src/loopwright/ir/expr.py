@@ -174,6 +174,8 @@ Expr = (
 )  # fmt: skip
 
 COMPARISONS = frozenset({"<", "<=", ">", ">=", "==", "!="})
+# Each ordering with its operands swapped.
+MIRRORED = {"<": ">", ">": "<", "<=": ">=", ">=": "<="}
 # The negation of each comparison of integers.
 OPPOSITES = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
 # How the name of a counter of a vector's lanes starts.

@@ -9,13 +9,12 @@ from functools import lru_cache
 from loopwright.analysis.model import Accumulator, Model, Statement
 from loopwright.ir.affine import Affine
 from loopwright.ir.build import NO, YES, ZERO, all_of, any_of, compare, negate
-from loopwright.ir.expr import Binary, Cast, Const, Element, Expr, Index, Select, Symbol, Var
+from loopwright.ir.expr import MIRRORED, Binary, Cast, Const, Element, Expr, Index, Select, Symbol, Var
 from loopwright.ir.names import Names
 from loopwright.ir.stmt import Assign, Body, If
 from loopwright.ir.types import INDEX, INT, is_integer
 from loopwright.ir.walk import Node, find, rewrite
 
-_MIRRORED = {"<": ">", ">": "<", "<=": ">=", ">=": "<="}
 _NEGATED = {"<": ">=", ">": "<=", "<=": ">", ">=": "<"}
 
 
@@ -96,9 +95,9 @@ def _as_contest(statement: Statement, best: Element) -> tuple[str, Expr, Body] |
             assignments = (Assign(best, choice.otherwise if is_inverted else choice.then),)
         case _:
             return None
-    if op not in _MIRRORED or best not in (test.left, test.right):
+    if op not in MIRRORED or best not in (test.left, test.right):
         return None
-    op, rival = (op, test.left) if test.right == best else (_MIRRORED[op], test.right)
+    op, rival = (op, test.left) if test.right == best else (MIRRORED[op], test.right)
     values = [a.value for a in assignments if isinstance(a, Assign) and isinstance(a.target, Element)]
     updates = [a for a in assignments if isinstance(a, Assign) and a.target == best]
     is_plain = len(values) == len(assignments) and all(value == rival or _is_index(value) for value in values)

@@ -16,6 +16,7 @@ from loopwright.ir.affine import Affine
 from loopwright.ir.build import NO, YES
 from loopwright.ir.expr import (
     COMPARISONS,
+    MIRRORED,
     Binary,
     Call,
     Cast,
@@ -238,6 +239,9 @@ class _Masking:
                 varying = dict.fromkeys(filter(self.lane.varies, [*compared, *sides]))
                 values = {side: at.kept(self._value(side, at)) for side in varying}
                 then, otherwise = (values.get(side, side) for side in sides)
+                if _is_clamp(choice):
+                    # Each end is then a choice between the two values that it compares, which takes one instruction.
+                    values[compared[0]] = otherwise
                 return Select(map_children(test, lambda side: values.get(side, side)), then, otherwise)
         if self.lane.varies(test) and all(at.is_free(side, test) for side in sides):
             mask = at.kept(self._mask(test, at))
@@ -307,6 +311,15 @@ class _Masking:
 
 def _is_comparison(expr: Expr) -> bool:
     return isinstance(expr, Binary) and expr.op in COMPARISONS
+
+
+def _is_clamp(choice: Select) -> bool:
+    """As in `x < 0 ? 0 : x > 1 ? 1 : x`, the first test has the same outcome on what the second has chosen."""
+    match choice.condition, choice.otherwise:
+        case Binary(op, x, Const(one)), Select(Binary(later, y, Const(other) as limit), then, otherwise):
+            ends = {each[0]: end for each, end in ((op, one), (later, other)) if each in MIRRORED}
+            return x == y == otherwise and then == limit and ends.keys() == {"<", ">"} and ends["<"] < ends[">"]
+    return False
 
 
 def _is_truth(expr: Expr) -> bool:

@@ -8,6 +8,7 @@ from loopwright.ir.affine import Affine
 from loopwright.ir.build import NO, YES, ZERO, convert, greatest, helper, least, negate
 from loopwright.ir.expr import (
     COMPARISONS,
+    MIRRORED,
     AddressOf,
     Binary,
     Call,
@@ -31,7 +32,6 @@ from loopwright.transform.lowering.vectors.lane import Lane
 
 # Further than any lane is from the first, and small enough for every type that is compared.
 _FAR = 1 << 20
-_MIRRORED = {"<": ">", ">": "<", "<=": ">=", ">=": "<="}
 
 
 def in_registers(body: Body, lane: Lane) -> Body:
@@ -295,7 +295,7 @@ def _extreme(choice: Select) -> str | None:
     assert isinstance(test, Binary) and isinstance(of, Scalar)
     sides = repr((choice.then, choice.otherwise))  # Equality overlooks a zero's sign.
     compared = test.left, test.right
-    op = test.op if sides == repr(compared) else _MIRRORED.get(test.op, "") if sides == repr(compared[::-1]) else ""
-    if op not in _MIRRORED or not (of == INT or (of.kind is Kind.REAL and "=" not in op)):
+    op = test.op if sides == repr(compared) else MIRRORED.get(test.op, "") if sides == repr(compared[::-1]) else ""
+    if op not in MIRRORED or not (of == INT or (of.kind is Kind.REAL and "=" not in op)):
         return None
     return "least_of_each" if op[0] == "<" else "greatest_of_each"
