@@ -32,16 +32,16 @@ def main() -> None:
         if isinstance(error.__cause__, KeyboardInterrupt):
             sys.exit(128 + signal.SIGINT)
         raise
-    finally:
-        gc.freeze()  # Or Python would go through all objects again, just to end.
 
 
 def _launch(words: list[str]) -> None:
-    """It runs for every compile, so it spends no time on collecting garbage."""
+    """It runs for every compile, so it spends no time on collecting garbage, during its work or at its end."""
     gc.disable()
     from loopwright.deploy import launcher
 
-    sys.exit(launcher.main(words))
+    status = launcher.main(words)
+    gc.freeze()
+    sys.exit(status)
 
 
 def _run(words: list[str]) -> None:
