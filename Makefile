@@ -2,15 +2,23 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test lint bench bench-gpu fuzz kills installs
+# These wait for whole searches, servers and applications.
+SLOW := $(addprefix tests/,benchmark cli cuda fuzz/test_property.py learn picking profile remote store/test_accidents.py tuning)
+
+.PHONY: demo test test-slow bytecode lint bench bench-gpu fuzz kills installs
 
 demo: $(INSTALLED)
 	$(BIN)/loopwright tune examples/matmul.c
 
+test: bytecode
+	$(BIN)/pytest -n auto $(addprefix --ignore=,$(SLOW))
+
+test-slow: bytecode
+	$(BIN)/pytest -n auto --dist worksteal $(SLOW)
+
 # Tests start the program a thousand times, and Python may have been told not to keep its bytecode.
-test: $(INSTALLED)
+bytecode: $(INSTALLED)
 	$(BIN)/python -m compileall -q src
-	$(BIN)/pytest -n auto
 
 # A cached verdict on import order outlives the move of a module, so ruff starts afresh.
 lint: $(INSTALLED)
