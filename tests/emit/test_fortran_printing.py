@@ -1,6 +1,8 @@
 """Printed Fortran compiles as quietly as the original, and gives its answer."""
 
+import re
 import subprocess
+from itertools import pairwise
 
 import pytest
 from support.fortran import output, tripped, write
@@ -162,3 +164,16 @@ def test_a_jammed_recurrence_is_right_at_the_highest_optimisation(tmp_path):
     variant = tripped(write(tmp_path, result.text, "rewritten.f90"))
     subprocess.run([need("gfortran"), "-O3", "-march=native", variant.name, "-o", "fast"], cwd=tmp_path, check=True)
     assert subprocess.run(["./fast"], cwd=tmp_path, capture_output=True, check=True).stdout == output(path)
+
+
+def test_loops_behind_many_guards_are_still_vectorised(tmp_path):
+    names = [f"a{k}" for k in range(9)]
+    updates = "\n".join(f"{one}(i, j) = {one}(i, j) * {other}(i, j)" for one, other in pairwise(names))
+    head = f"subroutine s(n, {', '.join(names)})\nreal, dimension(n, n) :: {', '.join(names)}"
+    path = write(tmp_path, f"{head}\ndo i = 1, n\ndo j = 1, n\n{updates}\nend do\nend do\nend\n")
+    text = transform(path, recipe=lambda nest, _: steps.permute(nest, ["j", "i"]), cflags="-O3").text
+    lines = (new := write(tmp_path, text, "new.f90")).read_text().splitlines()
+    inner = 1 + next(at for at, line in enumerate(lines) if "do lw_i =" in line)
+    command = [need("gfortran"), "-O3", "-fopt-info-vec", "-c", new.name]
+    remarks = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stderr
+    assert re.search(rf":{inner}:\d+: optimized: loop vectorized", remarks)

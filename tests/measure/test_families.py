@@ -1,10 +1,12 @@
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from support.programs import need
 
 from loopwright.deploy import Language
+from loopwright.deploy.machine import Machine
 from loopwright.ir.errors import LoopwrightError
 from loopwright.measure.families import families
 from loopwright.measure.toolchain import find_toolchain
@@ -91,3 +93,11 @@ def test_a_faulty_table_is_named(table, text, message):
     table.write_text(text)
     with pytest.raises(LoopwrightError, match=re.escape(message)):
         families()
+
+
+@pytest.mark.parametrize(
+    ("flags", "extension", "is_told"), [([], "avx2", True), ([], "", False), (["-march=x86-64"], "avx2", False)]
+)
+def test_wide_vectors_that_the_flags_leave_out_are_named(flags, extension, is_told):
+    toolchain = replace(find_toolchain("gcc", flags), machine=Machine("any", f"x86_64 {extension}".strip()))
+    assert ("-march=native" in toolchain.unused_vectors) == is_told

@@ -220,3 +220,12 @@ def test_fortran(tmp_path):
     assert "vectorize(part of i)" in pair and "panels(" in orthogonalise
     copy = fortran.write(tmp_path, result.text, "rewritten.f90")
     assert fortran.output(fortran.tripped(copy)) == fortran.output(path)
+
+
+@pytest.mark.parametrize(("others", "is_jammed"), [(0, True), (14, False)])
+def test_rows_are_jammed_only_if_what_they_share_is_much_of_what_they_load(tmp_path, others, is_jammed):
+    terms = "".join(f" + b[i][j + {k}]" for k in range(others))
+    loops = f"for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) a[i][j] += x[j] * y[j] + z[j]{terms};"
+    path = tmp_path / "main.c"
+    path.write_text(f"double a[99][99], b[99][199], x[99], y[99], z[99];\nvoid f(int n) {{\n{loops}\n}}\n")
+    assert ("jam(" in (transform(path).regions[0].recipe or "")) == is_jammed

@@ -92,6 +92,19 @@ class Toolchain:
         untested = f"the flags for {self.family.name} are untested; if one is wrong, correct it in {user_table()}"
         return tuple(filter(None, ("" if self.family.tested else untested, self.regrouping, *self.remarks)))
 
+    @property
+    def unused_vectors(self) -> str:
+        """Says so if the flags name no machine, and so leave this one's wide vectors out."""
+        extension = self.machine.instruction_set.partition(" ")[2]
+        is_chosen = any(matches(flag, self.family.machine) for flag in self.flags)
+        is_wide = self.target.vector_bytes > _VECTOR_UNITS["__SSE2__"][0]
+        if is_chosen or is_wide or not extension.startswith("avx") or "-march=*" not in self.family.machine:
+            return ""
+        return (
+            f"the build leaves this machine's {extension} unused; -march=native may gain more than any rewrite, "
+            "and with -ffp-contract=off it rounds as before"
+        )
+
     def for_file(self, path: str) -> Toolchain:
         """A .h file is C++ in a program that has C++."""
         if self.look_up:

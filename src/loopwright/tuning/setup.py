@@ -85,6 +85,8 @@ class Settings:
     def notes(self) -> Iterator[str]:
         """A build command is free to ignore its environment, and nothing shows whether it did."""
         yield from self.parameters.notes() if self.parameters else ()
+        if self.original.build and (unused := self.toolchain.unused_vectors):
+            yield unused
         sampled = self._sampled()
         for key, name in _VARIABLES.items():
             commands = [self.given.build or each.build for each in sampled if getattr(each, key) is not None]

@@ -40,6 +40,7 @@ _NAMES_PER_STATEMENT = 100
 _Labels = Mapping[str, str]
 
 _LONGEST_UNROLLED = 8
+_FEW_EXITS = 4
 
 
 class Statements:
@@ -121,8 +122,7 @@ class Statements:
                 yield from indented(self._scope(body, {**labels, "": ""}))
                 yield "end do"
             case Escape():
-                name = next(self._names)
-                yield from self._scope(statement.body, {**labels, statement.label: name}, name=name)
+                yield from self._escape(statement, labels)
             case Leave():
                 yield f"exit {labels[statement.label]}".rstrip()
             case Block(comment=""):
@@ -132,6 +132,19 @@ class Statements:
                 yield from self.body(statement.body, labels)
             case _:
                 raise AssertionError(f"{statement} cannot be printed")
+
+    def _escape(self, escape: Escape, labels: _Labels) -> Iterator[str]:
+        """gfortran takes code behind a long row of tests to be cold, and then does not vectorise it.
+
+        Fortran cannot state a test's odds. But the exits of a loop count as rare, even if it runs only once.
+        """
+        name, once = next(self._names), f"{self._prefix}_once"
+        labels = {**labels, escape.label: name}
+        if sum(each.label == escape.label for each in find(escape.body, Leave)) <= _FEW_EXITS:
+            yield from self._scope(escape.body, labels, name=name)
+            return
+        loop = [f"{name}: do {once} = 1, 1", *indented(self._scope(escape.body, labels)), f"end do {name}"]
+        yield from ("block", *indented([f"integer(4) :: {once}", *loop]), "end block")
 
     def _offload(self, call: Offload) -> Iterator[str]:
         """It touches nothing but its arguments, and so may be called from a pure procedure."""

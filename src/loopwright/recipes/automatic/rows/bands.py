@@ -25,6 +25,8 @@ MAX_NODES_WRITTEN_OUT = 4000
 # Two units, each of which takes four cycles for an addition.
 CHAINS_IN_FLIGHT = 8
 MAX_ROWS = 12
+LEAST_SHARED = 0.25
+"""Of a body's accesses along the row."""
 
 
 def room_for_copies(nest: Nest, name: str) -> int:
@@ -52,11 +54,12 @@ def ordered_sums(nest: Nest, inner: str) -> list[Element]:
 
 
 def _shares_a_vector(nest: Nest, outer: str, inner: str) -> bool:
-    """Saving the loads of one or two does not pay for storing to several rows at once."""
+    """Saving the loads of one or two does not pay for storing to several rows at once, nor do a few among many."""
     inside = busiest(nest.leaves_in(inner))
     streams = [(names_in(leaf.here(a.element)), a.written) for leaf in inside for a in leaf.statement.accesses]
     shared = [written for names, written in streams if inner in names and outer not in names]
-    return any(shared) or len(shared) > (2 if stores_along(nest, inner) else 0)
+    is_notable = len(shared) >= LEAST_SHARED * sum(inner in names for names, _ in streams)
+    return any(shared) or (is_notable and len(shared) > (2 if stores_along(nest, inner) else 0))
 
 
 def choose_rows(nest: Nest, outer: str, inners: Sequence[str], choose: Chooser) -> int:
