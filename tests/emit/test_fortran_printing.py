@@ -177,3 +177,15 @@ def test_loops_behind_many_guards_are_still_vectorised(tmp_path):
     command = [need("gfortran"), "-O3", "-fopt-info-vec", "-c", new.name]
     remarks = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stderr
     assert re.search(rf":{inner}:\d+: optimized: loop vectorized", remarks)
+
+
+def test_a_scalars_last_value_is_stored_after_the_inner_loop(tmp_path):
+    loops = "do i = 1, n\ndo j = 1, m\nt = a(i, j) * 3\na(i, j) = t + i\nend do\nend do"
+    calls = "".join(
+        f"call s({n}, {m}, a, t)\nprint *, t, sum(a)\n" for n, m in [(7, 5), (0, 3), (3, 0), (1, 1), (6, 4)]
+    )
+    head = "subroutine s(n, m, a, t)\nreal a(9, 9)\n!$loopwright loop=s"
+    path = write(tmp_path, f"{head}\n{loops}\nend\nreal a(9, 9)\na = 1\nt = 2\n{calls}end\n")
+    text = transform(path, recipe=lambda nest, _: steps.permute(nest, ["j", "i"]), cflags="-O3").text
+    assert "t = lw_t_last" in text and not re.search(r"if \(lw_i ==.*\) t =", text)
+    assert output(tripped(write(tmp_path, text, "new.f90"))) == output(path)

@@ -9,6 +9,7 @@ from math import prod
 from loopwright.analysis.bounds import as_test, range_of
 from loopwright.analysis.model import FALL_BACK, Guard, Model, Overlap, Statement
 from loopwright.analysis.parameters import fall_back_unless
+from loopwright.analysis.ragged import bare
 from loopwright.ir.affine import Affine
 from loopwright.ir.build import ZERO, all_of, any_of, compare, greatest, helper, volume
 from loopwright.ir.expr import Cast, Expr, Var
@@ -21,6 +22,7 @@ from loopwright.transform.legality import is_legal
 from loopwright.transform.lowering.device.offload import offloaded
 from loopwright.transform.lowering.finishing import finished
 from loopwright.transform.lowering.hoisting import hoisted
+from loopwright.transform.lowering.last_values import with_last_values_after
 from loopwright.transform.lowering.loops import Generator, Position
 from loopwright.transform.lowering.memory.buffers import Memory
 from loopwright.transform.lowering.memory.diagonals import with_diagonals
@@ -129,7 +131,9 @@ def _loops(nest: Nest, memory: Memory) -> Body:
         if storage.temporary:
             parts = place_temporary(parts, name, memory)
     generator = Generator(memory, (*nest.model.accumulators, *sums), nest.context.portable)
-    return finished(generator.parts(parts, Position(nest.known.hull())), nest, memory.names)
+    code = finished(generator.parts(parts, Position(nest.known.hull())), nest, memory.names)
+    keeping = (each.assignment for each in nest.model.statements if each.keeps_last_value)
+    return with_last_values_after(code, {bare(each.target) for each in keeping if each}, memory.names)
 
 
 def _refuse_past_limit(nest: Nest, parts: Sequence[Part]) -> None:
