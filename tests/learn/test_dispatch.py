@@ -177,6 +177,19 @@ def test_workloads_are_told_apart_by_their_sizes_and_threads(project):
     assert {count for each in History().searches() for count in each.sizes.get("threads", ())} == {1, 2}
 
 
+def test_a_row_that_moves_from_call_to_call_is_no_mix_of_sizes(project):
+    project.write(
+        """#include <stdio.h>
+        double a[40][5000];
+        __attribute__((noinline)) void row(int r, int n) {
+        #pragma loopwright loop=row
+            for (int j = 0; j < n; j++) a[r][j] += j;
+        }
+        int main(int n, char **_) { for (int k = 0; k < 400; k++) row(k % 40, 4999 + n); printf("%g", a[3][9]); }"""
+    )
+    assert "sizes" not in project.run("tune", "main.c", "--budget", "1s")[1]
+
+
 def test_a_short_search_and_a_single_size_get_no_tree(project):
     assert project.regions("tune", "main.c", "--trials", "1", "--dispatch", "--", "60")[0]["dispatch"] is None
     project.write(C)

@@ -51,6 +51,12 @@ class TakenOver(Region):
     as_written: Region
 
 
+def way_around(directive: str) -> str:
+    """What the user can still get of the code under a directive that stays."""
+    inside = "loops inside it are still tuned"
+    return f"{inside}, and with --threads the whole may be" if "omp parallel" in directive else inside
+
+
 TakeOver = Callable[[Region, Mapping[str, Construct], Dialect], Region]
 """Makes serial code of the constructs, or raises `Refusal`."""
 

@@ -23,7 +23,7 @@ from loopwright.source.c.statements import statement as translate
 from loopwright.source.c.text import BRACKETS, declares, index_at, shared_depth
 from loopwright.source.c.types import layers, scalar
 from loopwright.source.c.unit import Unit
-from loopwright.source.openmp import Constructs
+from loopwright.source.openmp import Constructs, way_around
 
 Run = tuple[Passage, ...]
 
@@ -105,12 +105,11 @@ class Passages:
         return pragma.role in (Role.CONSTRUCT, Role.STANDALONE)
 
     def _opaque(self, pragmas: Sequence[Pragma], statement: Statement) -> Body:
-        way_out = "loops inside it are still tuned"
         return tuple(
             Opaque(
                 f"'#pragma {_title(pragma)}' stays as it is",
                 self.unit.main_span(pragma.start),
-                way_out,
+                way_around(_title(pragma)),
                 silent=self.unit.is_generated(pragma.start),
             )
             for pragma in pragmas

@@ -22,6 +22,7 @@ from loopwright.source.fortran.syntax import parse
 from loopwright.source.fortran.teams import construct_of
 from loopwright.source.fortran.types import convert, type_of
 from loopwright.source.jumps import escape, escape_midway, leaves
+from loopwright.source.openmp import way_around
 
 MAX_ARMS = 64
 _INPUT_OUTPUT = r"(print|read|write|open|close|inquire|rewind|backspace|endfile|flush|wait).*"
@@ -67,8 +68,9 @@ def _under_directives(frame: Frame, node: Node) -> Body:
     is_alone = len(directives) == 1 and not frame.callers
     if openmp is not None and is_alone and (construct := construct_of(directives[0], node)):
         return openmp.around(_meaning(replace(frame, threaded=True), node), construct)
-    way_out = "loops inside it are still tuned"
-    pins = (Opaque(f"'{each.title}' stays as it is", each.statement.span, way_out) for each in directives)
+    pins = (
+        Opaque(f"'{each.title}' stays as it is", each.statement.span, way_around(each.title)) for each in directives
+    )
     return (*pins, *_meaning(frame, node))
 
 

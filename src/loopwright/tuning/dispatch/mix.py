@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from loopwright.analysis.model import Model
 from loopwright.measure.outcome import Failed, TrialFailed
 from loopwright.measure.probe import Orders
 from loopwright.measure.run import Limits
@@ -58,10 +59,19 @@ def hottest_nest(site: Site, runners: Runners, dominant: float) -> int | None:
     """Of those in which no case has this share of the time."""
     recorded, seconds = runners.baseline.run.values(site.probe), {}
     for number, nest in enumerate(site.plan.nests):
-        times = [time for _, _, time in cases_of(nest.model, recorded)]
-        if times and max(times) <= dominant * sum(times):
-            seconds[number] = sum(times)
+        times, offsets = defaultdict[tuple[int, ...], float](float), _offsets(nest.model)
+        for values, _, time in cases_of(nest.model, recorded):
+            times[tuple(value for name, value in values.items() if name not in offsets)] += time
+        if times and max(times.values()) <= dominant * sum(times.values()):
+            seconds[number] = sum(times.values())
     return max(seconds, key=seconds.__getitem__, default=None)
+
+
+def _offsets(model: Model) -> set[str]:
+    """Those that only say where in its arrays the nest works, as the counter of a loop around it does."""
+    subscripts = (each for statement in model.statements for e in statement.elements for each in e.subscripts if each)
+    bounding = {name for statement in model.statements for name in statement.domain.names}
+    return {name for each in subscripts for name in each.names} - bounding
 
 
 def survey(site: Site, number: int, runners: Runners, expressions: Sequence[str]) -> Mix:
