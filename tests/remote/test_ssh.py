@@ -3,6 +3,7 @@
 import json
 import signal
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -185,14 +186,16 @@ def test_a_machine_that_stays_away_ends_the_run_and_the_same_command_resumes(pro
 def test_nothing_is_left_there_when_the_tuner_is_stopped_in_a_run(ending, project, server):
     project.write(PRODUCT.replace("    product(n,", '    system("sleep 600 & sleep 601");\n    product(n,'))
     with project.start("tune", "main.c", "--on", "one") as process:
-        until(lambda: sum(b"sleep\0" in Path(f"/proc/{each}/cmdline").read_bytes() for each in _alive(server)) == 2)
+        until(lambda: sum(b"sleep\0" in each for each in _commands(server)) == 2)
         process.send_signal(ending)
         process.communicate(timeout=60)
     until(lambda: server.is_clean() and not any(project.scratch.iterdir()), 20)
 
 
-def _alive(server):
-    return [each for each in processes_in(server.room) if Path(f"/proc/{each}/cmdline").exists()]
+def _commands(server):
+    for each in processes_in(server.room):
+        with suppress(OSError):
+            yield Path(f"/proc/{each}/cmdline").read_bytes()
 
 
 def test_a_variant_that_hangs_is_ended_there(project, server):
