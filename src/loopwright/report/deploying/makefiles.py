@@ -15,6 +15,7 @@ _COMPILER = re.compile(
     r"|nvfortran|mpi(i?cc|icx|cxx|c\+\+|CC|i?fort|ifx|f77|f90)|h5p?(cc|fc|c\+\+)|s?ccache)(-[\d.]+)?"
 )
 _ASSIGNMENT = re.compile(r"^[ \t]*(?:export[ \t]+)?(\w+)[ \t]*(\??):{0,2}=[ \t]*([^#\n]*)", re.MULTILINE)
+_COMPUTED_NAME = re.compile(r"\$[({](\w+)\$[({]")
 _INCLUDE = re.compile(r"^-?include[ \t]+(\S+)", re.MULTILINE)
 _MPI_WRAPPERS = {Language.C: "mpicc", Language.CPP: "mpicxx", Language.FORTRAN: "mpif90"}
 
@@ -43,10 +44,10 @@ def compiler_variables(
     values.update({name: [value] for name, value in given.items()})
     ran = {_identity(compiler_of(toolchain)) for toolchain in toolchains}
 
-    found = {}
+    found, stems = {}, tuple(_COMPUTED_NAME.findall(text))
     for name, candidates in values.items():
         compilers = [value for value in candidates if is_compiler(value) and not value.endswith("ccache")]
-        is_used = re.search(rf"\$[({{]{name}[)}}]", text) or name in VARIABLES.values()
+        is_used = re.search(rf"\$[({{]{name}[)}}]", text) or name in VARIABLES.values() or name.startswith(stems)
         seen = [value for value in compilers if ran & set(map(_identity, value.split()))]
         if is_used and (seen or (compilers and len(candidates) == 1 and name in VARIABLES.values())):
             found[name] = (seen or compilers)[-1]
