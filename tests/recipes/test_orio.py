@@ -3,12 +3,14 @@
 import subprocess
 
 import pytest
+from support.programs import need
 from support.project import Project
 from support.verdicts import every_race_is
 
 from loopwright import tuning
 from loopwright.ir.errors import LoopwrightError
 from loopwright.recipes.orio import Annotated, as_python
+from loopwright.tuning import request
 from loopwright.tuning.results import Status
 
 SPEC = """\
@@ -268,6 +270,21 @@ def test_a_missing_compiler_is_overruled_by_cc(project):
     assert "--cc" in project.run("tune", "main.c", status=1)[1]
     (region,) = project.regions("tune", "main.c", "--cc", "gcc", "--trials", "1")
     assert region["trials"] == 1 and not {"did not compile", "wrong answer"} & {*region["outcomes"]}
+
+
+@pytest.mark.parametrize(("command", "queue"), [("sbatch -p short", "slurm"), ("absent-queue -p short", None)])
+def test_a_batch_command_selects_the_cluster(project, monkeypatch, command, queue):
+    def reaching(remote, *_):
+        asked.append(remote)
+        raise LoopwrightError("this far")
+
+    need("sbatch")
+    asked = []
+    monkeypatch.setattr(request, "reaching", reaching)
+    project.write(FRAGMENT.replace("arg libs", f"arg batch_command = '{command}'; arg libs"))
+    with pytest.raises(LoopwrightError, match="this far"):
+        tuning.tune("main.c")
+    assert (asked[0].cluster, asked[0].job) == (queue, {"directive": "-p short"} if queue else {})
 
 
 def test_converted_annotations_take_the_same_steps(project):
