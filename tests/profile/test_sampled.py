@@ -41,9 +41,9 @@ int main(void)
 {
     clear(10, a);
     for (int step = 0; step < 400; step++) {
-        noise(5000, a);
-        waves(2000, a);
-        for (int pass = 0; pass < 9; pass++)
+        noise(10000, a);
+        waves(20000, a);
+        for (int pass = 0; pass < 12; pass++)
             smooth(20000, a);
     }
     printf("%g\\n", a[100]);
@@ -77,12 +77,20 @@ def test_nests_are_ranked_with_calls_reasons_and_their_libraries(project, sample
     document, nests, errors = profile(project, *sampler, *commands)
     smooth, waves, noise = (nests["kernels.c", line] for line in (6, 12, 18))
     assert document["nests"][0] == smooth
-    assert [(n["calls"], n["tunable"]) for n in (smooth, waves, noise)] == [(3600, True), (400, True), (400, False)]
+    assert [(n["calls"], n["tunable"]) for n in (smooth, waves, noise)] == [(4800, True), (400, True), (400, False)]
     assert "may do anything" in noise["refusals"][0]["reason"]
     assert smooth["in_libraries"] == 0 and waves["in_libraries"] > waves["share"] / 2
     assert document["libraries"]["libm"] > waves["in_libraries"] / 2
     assert document["most_gain"] == pytest.approx(1 / (1 - smooth["share"] - waves["share"]), rel=0.2)
     assert "reading kernels.c" in errors and "cold.c" not in errors
+
+
+def test_perf_takes_a_short_run_again_more_finely(project):
+    need("perf")
+    project.write(KERNELS, "kernels.c")
+    project.write(MAIN.replace("step < 400", "step < 20") + COLD)
+    document, nests, errors = profile(project, "--sampler", "perf", "--no-calls", "main.c", "kernels.c")
+    assert document["samples"] >= 50 and "rough" not in errors and ("kernels.c", 6) in nests
 
 
 def test_a_failing_perf_gives_way_to_the_builtin_sampler(project, tmp_path, monkeypatch):

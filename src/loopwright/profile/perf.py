@@ -16,7 +16,7 @@ from loopwright.profile.symbols import is_code
 # Optimised code has no frame pointers, so each sample holds the top of the stack, compressed. Newer kernels
 # refuse the kernel's part of a stack to an ordinary user, even for an event in user space.
 _RECORD = (
-    *("perf", "record", "--quiet", "--event=cpu-clock:u", f"--count={PERIOD_NANOSECONDS}", "--call-graph=dwarf,8192"),
+    *("perf", "record", "--quiet", "--event=cpu-clock:u", "--call-graph=dwarf,8192"),
     *("--user-callchains", "--compression-level=1", "--no-buildid", "--no-buildid-cache", "--no-bpf-event"),
 )
 _SCRIPT = ("perf", "script", "--fields=comm,pid,tid,time,ip,dso", "--no-inline", "--show-task-events", "--max-stack=43")
@@ -28,11 +28,12 @@ _BUSY_SHELL = ("/bin/sh", "-c", "i=0; while [ $i -lt 30000 ]; do i=$((i + 1)); d
 @dataclass(frozen=True, slots=True)
 class Perf:
     folder: Path
+    period: int = PERIOD_NANOSECONDS
     title: str = "perf"
 
     @property
     def prefix(self) -> Sequence[str]:
-        return (*_RECORD, f"--output={self.folder / 'perf.data'}", "--")
+        return (*_RECORD, f"--count={self.period}", f"--output={self.folder / 'perf.data'}", "--")
 
     @property
     def variables(self) -> Mapping[str, str]:
@@ -42,7 +43,7 @@ class Perf:
         text = self._run([*_SCRIPT, f"--input={self.folder / 'perf.data'}"])
         times: list[float] = []
         with text.open(errors="surrogateescape") as lines:
-            samples = list(_samples(lines, times))
+            samples = list(_samples(lines, self.period / 1e9, times))
         return Recording(samples, max(times) - min(times) if times else None)
 
     def rehearse(self) -> None:
@@ -65,7 +66,7 @@ class Perf:
         return log
 
 
-def _samples(lines: Iterable[str], times: list[float]) -> Iterator[Sample]:
+def _samples(lines: Iterable[str], period: float, times: list[float]) -> Iterator[Sample]:
     """Adds the time of every event to `times`, which thus reach from the first exec to the last exit."""
 
     @cache
@@ -82,5 +83,5 @@ def _samples(lines: Iterable[str], times: list[float]) -> Iterator[Sample]:
             stack.append(frame)
         elif head:
             who = head["program"], int(head["process"]), int(head["thread"])
-            yield Sample(*who, float(head["time"]), PERIOD_NANOSECONDS / 1e9, tuple(stack))
+            yield Sample(*who, float(head["time"]), period, tuple(stack))
             head = None

@@ -16,7 +16,7 @@ from loopwright.tuning.reading import Reading
 
 _HOT_SHARE = 0.01
 _SURELY_HOT_SHARE = 0.05
-_FEWEST_SAMPLES = 2.5
+_LEAST_SECONDS = 0.01
 _SMALL_NEST = 64
 _NEARBY_LINES = 25
 _LONGEST_TIMER = 100_000
@@ -66,8 +66,8 @@ class Attribution:
 
 
 def least_hot(profile: Profile) -> float:
-    """The smallest share that counts: a part of the running time outside MPI, and more than a stray sample."""
-    noise = min(_FEWEST_SAMPLES / profile.samples, _SURELY_HOT_SHARE) if profile.samples else 0
+    """The smallest share that counts: a part of the running time outside MPI, and more than a stray sample or two."""
+    noise = min(_LEAST_SECONDS / profile.seconds, _SURELY_HOT_SHARE) if profile.samples and profile.seconds else 0
     return max(_HOT_SHARE, noise) * sum(cost.share for cost in profile.costs if not cost.mpi)
 
 
