@@ -17,7 +17,7 @@ from loopwright.analysis.formula import limited_effort
 from loopwright.analysis.layout import Layout
 from loopwright.analysis.local import local_subscripts
 from loopwright.analysis.model import Guard, Model, Source, Statement, Storage
-from loopwright.analysis.overlap import guards_in_order, is_private, overlap_guards, relied_on, watch
+from loopwright.analysis.overlap import guards_in_order, is_private, overlap_guards, relied_on
 from loopwright.analysis.parameters import Point, fall_back_unless, split_at_exits
 from loopwright.analysis.places import Reference
 from loopwright.analysis.shapes import shapes
@@ -25,6 +25,7 @@ from loopwright.analysis.strides import as_grid
 from loopwright.analysis.swaps import without_swaps
 from loopwright.analysis.values import Values
 from loopwright.analysis.variables import Variables
+from loopwright.analysis.watching import watch
 from loopwright.ir.affine import Affine
 from loopwright.ir.build import NO, ZERO, all_of, compare
 from loopwright.ir.errors import Refusal, Span

@@ -1,4 +1,4 @@
-"""Tests that the arrays of a nest lie apart in memory, and the same ranges for the probe."""
+"""Tests that the arrays of a nest lie apart in memory."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -6,9 +6,9 @@ from itertools import chain, combinations, product
 
 from loopwright.analysis.bounds import Range
 from loopwright.analysis.layout import Layout
-from loopwright.analysis.model import Guard, Model, Overlap, Statement
+from loopwright.analysis.model import Guard, Overlap, Statement
 from loopwright.analysis.parameters import fall_back_unless
-from loopwright.analysis.rows import UNLISTED, by_ledger, each_range, row_by_row
+from loopwright.analysis.rows import by_ledger, row_by_row
 from loopwright.analysis.scans import Scanner
 from loopwright.analysis.survey import Survey, Surveyor
 from loopwright.analysis.witness import has_one_row, witnessed
@@ -18,8 +18,8 @@ from loopwright.ir.errors import Refusal
 from loopwright.ir.expr import Element, Expr, Var
 from loopwright.ir.names import Names
 from loopwright.ir.region import Distinct
-from loopwright.ir.stmt import Body, Declare, While
-from loopwright.ir.types import ADDRESS, INDEX, INT, Kind, Scalar
+from loopwright.ir.stmt import Declare, While
+from loopwright.ir.types import ADDRESS, INDEX, INT
 from loopwright.ir.walk import find
 
 
@@ -165,24 +165,3 @@ def _promise(a: Layout, b: Layout, distinct: Distinct) -> str | None:
         return "restrict"
     pairs = (pair for listed in distinct for pair in product(a.hint_names & listed, b.hint_names & listed))
     return "distinct" if any(one != other for one, other in pairs) else None
-
-
-def watch(layout: Layout, layouts: Sequence[Layout], statements: Sequence[Statement]) -> Body:
-    """Calls of `watch(kind, row, first, end)`, which the probe supplies, for all that the nest may write here."""
-    element = layout.origin.type
-    assert isinstance(element, Scalar)
-    kind = (Affine.of(probe_kind(element)),)
-    if not layout.can_inspect and (witness := witnessed(layout, layouts, statements)):
-        return witness[0].code, *each_range(layout, witness[1], "watch", kind)
-    return each_range(layout, None if layout.rows else layout.extent, "watch", kind)
-
-
-def can_be_watched(model: Model) -> bool:
-    """The probe is told of every array that the nest writes."""
-    return UNLISTED not in model.watch
-
-
-def probe_kind(of: Scalar) -> int:
-    """The size of the real numbers that the probe is to compare, or 0 for bytes."""
-    size = {Kind.REAL: of.size, Kind.COMPLEX: of.size // 2}.get(of.kind, 0)
-    return size if size in (4, 8) else 0

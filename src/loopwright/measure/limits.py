@@ -16,7 +16,7 @@ _LARGEST_DATA = 1 << 29
 
 
 @dataclass(frozen=True, slots=True)
-class Limits:
+class Roof:
     """Operations a second in each precision, and the bytes a second that are read from memory and the second cache."""
 
     double: float
@@ -25,7 +25,7 @@ class Limits:
     cache: float
 
 
-def measure_limits(threads: int) -> Limits:
+def measure_limits(threads: int) -> Roof:
     toolchain = find_toolchain(None, ["-O3", "-march=native"], threads)
     caches, environment = toolchain.target.caches, {**os.environ, "OMP_NUM_THREADS": str(threads)}
     with scratch_folder() as scratch:
@@ -40,4 +40,4 @@ def measure_limits(threads: int) -> Limits:
         output(*toolchain.driver, *toolchain.flags, *toolchain.family.openmp[:1], "limits.c", "-o", "limits")
         tries = (_DOUBLE, min(4 * max(caches), _LARGEST_DATA)), (_SINGLE, threads * caches[:2][-1] // 2)
         (double, memory), (single, cache) = (map(float, output("./limits", *map(str, each)).split()) for each in tries)
-    return Limits(double, single, memory, cache)
+    return Roof(double, single, memory, cache)

@@ -12,7 +12,7 @@ from itertools import accumulate
 from loopwright.deploy import Key, Platform, Variant, this_machine
 from loopwright.ir.errors import LoopwrightError
 from loopwright.learn.importance import Influence, influences
-from loopwright.measure.limits import Limits, measure_limits
+from loopwright.measure.limits import Roof, measure_limits
 from loopwright.store.history import History, is_address
 from loopwright.store.inventory import Item
 from loopwright.store.project import project_name
@@ -93,10 +93,10 @@ class Overview:
     project: str
     accounts: Sequence[Account]
     profiles: Sequence[ProfileRecord]
-    limits: Mapping[int, Limits]
+    limits: Mapping[int, Roof]
     unreadable: Sequence[Item]
 
-    def limits_for(self, platform: Platform) -> Limits | None:
+    def limits_for(self, platform: Platform) -> Roof | None:
         return self.limits.get(platform.threads) if _is_here(platform) else None
 
     @property
@@ -151,7 +151,7 @@ def _subject(search: SearchRecord) -> str:
     return f"{search.key.id} {search.metric} {search.workload.get('run')}" if is_alone else search.key.id
 
 
-def _limits(accounts: Sequence[Account], progress: Progress) -> dict[int, Limits]:
+def _limits(accounts: Sequence[Account], progress: Progress) -> dict[int, Roof]:
     platforms = (each.key.platform for each in accounts if each.variant and each.variant.figures.get("flops"))
     found = {}
     for threads in sorted({each.threads for each in platforms if _is_here(each)}):

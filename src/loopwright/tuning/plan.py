@@ -10,7 +10,7 @@ from functools import cached_property, partial
 from loopwright.analysis.formula import limited_effort
 from loopwright.analysis.model import Model
 from loopwright.analysis.nests import Excerpt, as_one_nest, find_nests
-from loopwright.analysis.overlap import can_be_watched
+from loopwright.analysis.watching import can_be_watched
 from loopwright.emit import Printer, printer_for
 from loopwright.ir.errors import Refusal
 from loopwright.ir.region import Dialect, Region, SourceFile

@@ -1,47 +1,34 @@
-"""`tune`: check what is asked, read the program, run the original, and hand its regions to a session."""
+"""`tune`: check what is asked, and hand it to the way of tuning that fits."""
 
-import math
 import os
 import shlex
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, closing
-from dataclasses import asdict, replace
-from functools import cache
+from dataclasses import asdict
 from pathlib import Path
 
 from loopwright.deploy.languages import is_header, is_source
 from loopwright.ir.errors import LoopwrightError
-from loopwright.measure.baseline import caveats
-from loopwright.measure.metric import Metric
-from loopwright.measure.program import Program, open_program
-from loopwright.measure.remote.program import RemoteProgram
 from loopwright.measure.timing import TimingOptions
 from loopwright.recipes.orio import is_annotated
-from loopwright.store.captures import is_capture, read_capture
+from loopwright.store.captures import is_capture
 from loopwright.tuning import values
-from loopwright.tuning.advice.offers import add_offers
 from loopwright.tuning.allowance import Allowance
 from loopwright.tuning.annotated import tune_annotated
-from loopwright.tuning.baselines import with_baselines
+from loopwright.tuning.captured import tune_capture
 from loopwright.tuning.dispatch.stage import Dispatching
 from loopwright.tuning.elsewhere import Remote, reaching
 from loopwright.tuning.errors import UsageError
-from loopwright.tuning.interrupt import deferred_interrupt
-from loopwright.tuning.logbook import Logbook
+from loopwright.tuning.job import Job
 from loopwright.tuning.metrics import MetricLike
 from loopwright.tuning.parameters.alone import tune_program
-from loopwright.tuning.parameters.findings import findings
 from loopwright.tuning.parameters.space import ParamsLike, declarations
 from loopwright.tuning.procedure import Procedure
-from loopwright.tuning.reading import read_files
-from loopwright.tuning.remodelling import start_runners
-from loopwright.tuning.replaying import replay
-from loopwright.tuning.results import Basis, Note, Profiled, Progress, Step, TuneResult
+from loopwright.tuning.regions import tune_regions
+from loopwright.tuning.results import Note, Progress, TuneResult
 from loopwright.tuning.runners_up import check_count
-from loopwright.tuning.searching import Searcher, require_strategy
-from loopwright.tuning.selecting import hot_nests, may_be_marked, refuse_hopeless_recipe, refused, relevant, sites_of
-from loopwright.tuning.session import Session
-from loopwright.tuning.setup import RecipeLike, load_recipe, wants_gpu
+from loopwright.tuning.searching import require_strategy
+from loopwright.tuning.selecting import may_be_marked
+from loopwright.tuning.setup import RecipeLike, wants_gpu
 from loopwright.tuning.values import PathLike
 
 _USUAL_TIMING, _HERE = TimingOptions(), Remote()
@@ -116,33 +103,7 @@ def tune(
     run, words = _as_one(runs, words, metric)
     if wants_gpu(target) and (remote or any(map(is_capture, paths))):
         raise UsageError("--target cuda tunes the whole program on this machine, with no capture, --on or --cluster")
-    spelt = values.tags(tags)
-    if any(map(is_capture, paths)):
-        if paths[1:] or words or any((build, run, confirm_run, check, tau, metric, maximize, params, require, remote)):
-            raise UsageError("a capture is tuned by itself, with no other files, arguments, commands or metric")
-        if timing != TimingOptions(timing.pin):
-            raise UsageError("--cache cold and --copies need the whole program, and a capture has only its calls")
-        capture, shelves = read_capture(Path(paths[0])), Path(store).absolute()
-        if region not in (None, capture.region):
-            raise UsageError(f"no region is called {region!r}; the capture is of {capture.region}")
-        log = Logbook(shelves, Path(capture.store), history, afresh, progress)
-        with (
-            replay(
-                Path(paths[0]), capture, load_recipe(recipe), threads, cc, cflags, reassociate, progress, timing
-            ) as runners,
-            deferred_interrupt() as interrupt,
-        ):
-            searcher = Searcher(runners, strategy, seed, interrupt, progress, log)
-            session = Session(searcher, shelves, Path(capture.store), spelt, {}, keep)
-            results, _ = session.tune_all(replace(asked, goal=_goal(goal, None)), skip_cold=False)
-        return TuneResult(
-            runners.sites[0].settings.toolchain,
-            Basis.REGION,
-            False,
-            tuple(results),
-            interrupt.requested,
-            timing=runners.program.circumstances,
-        )
+    job = Job(asked, goal, strategy, seed, keep, values.tags(tags), Path(store), Path(store), history, afresh, progress)
     procedure = Procedure(
         files=tuple(paths),
         arguments=words,
@@ -162,83 +123,20 @@ def tune(
         require=tuple(values.texts(require)),
         **asdict(timing),
     )
+    if any(map(is_capture, paths)):
+        if paths[1:] or words or any((build, run, confirm_run, check, tau, metric, maximize, params, require, remote)):
+            raise UsageError("a capture is tuned by itself, with no other files, arguments, commands or metric")
+        return tune_capture(job, procedure, region, timing)
     procedure.require_sound_parameters()
-    opened = cache(lambda: Logbook(Path(store), Path(store), history, afresh, progress))
-
     with reaching(remote, procedure, progress) as reach:
-
-        def parameters_alone() -> TuneResult:
-            if keep:
-                progress(Note("--keep has no effect, since no loop is rewritten"))
-            settings, workload = reach.settled(stdin, alone=True)
-            allowance = replace(asked, goal=_goal(goal, workload.metric))
-            return tune_program(
-                settings, workload, reassociate, allowance, strategy, seed, Path(store), spelt, opened(), progress
-            )
-
-        if procedure.parameters() and not (recipe or region or tau or any(map(_is_marked, paths))):
-            return parameters_alone()
-        settings, workload = reach.settled(stdin)
-        commands, judge, tuned_with = settings.commands, workload.metric, procedure.record(Path(store), settings)
-        if tau is not None and (remote or not commands.build):
-            raise UsageError("--tau needs --build and --run, on this machine")
-        allowance = replace(asked, goal=_goal(goal, judge))
-        skip_cold = region is None and (settings.recipe is None or settings.recipe.labels is None)
-
-        with ExitStack() as stack:
-            program, kind = None, RemoteProgram if remote else Program
-            if commands.build and not remote:
-                opened()  # An unusable history is reported before any time is spent.
-                refuse_hopeless_recipe(paths, settings, region, reassociate)
-                progress(Step("building the program"))
-                program = stack.enter_context(open_program(workload, settings.toolchain, kind))
-                settings = settings.as_built(program)
-                hot = hot_nests(program, settings, paths, region, reassociate, progress, tau)
-                progress(Profiled(hot))
-                readings, skip_cold = hot.readings, False
-            else:
-                progress(Step("reading the source"))
-                readings = read_files(paths, settings, region, reassociate)
-            readings = [with_baselines(each, Path(store), progress) for each in readings]
-            for note in dict.fromkeys(
-                [*settings.notes(), *(note for each in relevant(readings) for note in each.notes)]
-            ):
-                progress(Note(note))
-            sites, hopeless = sites_of(readings, settings, progress)
-            results, application, interrupted = [*refused(readings), *hopeless], None, False
-            if sites:
-                log = opened()
-                program = program or stack.enter_context(open_program(workload, settings.toolchain, kind))
-                runners = stack.enter_context(closing(start_runners(program, sites, progress)))
-                for caveat in caveats(program):
-                    progress(Note(caveat))
-                allowance = replace(allowance, seconds=allowance.seconds - add_offers(runners, allowance))
-                with deferred_interrupt() as interrupt:
-                    searcher = Searcher(runners, strategy, seed, interrupt, progress, log)
-                    session = Session(searcher, Path(store), Path(store), spelt, tuned_with, keep, dispatching)
-                    searched, application = session.tune_all(allowance, skip_cold)
-                results, interrupted = results + searched, interrupt.requested
-        if settings.parameters and not (interrupted or any(result.runner for result in results)):
-            for result in results:
-                progress(Note(f"{result.span}: {result.name} is left alone: {result.reason}"))
+        if not procedure.parameters() or recipe or region or tau or any(map(_is_marked, paths)):
+            result = tune_regions(job, procedure, *reach.settled(stdin), region, tau, dispatching)
+            if not result.parameters or result.interrupted or any(each.runner for each in result.regions):
+                return result
+            for each in result.regions:
+                progress(Note(f"{each.span}: {each.name} is left alone: {each.reason}"))
             progress(Note("no region was searched, so the parameters are tuned by themselves"))
-            return parameters_alone()
-        order = {reading.source.path: number for number, reading in enumerate(readings)}
-        results.sort(key=lambda result: (order.get(result.span.path, len(order)), result.span.line))
-        basis, turned = (Basis.METRIC, judge.maximize) if judge else (Basis.REGION, False)
-        return TuneResult(
-            settings.toolchain,
-            basis,
-            bool(commands.build),
-            tuple(results),
-            interrupted,
-            turned,
-            application,
-            files=tuple(paths),
-            build=commands.build,
-            timing=program.circumstances if program and sites else None,
-            parameters=findings(settings, results),
-        )
+        return tune_program(job, *reach.settled(stdin, alone=True), reassociate)
 
 
 def _as_one(runs: Sequence[str], words: tuple[str, ...], metric: object) -> tuple[str | None, tuple[str, ...]]:
@@ -261,10 +159,3 @@ def _paths(files: PathLike | Sequence[PathLike]) -> list[str]:
 
 def _is_marked(path: str) -> bool:
     return (is_source(path) or is_header(path)) and os.path.isfile(path) and may_be_marked(path)
-
-
-def _goal(goal: float | str | None, metric: Metric | None) -> float:
-    amount = values.amount("--goal", goal, signed=metric is not None)
-    if amount is None:
-        return -math.inf
-    return metric.turned(amount) if metric else amount

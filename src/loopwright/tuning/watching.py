@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from loopwright.analysis.formula import limited_effort
 from loopwright.analysis.model import Model
-from loopwright.analysis.overlap import probe_kind
+from loopwright.analysis.watching import probe_kind
 from loopwright.deploy.checking.watch import Variable, Watch, WatchedNest
 from loopwright.emit import Printer
 from loopwright.ir.errors import Refusal

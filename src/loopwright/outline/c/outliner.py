@@ -21,10 +21,10 @@ from loopwright.outline.c.surroundings import Surroundings
 from loopwright.outline.c.text import Source, quoted
 from loopwright.outline.c.variables import Needs
 from loopwright.outline.result import HEADER_SUFFIX, Outlined, Spans
+from loopwright.source.c.function import Functions
 from loopwright.source.c.layout import Layout
 from loopwright.source.c.markers import survey
 from loopwright.source.c.reader import build_for
-from loopwright.source.c.scope import Functions
 from loopwright.source.c.text import between
 from loopwright.source.c.unit import load
 from loopwright.source.cpp.templates import is_generic

@@ -11,10 +11,10 @@ from loopwright.deploy.tokens import Token
 from loopwright.ir.errors import Refusal
 from loopwright.outline.c.text import Source, names_in
 from loopwright.outline.c.uses import state_in, variables_in
+from loopwright.source.c.function import meant_by
 from loopwright.source.c.layout import LABELS, Layout, Stretch, function_body, pragmas_between
 from loopwright.source.c.libclang import Node
 from loopwright.source.c.markers import without_markers
-from loopwright.source.c.scope import meant_by
 from loopwright.source.c.text import between, closing, spell
 from loopwright.source.cpp.functions import CLASSES, bound_variables, lambdas_in
 from loopwright.source.cpp.references import is_lvalue

@@ -10,8 +10,8 @@ from functools import cached_property
 from loopwright.deploy.splicing import Edit
 from loopwright.deploy.tokens import Token, tokenize
 from loopwright.ir.errors import Refusal
+from loopwright.source.c.function import is_assignment
 from loopwright.source.c.libclang import Node, Place
-from loopwright.source.c.scope import is_assignment
 from loopwright.source.c.text import BRACKETS, Position, Text, between, capture_list, index_at, spell
 from loopwright.source.c.unit import Unit
 

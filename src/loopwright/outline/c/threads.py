@@ -7,10 +7,10 @@ from functools import cached_property
 from itertools import islice
 
 from loopwright.outline.c.region import Region
+from loopwright.source.c.function import assigned_in
 from loopwright.source.c.layout import Statement, is_loop, pragmas_between
 from loopwright.source.c.libclang import Node
 from loopwright.source.c.pragmas import Pragma, Role
-from loopwright.source.c.scope import assigned_in
 
 _PRIVATE = ("private",)
 _COPYING = (*_PRIVATE, "firstprivate", "lastprivate", "linear", "reduction", "in_reduction", "copyprivate")

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from loopwright.source.c.function import is_assignment
 from loopwright.source.c.libclang import Node
-from loopwright.source.c.scope import is_assignment
 
 VARIABLES = ("VAR_DECL", "PARM_DECL", "UNEXPOSED_DECL")  # the last is a structured binding
 

@@ -12,9 +12,9 @@ from loopwright.outline.c.region import Region
 from loopwright.outline.c.spelling import is_scalar
 from loopwright.outline.c.threads import Threads, operands
 from loopwright.outline.c.uses import VARIABLES, is_constant, leaking_uses, variables_in
+from loopwright.source.c.function import Function, assigned_in, meant_by
 from loopwright.source.c.layout import is_loop, pragmas_between
 from loopwright.source.c.libclang import Node
-from loopwright.source.c.scope import Function, assigned_in, meant_by
 from loopwright.source.c.text import index_at
 from loopwright.source.c.types import ALIASES
 from loopwright.source.cpp.functions import is_local, lambdas_in

@@ -161,7 +161,7 @@ def perform(call: Call, nest: Nest, choose: Chooser, folder: Path) -> tuple[Nest
 def _answer(call: Call, choose: Chooser, made: dict[str, Value], offer: Offer) -> Value:
     given = made if offer.name in made else call.choices
     if offer.name not in given:
-        made[offer.name] = choose.one_of(offer.name.partition("#")[0], offer.values, offer.first)
+        made[offer.name] = choose.one_of(offer.name.partition("#")[0], offer.values, offer.first, offer.why)
         return made[offer.name]
     sorts = {float if is_number(value) else type(value) for value in offer.listed if value is not None}
     wanted = given[offer.name]

@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter, PercentFormatter
 
 from loopwright.learn.importance import Influence
-from loopwright.measure.limits import Limits
+from loopwright.measure.limits import Roof
 from loopwright.report.page.facts import Section
 from loopwright.search.trace import is_number
 
@@ -124,7 +124,7 @@ def effects(influences: Sequence[Influence]) -> Figure | None:
 
 
 @_chart
-def roofline(sections: Sequence[Section], limits: Limits | None) -> Figure | None:
+def roofline(sections: Sequence[Section], limits: Roof | None) -> Figure | None:
     """The `sections` are of one machine."""
     points = [
         (each.label, flops / size, [flops / seconds / 1e9 for seconds in (old, new)])
@@ -153,7 +153,7 @@ def roofline(sections: Sequence[Section], limits: Limits | None) -> Figure | Non
     return figure
 
 
-def _roofs(limits: Limits) -> Iterator[tuple[str, float, float, str]]:
+def _roofs(limits: Roof) -> Iterator[tuple[str, float, float, str]]:
     yield "double, from memory", limits.double, limits.memory, "-"
     yield "double, from the second cache", limits.double, limits.cache, "--"
     yield "single, from the second cache", limits.single, limits.cache, ":"

@@ -11,9 +11,10 @@ from loopwright.ir.expr import Call, Expr, Symbol
 from loopwright.ir.stmt import Declare, Exit, Opaque
 from loopwright.source.c import expressions, statements, storage, stores
 from loopwright.source.c.constants import arithmetic_type
+from loopwright.source.c.function import is_assignment
 from loopwright.source.c.libclang import Node
 from loopwright.source.c.pragmas import Role
-from loopwright.source.c.scope import Effects, Frame, Scope, is_assignment
+from loopwright.source.c.scope import Effects, Frame, Scope
 from loopwright.source.c.types import convert, translate_type
 from loopwright.source.cpp import references
 from loopwright.source.cpp.functions import body_of, parameters_of

@@ -8,9 +8,10 @@ import re
 from loopwright.ir.errors import Refusal
 from loopwright.ir.expr import Binary, Const, Expr, Symbol
 from loopwright.ir.types import ADDRESS, DOUBLE, Array, Kind, Pointer, Scalar, Type
+from loopwright.source.c.function import is_assignment
 from loopwright.source.c.libclang import Node
 from loopwright.source.c.macros import Definition
-from loopwright.source.c.scope import Frame, Scope, is_assignment
+from loopwright.source.c.scope import Frame, Scope
 from loopwright.source.c.text import spell
 from loopwright.source.c.types import convert, scalar, translate_type
 

@@ -10,9 +10,10 @@ from loopwright.ir.stmt import Assign, Declare, Exit, If
 from loopwright.ir.types import INDEX, INT, Array, Kind, Pointer, Record, Scalar, Type
 from loopwright.source.c import calls, statements, storage, stores
 from loopwright.source.c.constants import LITERALS, arithmetic_type, enumerator, literal, macro_constant, size_of
+from loopwright.source.c.function import STEPS, is_assignment
 from loopwright.source.c.libclang import CType, Node
 from loopwright.source.c.ordering import require_independent
-from loopwright.source.c.scope import STEPS, Effects, Frame, is_assignment
+from loopwright.source.c.scope import Effects, Frame
 from loopwright.source.c.types import balanced_types, cast, convert, has_rows, layers, promoted, scalar, translate_type
 from loopwright.source.cpp import calls as cpp_calls
 from loopwright.source.cpp import expressions as cpp

@@ -18,11 +18,12 @@ from loopwright.ir.walk import find
 from loopwright.source.c.borrowing import Borrowed, borrow
 from loopwright.source.c.build import Build, describe_build
 from loopwright.source.c.conditions import Conditions
+from loopwright.source.c.function import Functions
 from loopwright.source.c.items import items_of
 from loopwright.source.c.layout import Layout, Statement, Stretch
 from loopwright.source.c.markers import Site, site_of, survey, without_markers
 from loopwright.source.c.passages import Passages, offload_conditions
-from loopwright.source.c.scope import Functions, Scope
+from loopwright.source.c.scope import Scope
 from loopwright.source.c.sharing import share_out
 from loopwright.source.c.unit import load
 from loopwright.source.cpp.templates import Templates, instance_tests, require_run_time

@@ -16,10 +16,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from loopwright.ir.types import Kind, is_integer
+from loopwright.source.c.function import Function, assigned_in
 from loopwright.source.c.layout import Statement, Stretch, is_loop, pragmas_between
 from loopwright.source.c.libclang import Node
 from loopwright.source.c.pragmas import Pragma, Role
-from loopwright.source.c.scope import Function, assigned_in
 from loopwright.source.c.text import between, spell, split
 from loopwright.source.c.types import scalar
 from loopwright.source.c.unit import Edit, Unit

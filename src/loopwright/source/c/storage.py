@@ -11,9 +11,10 @@ from loopwright.ir.expr import Const, Expr, Member, Var
 from loopwright.ir.stmt import Declare
 from loopwright.ir.types import INT, Array, Pointer, Record, Type
 from loopwright.source.c import expressions
+from loopwright.source.c.function import assigned_in
 from loopwright.source.c.libclang import CType, Node
 from loopwright.source.c.ordering import loads
-from loopwright.source.c.scope import Effects, Frame, Scope, assigned_in, require_lengths
+from loopwright.source.c.scope import Effects, Frame, Scope, require_lengths
 from loopwright.source.c.types import ALIASES, layers, scalar, translate_type
 from loopwright.source.cpp import classes
 from loopwright.source.cpp.functions import is_local

@@ -5,8 +5,9 @@ from __future__ import annotations
 from loopwright.ir.errors import Refusal
 from loopwright.ir.expr import Expr
 from loopwright.source.c import storage
+from loopwright.source.c.function import assigned_in
 from loopwright.source.c.libclang import Node
-from loopwright.source.c.scope import Frame, assigned_in
+from loopwright.source.c.scope import Frame
 from loopwright.source.c.text import between, capture_list
 from loopwright.source.cpp import classes
 from loopwright.source.cpp.functions import CLASSES, body_of

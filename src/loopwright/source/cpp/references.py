@@ -7,9 +7,10 @@ from loopwright.ir.expr import AddressOf, Const, Expr, Index, Symbol, Var
 from loopwright.ir.stmt import Assign, Declare
 from loopwright.ir.types import Pointer
 from loopwright.source.c import expressions, storage, stores
+from loopwright.source.c.function import is_assignment
 from loopwright.source.c.libclang import Node
 from loopwright.source.c.ordering import loads, whole_object
-from loopwright.source.c.scope import Effects, Frame, Scope, is_assignment
+from loopwright.source.c.scope import Effects, Frame, Scope
 from loopwright.source.c.types import convert
 
 _NAMES = ("DECL_REF_EXPR", "MEMBER_REF_EXPR")

@@ -7,7 +7,7 @@ from zlib import crc32
 
 from loopwright.analysis.flags import assumes_flags
 from loopwright.analysis.model import Model, Statement
-from loopwright.analysis.overlap import probe_kind
+from loopwright.analysis.watching import probe_kind
 from loopwright.ir.affine import Affine
 from loopwright.ir.build import NO, ZERO, add, convert, count, subtract
 from loopwright.ir.expr import AddressOf, Binary, Call, Cast, Const, Expr, SizeOf, Var

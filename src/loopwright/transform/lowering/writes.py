@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from loopwright.analysis.model import Model
-from loopwright.analysis.overlap import can_be_watched
+from loopwright.analysis.watching import can_be_watched
 from loopwright.deploy.checking.watch import LISTED, WRITES
 from loopwright.ir.build import convert
 from loopwright.ir.expr import Call, Element, Expr, Index, Member, Var

@@ -1,8 +1,7 @@
 """Searching parameters with no loop rewritten. The whole program stands as one region that has no nests."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import astuple
-from pathlib import Path
 
 from loopwright.ir.errors import LoopwrightError, Span
 from loopwright.ir.region import Dialect, Region, SourceFile
@@ -14,16 +13,15 @@ from loopwright.measure.sources import Texts
 from loopwright.measure.whole.program import AnyProgram
 from loopwright.measure.whole.referee import OutputReferee
 from loopwright.measure.workload import Workload
-from loopwright.tuning.allowance import Allowance
 from loopwright.tuning.interrupt import deferred_interrupt
-from loopwright.tuning.logbook import Logbook
+from loopwright.tuning.job import Job
 from loopwright.tuning.parameters.findings import findings
 from loopwright.tuning.parameters.outcome import Comparing
 from loopwright.tuning.plan import Plan
 from loopwright.tuning.reading import require_file
-from loopwright.tuning.results import Basis, Note, Progress, Runner, Step, TuneResult
+from loopwright.tuning.results import Basis, Note, Runner, Step, TuneResult
 from loopwright.tuning.runners import Runners
-from loopwright.tuning.searching import Searcher, unstored_key
+from loopwright.tuning.searching import unstored_key
 from loopwright.tuning.setup import Settings
 from loopwright.tuning.site import Site
 
@@ -38,19 +36,12 @@ class _Everything(Site):
         return {}
 
 
-def tune_program(
-    settings: Settings,
-    workload: Workload,
-    reassociate: bool,
-    allowance: Allowance,
-    strategy: str | None,
-    seed: int | None,
-    store: Path,
-    tags: Mapping[str, str],
-    log: Logbook,
-    progress: Progress,
-) -> TuneResult:
+def tune_program(job: Job, settings: Settings, workload: Workload, reassociate: bool) -> TuneResult:
     """Nothing is stored but the trials."""
+    allowance, progress = job.allowance(workload.metric), job.progress
+    if job.keep:
+        progress(Note("--keep has no effect, since no loop is rewritten"))
+    job.open_history()
     for path in workload.files:
         require_file(path)
     site, metric = _site(settings, workload, reassociate), workload.metric
@@ -64,9 +55,8 @@ def tune_program(
         referee = OutputReferee(program, baseline, site.original(), site.probe, False)
         with deferred_interrupt() as interrupt:
             runners = Runners(program, baseline, {site.probe: site}, progress)
-            searcher = Searcher(runners, strategy, seed, interrupt, progress, log)
-            key = unstored_key(store, site.source.path, NAME, settings.toolchain, tags)
-            region, _ = searcher.best(site, key, referee, Runner.REBUILD, allowance)
+            key = unstored_key(job.store, site.source.path, NAME, settings.toolchain, job.tags)
+            region, _ = job.searcher(runners, interrupt).best(site, key, referee, Runner.REBUILD, allowance)
     return TuneResult(
         settings.toolchain,
         Basis.METRIC if metric else Basis.PROGRAM,
