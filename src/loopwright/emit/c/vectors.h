@@ -149,8 +149,9 @@ LW_HELPER void *LW_either(long LW_mask, const void *LW_real, const void *LW_spar
     return (void *)((unsigned long)LW_spare ^ (((unsigned long)LW_real ^ (unsigned long)LW_spare) & (unsigned long)LW_mask));
 }
 
-/* Lanes whose elements lie a few elements apart, as members of structures do, by masked moves of whole lines.
-   LW_gap is the bytes between them. Without a mask all lanes count. It tells whether it could. */
+/* Lanes whose elements lie a few elements apart, as members of structures do, by moves of whole lines.
+   LW_gap is the bytes between them. Without a mask all lanes count, and a load needs none either, since each line lies
+   between the first element and the last. It tells whether it could. */
 LW_ON_VECTORS
 LW_HELPER int LW_interleaved(const void *LW_first, long LW_gap, void *LW_v, const void *LW_mask, int LW_size,
                              int LW_stores) {
@@ -171,7 +172,8 @@ LW_HELPER int LW_interleaved(const void *LW_first, long LW_gap, void *LW_v, cons
             LW_part = __builtin_shuffle(LW_part, LW_owner);
             LW_store_where(LW_start, &LW_part, &LW_used, 4, 64);
         } else {
-            LW_load_where(LW_start, &LW_part, &LW_used, 4, 64);
+            if (LW_mask) LW_load_where(LW_start, &LW_part, &LW_used, 4, 64);
+            else LW_part = *(const LW_i64 *)LW_start;
             *(LW_i64 *)LW_v = __builtin_shuffle(*(LW_i64 *)LW_v, LW_part, (LW_here & (LW_home | 16) & 31) | (~LW_here & LW_word));
         }
     }
