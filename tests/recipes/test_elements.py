@@ -310,6 +310,40 @@ def test_an_upwind_scheme_in_fortran(tmp_path):
     assert fortran.output(copy, "-O3") == fortran.output(path)
 
 
+def test_a_peeled_start_in_fortran_suits_every_length_and_offset(tmp_path):
+    path = fortran.write(
+        tmp_path,
+        """
+        subroutine limit(n, u, f, g, s)
+          integer :: n, i
+          real :: u(n), f(n), g(n), s
+          !$loopwright loop=limit
+          do i = 1, n
+            s = u(i) + f(i)
+            if (s > 0) g(i) = u(i) / s
+            f(i) = f(i) + s
+          end do
+        end subroutine
+        program main
+          real :: u(50), f(50), g(50), s
+          integer :: n, at
+          u = [(sin(1.7 * n), n = 1, 50)]
+          do n = 0, 30
+            do at = 1, 9
+              f = 0.25; g = 0; s = -1
+              call limit(n, u, f(at), g, s)
+              write (*, '(z8)') f, g, s
+            end do
+          end do
+        end program
+        """,
+    )
+    result = transform(path, cc=need("gfortran"), cflags="-march=haswell", settings={"i.peel_start": "true"})
+    assert "vectorize(i aligned)" in result.text and "lw_i_aligned =" in result.text
+    copy = fortran.tripped(fortran.write(tmp_path, result.text, "rewritten.f90"))
+    assert fortran.output(copy, "-O3") == fortran.output(copy, "-fcheck=bounds") == fortran.output(path)
+
+
 def test_a_variable_that_two_loops_set_now_and_then_keeps_its_last_value(tmp_path):
     kernel = """
     static void twice(int n, double limit, const double *a, double *b) {

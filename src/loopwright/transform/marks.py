@@ -40,10 +40,14 @@ class KeepScalar:
 
 @dataclass(frozen=True, slots=True)
 class Vectorize:
-    """`overlapping`: the first and last vector may redo iterations, so that none is scalar and the rest are aligned."""
+    """`overlapping`: the first and last vector may redo iterations, so that none is scalar and the rest are aligned.
+
+    `peeled`: scalar iterations come first, until the vectors are aligned.
+    """
 
     lanes: int
     overlapping: bool = False
+    peeled: bool = False
 
 
 @dataclass(frozen=True, slots=True)

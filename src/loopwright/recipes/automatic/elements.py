@@ -70,10 +70,15 @@ def _take(nest: Nest, name: str, choose: Chooser, _: Improve) -> Nest:
 
 def _along_rows(nest: Nest, lane: str, lanes: int, code: Body, choose: Chooser) -> Nest:
     """Only a small body is worth writing out again, for each end and for each outcome of a fixed test."""
-    is_small = not nest.context.portable and sum(1 for _ in walk(code)) <= NODES_WRITTEN_OUT
-    why = "a scalar end would guess its branches wrongly, and the vectors between the ends are aligned"
-    overlapping = is_small and not any(find(code, While)) and choose.flag("overlap_ends", True, why)
-    return checked(marked(nest, lane, Vectorize(lanes, overlapping)), f"vectorize({lane})", nest.statements_in(lane))
+    mark = Vectorize(lanes)
+    if sum(1 for _ in walk(code)) <= NODES_WRITTEN_OUT and not any(find(code, While)):
+        if nest.context.portable:
+            why = "scalar iterations up to an aligned vector pay only in a long row"
+            mark = replace(mark, peeled=choose.flag("peel_start", False, why))
+        else:
+            why = "a scalar end would guess its branches wrongly, and the vectors between the ends are aligned"
+            mark = replace(mark, overlapping=choose.flag("overlap_ends", True, why))
+    return checked(marked(nest, lane, mark), f"vectorize({lane}{' aligned' * mark.peeled})", nest.statements_in(lane))
 
 
 def _plan(nest: Nest, name: str) -> _Plan | None:

@@ -51,7 +51,7 @@ from loopwright.transform.lowering.tree import (
     units,
     within,
 )  # fmt: skip
-from loopwright.transform.lowering.vectors.ends import with_overlapping_ends
+from loopwright.transform.lowering.vectors.ends import with_overlapping_ends, with_peeled_start
 from loopwright.transform.lowering.vectors.holding import Holding
 from loopwright.transform.lowering.vectors.loop import fills_own_buffer, shared_sums, trip_count, vector_loop
 from loopwright.transform.marks import (
@@ -254,6 +254,9 @@ class Generator:
             holding = isinstance(mark, Holding)
             return vector_loop(loop, mark.lanes, self.accumulators, self.memory.names, self.portable, holding)
 
+        # The rounding of a regrouped sum must not depend on an address.
+        if mark.peeled and not shared_sums(plain, self.accumulators):
+            return with_peeled_start(plain, mark.lanes, usual, self.memory.names)
         return with_overlapping_ends(plain, mark.lanes, usual, self.memory.names) if mark.overlapping else usual(plain)
 
 

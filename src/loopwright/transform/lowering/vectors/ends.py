@@ -1,19 +1,21 @@
-"""Vector loops without scalar ends: the first and the last vector overlap those between them, which are aligned."""
+"""Aligning the vectors of a loop: by a first and a last vector that overlap the others, or by a scalar start."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
 
+from loopwright.analysis.strides import address_step
 from loopwright.ir.affine import Affine
-from loopwright.ir.build import compare, constant, subtract
-from loopwright.ir.expr import AddressOf, Binary, Call, Cast, Const, Expr, Index, Slice, Var
+from loopwright.ir.build import ONE, add, compare, constant, least, subtract
+from loopwright.ir.expr import AddressOf, Binary, Call, Cast, Const, Element, Expr, Index, Slice, Var
 from loopwright.ir.names import Names
 from loopwright.ir.stmt import Assign, Block, Body, Declare, For, If, Stmt
-from loopwright.ir.types import ADDRESS, INDEX
+from loopwright.ir.types import ADDRESS, INDEX, Scalar
 from loopwright.ir.walk import Node, find, names_in, rewrite, substitute
 from loopwright.transform.lowering.footprints import unscoped
 from loopwright.transform.lowering.hoisting import unswitched
+from loopwright.transform.lowering.vectors.certainty import Sure, is_buffer, stays_put
 from loopwright.transform.lowering.vectors.windows import with_sliding_windows
 
 FIXED_TESTS = 2
@@ -29,6 +31,27 @@ def with_overlapping_ends(loop: For, lanes: int, in_vectors: Callable[[For], Bod
     return unswitched(loop, lambda version: _overlapping(version, lanes, in_vectors, names), FIXED_TESTS)
 
 
+def with_peeled_start(loop: For, lanes: int, in_vectors: Callable[[For], Body], names: Names) -> Body:
+    """The vectors start where an element that every iteration stores is aligned. That element is sure to exist."""
+    sure, own = Sure.of(loop.body), {declaration.variable.name for declaration in find(loop.body, Declare)}
+    stored = (each.target for each in find(loop.body, Assign) if each.target in sure.written)
+    steady = (
+        place for place in stored if stays_put(place) and not is_buffer(place) and own.isdisjoint(names_in(place))
+    )
+    place = next((each for each in steady if address_step(Element("", (), each), loop.counter) == ONE), None)
+    if place is None or not isinstance(loop.first, Affine):
+        return in_vectors(loop)
+    past = _past_alignment(substitute(place, {loop.counter: loop.first}), lanes)
+    ahead = Binary("%", subtract(Affine.of(lanes), past), Affine.of(lanes), INDEX)
+    start = names.new(f"{loop.counter}_aligned")
+    code = (
+        Declare(Var(start, INDEX), least([add(loop.first, ahead), add(loop.last, ONE)])),
+        replace(loop, last=Affine.of(start) - 1),
+        *in_vectors(replace(loop, first=Affine.of(start))),
+    )
+    return (If(compare(loop.first, "<=", loop.last), (Block(code),)),)
+
+
 def _overlapping(loop: For, lanes: int, in_vectors: Callable[[For], Body], names: Names) -> Body:
     counter = Affine.of(loop.counter)
     body = in_vectors(replace(loop, first=counter, last=counter + (lanes - 1)))
@@ -37,7 +60,9 @@ def _overlapping(loop: For, lanes: int, in_vectors: Callable[[For], Body], names
         return in_vectors(loop)
     head, tail = (names.new(f"{loop.counter}_{end}") for end in ("head", "tail"))
     ends = [_held_back(body, stores, loop.counter, end, names) for end in (head, tail)]
-    past = _past_alignment(substitute(stores[0].target, {loop.counter: Affine.of(head)}))
+    vector = substitute(stores[0].target, {loop.counter: Affine.of(head)})
+    assert isinstance(vector, Slice)
+    past = _past_alignment(vector.first, vector.type.lanes)
     between = For(loop.counter, subtract(Affine.of(head) + lanes, past), Affine.of(tail) - 1, body, step=lanes)
     vectors = (*ends[0][0], *ends[1][0], Block(with_sliding_windows(between, names)), *ends[0][1], *ends[1][1])
     return (
@@ -94,9 +119,8 @@ def _held_back(body: Body, stores: list[Assign], counter: str, start: str, names
     return compute, tuple(Assign(substitute(store.target, there), held[store.target]) for store in stores)
 
 
-def _past_alignment(place: Expr) -> Expr:
-    """By how many elements a vector starts after an aligned one."""
-    assert isinstance(place, Slice)
-    address = Cast(AddressOf(place.first), ADDRESS)
-    element = Binary("/", address, Const(place.type.of.size, ADDRESS), ADDRESS)
-    return Cast(Binary("%", element, Const(place.type.lanes, ADDRESS), ADDRESS), INDEX)
+def _past_alignment(first: Expr, lanes: int) -> Expr:
+    """By how many elements the vector that starts at `first` lies after an aligned one."""
+    assert isinstance(first.type, Scalar)
+    element = Binary("/", Cast(AddressOf(first), ADDRESS), Const(first.type.size, ADDRESS), ADDRESS)
+    return Cast(Binary("%", element, Const(lanes, ADDRESS), ADDRESS), INDEX)
