@@ -191,3 +191,22 @@ def test_fortran(tmp_path):
     result = transform(path, cc=need("gfortran"))
     assert "time_tile(" in result.regions[0].recipe
     assert fortran.output(fortran.tripped(fortran.write(tmp_path, result.text, "tiled.f90"))) == fortran.output(path)
+
+
+@pytest.mark.parametrize(
+    ("step", "is_tiled"),
+    [
+        ("for (int i = 0; i < n; i++) { a[2 * i] += f[t * n + i]; if (both) a[2 * i + 1] -= f[t * n + i]; }", False),
+        ("for (int i = 0; i < n; i++) { a[2 * i] += f[i]; if (both) a[2 * i + 1] -= f[i]; }", True),
+        ("for (int i = 1; i < n; i++) b[i] = a[i - 1] + f[t * n + i]; for (int i = 1; i < n; i++) a[i] = b[i];", True),
+    ],
+)
+def test_one_sweep_over_new_data_is_not_taken_for_a_stencil(tmp_path, step, is_tiled):
+    path = tmp_path / "main.c"
+    path.write_text(f"""\
+void add(int steps, int n, int both, double *a, double *b, const double *f) {{
+#pragma loopwright loop=add
+    for (int t = 0; t < steps; t++) {{ {step} }}
+}}
+""")
+    assert ("time_tile(" in transform(path).text) is is_tiled

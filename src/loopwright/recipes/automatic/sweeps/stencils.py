@@ -49,7 +49,19 @@ def _opening(nest: Nest, name: str) -> Opening | None:
     nest = _in_phases(nest, name)
     if not grid_of(nest, name) or any(waits(nest, inner) for inner in {path[-1] for _, path in deepest(nest, name)}):
         return None
+    if is_perfect(nest.loop(name)) and _reads_fresh_data(nest, name):
+        return Opening(False, "its one sweep reads new data in every step, as a product with a matrix does")
     return Opening(True, "every step sweeps the same grids, and a point needs only its neighbours")
+
+
+def _reads_fresh_data(nest: Nest, name: str) -> bool:
+    accesses = (access for leaf, _ in nest.leaves_in(name) for access in leaf.statement.accesses)
+    written = {access.element.array for access in accesses if access.written}
+    return any(
+        element.array not in written and all(stride(element, loop) is not Stride.NONE for loop in (name, path[-1]))
+        for leaf, path in deepest(nest, name)
+        for element in find(code_of([(leaf, path)]), Element)
+    )
 
 
 def _take(nest: Nest, name: str, choose: Chooser, improve: Improve) -> Nest:
