@@ -192,10 +192,9 @@ def hold(
 
     def settled() -> bool:
         arrived = [holder for holder in holders.values() if holder.greeted()]
-        safe = [holder for holder in arrived if not holder.unsafe]
-        if safe and available_memory() < _COPIES_NEEDED * safe[-1].resident:
-            safe[-1].unsafe = "there is too little memory for copies of the program"
-        for holder in arrived:
+        for holder in reversed(arrived):
+            if not holder.unsafe and available_memory() < _COPIES_NEEDED * holder.resident:
+                holder.unsafe = "there is too little memory for copies of the program"
             if holder.unsafe:
                 holder.close()
         return len(arrived) == len(holders)
