@@ -6,12 +6,13 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 
-from loopwright.analysis.variables import assigned_in, indexing_in
+from loopwright.analysis.few_trips import passes_of
+from loopwright.analysis.variables import indexing_in
 from loopwright.ir.affine import Affine
-from loopwright.ir.expr import AddressOf, Binary, Cast, Const, Expr, Index, Var
+from loopwright.ir.expr import AddressOf, Cast, Const, Expr, Index, Var
 from loopwright.ir.stmt import Assign, Body, Declare, Escape, If, Stmt, While
 from loopwright.ir.types import INT, Array, Bounds, is_integer
-from loopwright.ir.walk import Node, find, rewrite
+from loopwright.ir.walk import Node, find, rewrite, walk
 
 MAX_CELLS = 8
 
@@ -104,24 +105,11 @@ def _written_out(body: Body, table: Var) -> Body:
 
 def _passes(start: Stmt, loop: Stmt, table: Var) -> Body:
     """Empty unless it counts through the table between small numbers."""
-    match start, loop:
-        case (
-            Assign(target=Var(exposed=False) as counter, value=Const(value=int(first))),
-            While(prelude=(), condition=Binary(op="<" | "<=" as op, left=tested, right=Const(value=int(limit)))),
-        ) if tested == counter and counter.type == INT:
-            assert isinstance(loop, While)
-            if not any(index.base == table and counter in find(index.index, Var) for index in find(loop, Index)):
-                return ()
-            work, step = loop.body[:-1], loop.body[-1]
-            values = range(first, limit + (op == "<="))
-            is_regular = step == Assign(counter, Binary("+", counter, Const(1, INT), INT))
-            if is_regular and len(values) <= MAX_CELLS and counter not in assigned_in(work):
-                return tuple(s for value in values for s in (*_with(work, counter, Const(value, INT)), step))
-    return ()
-
-
-def _with(code: Body, variable: Var, value: Expr) -> Body:
-    return rewrite(code, lambda node: value if node == variable else None)
+    subscripts = (index.index for index in find(loop, Index) if index.base == table)
+    if not (isinstance(start, Assign) and any(start.target in walk(each) for each in subscripts)):
+        return ()
+    passes, macros = passes_of(start, loop)
+    return () if macros else passes
 
 
 def _split(body: Body, table: Var) -> tuple[Body, dict[Var, Index]]:

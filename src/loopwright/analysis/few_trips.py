@@ -14,49 +14,42 @@ from loopwright.ir.walk import find, rewrite, walk
 
 MAX_TRIPS = 8
 MAX_NODES = 1000
+_LARGEST_BOUND = 100
+"""Every integer type holds the counter's values up to here."""
 
 
 def written_out(body: Body, values: Values) -> Iterator[Stmt]:
     """k = 0; while (k < 2) {S(k); k += 1}   ->   k = 0; S(0); k = 1; S(1); k = 2"""
     for before, statement in zip((None, *body), body, strict=False):
-        if isinstance(before, Assign) and isinstance(statement, While) and (trips := _trips(before, statement, values)):
-            counter, of = before.target, before.target.type
-            assert isinstance(of, Scalar)
-            for trip in trips:
-                yield from rewrite(statement.body[:-1], lambda node: Const(trip, of) if node == counter else None)  # noqa: B023
-                yield Assign(counter, Const(trip + 1, of), statement.span)
-        else:
-            yield statement
+        passes, macros = passes_of(before, statement)
+        for macro in macros:
+            values.pinned(values.exact(macro, Point()), Point())
+        yield from passes or (statement,)
 
 
-def _trips(start: Assign, loop: While, values: Values) -> range | None:
-    counter = start.target
-    match loop:
-        case While((), Binary("<" | "<=" as op, left, bound), (*work, Assign(target, Binary("+", old, step)))):
-            counts = _bare(left) == target == old == counter and _number(step) == 1
+def passes_of(start: Stmt | None, loop: Stmt) -> tuple[Body, tuple[Symbol, ...]]:
+    """What stands for a short loop after its start, and the macros whose values that relies on. Else both are empty."""
+    match start, loop:
+        case (
+            Assign(Var(exposed=False, type=Scalar() as of) as counter, value),
+            While((), Binary("<" | "<=" as op, left, bound), (*work, Assign(target, Binary("+", old, step), span))),
+        ) if _bare(left) == target == old == counter and is_integer(of) and _number(step) == 1:
+            first, last = _number(value), _number(bound)
         case _:
-            return None
-    if not counts or not isinstance(counter, Var) or counter.exposed or not is_integer(counter.type):
-        return None
-    first, last = _number(start.value), _number(bound)
-    if (
-        first is None
-        or last is None
-        or counter in assigned_in(tuple(work))
-        or AddressOf(counter) in find(loop, AddressOf)
-    ):
-        return None
+            return (), ()
+    if first is None or last is None or first < 0 or last > _LARGEST_BOUND:
+        return (), ()
     trips = range(first, last + (op == "<="))
-    if (
-        first < 0
-        or last > 100
-        or not 0 < len(trips) <= MAX_TRIPS
-        or len(trips) * sum(1 for _ in walk(loop)) > MAX_NODES
-    ):
-        return None
-    for macro in (*find(start.value, Symbol), *find(bound, Symbol), *find(step, Symbol)):
-        values.pinned(values.exact(macro, Point()), Point())
-    return trips
+    is_short = 0 < len(trips) <= MAX_TRIPS and len(trips) * sum(1 for _ in walk(loop)) <= MAX_NODES
+    if not is_short or counter in assigned_in(tuple(work)) or AddressOf(counter) in find(loop, AddressOf):
+        return (), ()
+
+    def one_pass(trip: int) -> Body:
+        known = rewrite(tuple(work), lambda node: Const(trip, of) if node == counter else None)
+        return *known, Assign(counter, Const(trip + 1, of), span)
+
+    macros = (macro for each in (value, bound, step) for macro in find(each, Symbol))
+    return tuple(statement for trip in trips for statement in one_pass(trip)), tuple(macros)
 
 
 def _bare(value: Expr) -> Expr:
