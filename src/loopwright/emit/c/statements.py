@@ -18,7 +18,6 @@ from loopwright.ir.stmt import (
     For,
     If,
     Leave,
-    Offload,
     Sharing,
     Stmt,
     Threads,
@@ -87,8 +86,6 @@ class Statements:
                 yield self._declaration(statement.variable, statement.value)
             case Evaluate():
                 yield f"{show(statement.call)};"
-            case Offload():
-                yield from self._offload(statement)
             case If():
                 yield from self._branch(statement, breaks)
             case For():
@@ -112,15 +109,6 @@ class Statements:
                 yield from self.body(statement.body, breaks)
             case _:
                 raise AssertionError(f"{statement} cannot be printed")
-
-    def _offload(self, call: Offload) -> Iterator[str]:
-        """A program that is linked without the function runs the original."""
-        from loopwright.emit.cuda import cuda_unit
-
-        key, lines = cuda_unit(call.program)
-        function = self.show.shipped(f".cuda_{key}")
-        yield from (f"/* cuda| {line} */" for line in lines)
-        yield f"if ({function}) {function}({', '.join(map(self.show, call.arguments))});"
 
     def _declaration(self, variable: Var, value: Expr | None) -> str:
         name = self.show(variable)

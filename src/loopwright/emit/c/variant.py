@@ -1,15 +1,29 @@
 """The text that replaces a nest: generated code first, and the user's own loops when it has not run."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from loopwright.emit.c.cpp import quietly
 from loopwright.emit.c.statements import Statements, indented
+from loopwright.emit.cuda import cuda_unit
 from loopwright.ir.expr import Call, Expr, Select, Symbol, Var
 from loopwright.ir.names import DONE
 from loopwright.ir.region import Dialect, Region
-from loopwright.ir.stmt import Body, Declare
+from loopwright.ir.stmt import Body, Declare, Offload, Stmt
 from loopwright.ir.types import INT, VOID, Scalar
 from loopwright.ir.walk import find
+
+
+class _OnHost(Statements):
+    """It may call a GPU too. A program that is linked without that function runs the original."""
+
+    def _statement(self, statement: Stmt, breaks: str | None) -> Iterator[str]:
+        if not isinstance(statement, Offload):
+            yield from super()._statement(statement, breaks)
+            return
+        key, lines = cuda_unit(statement.program)
+        function = self.show.shipped(f".cuda_{key}")
+        yield from (f"/* cuda| {line} */" for line in lines)
+        yield f"if ({function}) {function}({', '.join(map(self.show, statement.arguments))});"
 
 
 def build_tests(region: Region, symbols: Sequence[Symbol]) -> list[Expr]:
@@ -35,8 +49,8 @@ def wrap(
     """
     condition = _condition(region, dialect)
     done = dialect.prefix + DONE
-    opening = Statements(dialect).program(before)
-    closing = Statements(dialect).program(after)
+    opening = _OnHost(dialect).program(before)
+    closing = _OnHost(dialect).program(after)
     if any(map(_reads_sometimes, find(before, Declare))):
         opening = [*_only_gcc("push", 'ignored "-Wmaybe-uninitialized"'), *opening, *_only_gcc("pop")]
     if dialect.cpp:
@@ -64,11 +78,11 @@ def wrap(
 
 def between(before: Body, text: str, after: Body, dialect: Dialect) -> str:
     """`text` with statements on either side, in the same scope, since it may declare names."""
-    return "\n".join([*Statements(dialect).program(before), text, *Statements(dialect).program(after)])
+    return "\n".join([*_OnHost(dialect).program(before), text, *_OnHost(dialect).program(after)])
 
 
 def fragment(code: Body, region: Region, dialect: Dialect) -> str:
-    return "\n".join([_condition(region, dialect), "{", *Statements(dialect).program(code), "}", "#endif"])
+    return "\n".join([_condition(region, dialect), "{", *_OnHost(dialect).program(code), "}", "#endif"])
 
 
 def _condition(region: Region, dialect: Dialect) -> str:
