@@ -11,7 +11,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -19,7 +19,7 @@ from typing import Any, Self
 
 from loopwright.deploy import Language
 from loopwright.ir.errors import LoopwrightError
-from loopwright.measure import copies, counters, cuda, process, stutter
+from loopwright.measure import copies, counters, process, stutter
 from loopwright.measure.build import Binary, Builder, Commands, new_directory, side_by_side
 from loopwright.measure.direct import CompilerBuilder
 from loopwright.measure.folder import Folder, Selection, lies_in
@@ -29,8 +29,9 @@ from loopwright.measure.outcome import Abandoned, Cause, Failed
 from loopwright.measure.placement import Placement, Seats
 from loopwright.measure.probe import Board, Meeting, Orders, Setting
 from loopwright.measure.process import Ending, GiveUp, never
-from loopwright.measure.run import Limits, Run, last_words, read_run, with_metrics
+from loopwright.measure.run import Limits, Run, read_run, with_metrics
 from loopwright.measure.sources import Mode, Texts, texts_of
+from loopwright.measure.start import Starter
 from loopwright.measure.stdin import Input
 from loopwright.measure.timing import Circumstances
 from loopwright.measure.toolchain import Toolchain, find_toolchain
@@ -201,54 +202,29 @@ class Program:
         def too_slow() -> bool:
             return any(board.seconds_so_far(region) > limits.region for region in orders)
 
-        def start(copy: int, own: Binary, board: Board, seats: Seats, stop: GiveUp) -> Ending:
-            cores = seats.cores[copy] if seats.cores else []
-            environment = (
-                self._environment(serial) | own.folder.environment() | (copies.unbound() if twins and not cores else {})
-            )
-            environment[cuda.REPORT] = str(board.folder / cuda.REPORT)
-            with self.input.opened() as stdin:
-                return process.run(
-                    [*prefix, *self._command(own)],
-                    folder=own.folder.home,
-                    environment={**environment, **board.environment, **dict(own.variables), **(variables or {})},
-                    log=board.folder / "output",
-                    errors=board.folder / "errors",
-                    stdin=stdin,
-                    give_up=stop,
-                    needs_notice=lambda: board.ranks > 1,
-                    cores=cores,
-                    events=() if copy else events,
-                    look=(lambda _: None) if copy else seats.look,
-                )
+        def must_stop() -> bool:
+            return give_up() or until() or too_slow() or time.monotonic() > deadline
 
-        def beside(copy: int, twin: Binary, seats: Seats, stop: GiveUp) -> str | None:
-            (folder := directory / f"copy-{copy}").mkdir()
-            plain = {region: Orders(last_call=each.last_call) for region, each in orders.items()}
-            try:
-                ending = start(copy, twin, Board(folder, plain, replace(setting, copy=copy, spare=())), seats, stop)
-            finally:
-                if setting.meeting:
-                    setting.meeting.leave(copy)
-            return f"a copy of the program {ending}:\n{last_words(folder)}".rstrip(":\n") if ending.status else None
+        def command(own: Binary) -> list[str]:
+            return [*prefix, *self._command(own)]
 
-        own_variables = (
-            pair for pair in (*binary.variables, *(variables or {}).items()) if pair[1] != str(binary.directory)
-        )
-        kind = binary.commands, binary.run, self._other_run, self.workload.arguments, *own_variables
-        with (
-            self.placement.seats(kind, self.toolchain.team) if timed else nullcontext(Seats([], False)) as seats,
-            copies.running([partial(beside, copy, twin, seats) for copy, twin in enumerate(twins, 1)]) as failures,
-        ):
-            seats.ending = ending = start(
-                0, binary, board, seats, lambda: give_up() or until() or too_slow() or time.monotonic() > deadline
-            )
+        with self._seats(binary, variables or {}) if timed else nullcontext(Seats([], False)) as seats:
+            starter = Starter(command, self._environment(serial), variables or {}, self.input, seats, bool(twins))
+            others = [partial(starter.beside, n, twin, board, orders, setting) for n, twin in enumerate(twins, 1)]
+            with copies.running(others) as failures:
+                seats.ending = ending = starter.start(binary, board, must_stop, events)
         if ending.status is None and give_up():
             raise Abandoned
         run = read_run(binary, board, orders, ending, ending.status is None and too_slow(), keep_output)
         if ending.status != 0:
             return run
         return replace(run, metric=failures[0]) if failures else with_metrics(run, self.workload, timed)
+
+    def _seats(self, binary: Binary, variables: Mapping[str, str]) -> AbstractContextManager[Seats]:
+        """Runs with the same commands and variables are placed alike."""
+        own = (pair for pair in (*binary.variables, *variables.items()) if pair[1] != str(binary.directory))
+        kind = binary.commands, binary.run, self._other_run, self.workload.arguments, *own
+        return self.placement.seats(kind, self.toolchain.team)
 
     def _setting(self, directory: Path, is_probed: bool, counted: bool) -> Setting:
         """A program's own timer would take in the time that the probe spends on emptying the caches or on waiting."""
