@@ -36,6 +36,20 @@ def inlined(model: Model, counters: tuple[str, ...]) -> Model:
     return model
 
 
+@lru_cache(maxsize=256)
+def forwarded(model: Model, counters: tuple[str, ...]) -> Model:
+    """The same for just the temporaries that have one user, so that nothing is computed twice.
+
+    q = a[i] + b[j]; if q < c: c = q   ->   if a[i] + b[j] < c: c = a[i] + b[j]
+    """
+    for statement in (s for s in model.statements if s.counters == counters and not s.hidden):
+        if statement.assignment and isinstance(target := statement.assignment.target, Element):
+            readers = _readers_of_scalar(model, statement, target)
+            if sum(not s.keeps_last_value for s in readers) == 1 and (shorter := _without(model, statement, readers)):
+                return forwarded(shorter, counters)
+    return model
+
+
 def _readers_of_scalar(model: Model, source: Statement, scalar: Element) -> list[Statement]:
     """All users of a temporary that the statement alone writes, once for each iteration."""
     if not model.arrays[scalar.array].temporary or scalar in source.incoming:

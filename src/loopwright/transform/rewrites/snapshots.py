@@ -13,9 +13,8 @@ from loopwright.ir.affine import Affine
 from loopwright.ir.expr import Element, Var
 from loopwright.ir.names import Names
 from loopwright.ir.stmt import Assign, Body
-from loopwright.ir.walk import Node, find, rewrite, substitute
+from loopwright.ir.walk import Node, find, rewrite, substitute, walk
 from loopwright.transform.nest import Nest
-from loopwright.transform.rewrites.forwarding import is_read_first
 from loopwright.transform.rewrites.regrid import with_statements
 from loopwright.transform.tree import Leaf, Path
 
@@ -96,10 +95,20 @@ def _can_be_copied(cross: Cross, known: Formula) -> bool:
     if not is_box or not domain.implies(domain.substitute(cross.pivot)):
         return False
     return all(
-        is_read_first(statement.body, operand, frozenset([operand.array]))
+        _is_read_first(statement.body, operand)
         and not any(find(operand.place, Element))
         and is_touched(statement, operand, cross.sources, known)
         for operand in cross.operands
+    )
+
+
+def _is_read_first(body: Body, element: Element) -> bool:
+    """No use of the element follows a write to its array."""
+    nodes = list(walk(body))
+    return not any(
+        element in nodes[position + sum(1 for _ in walk(node)) :]
+        for position, node in enumerate(nodes)
+        if isinstance(node, Assign) and isinstance(node.target, Element) and node.target.array == element.array
     )
 
 

@@ -17,7 +17,7 @@ from loopwright.recipes.automatic.way import Improve, Opening, Way
 from loopwright.search import Chooser
 from loopwright.transform.lowering.tree import constant_range
 from loopwright.transform.nest import Nest
-from loopwright.transform.rewrites.forwarding import forwarded
+from loopwright.transform.rewrites.inlining import forwarded
 from loopwright.transform.rewrites.regrid import is_untouched, regridded, without_last_values
 from loopwright.transform.rewrites.snapshots import Cross, cross_of
 from loopwright.transform.tree import Leaf, Path, map_leaves
