@@ -94,6 +94,24 @@ def test_vectors_run_along_a_sum_only_if_it_may_be_regrouped(of, reassociate, is
     assert ("regroup(z), vectorize(j)" in recipe) == is_regrouped
 
 
+@pytest.mark.parametrize(
+    ("body", "held"),
+    [
+        (f"{COLUMNS} {{ z[i] += {A} * x[j]; y[j] += {A} * w[i]; }}", "xyw"),
+        (f"for (int j = 0; j < i; j++) {{ z[i] += {A} * x[j]; y[j] += {A} * w[i]; }}", "xyw"),
+        (f"{COLUMNS} {{ z[i] += {A} * (x[j] + x[i + j]); y[j] += {A} * (w[i] + w[i + 1]); }}", "y"),
+        (f"{COLUMNS} {{ z[i] += {A} * y[j]; y[j] = y[j] * 3 + {A}; w[i] ^= y[j]; }}", "y"),
+    ],
+    ids=["box", "triangle", "two accesses each", "the sum reads what is held"],
+)
+def test_jammed_rows_share_registers_beside_their_regrouped_sums(body, held, tmp_path):
+    made = program(tmp_path, f"{ROWS} {body}", "unsigned")
+    rewrite = made.first_guess()
+    assert "regroup(z" in rewrite.recipe
+    assert {array for array in "xyw" if f"lw_{array}_held" in rewrite.code().partition("_block2")[0]} == set(held)
+    assert made.agrees(rewrite) >= len(SIZES) - 4
+
+
 @pytest.mark.parametrize("update", [f"{A} + 1", f"{A} + w[j] * 3 + w[j + 1] * 5"], ids=["alone", "jammed"])
 def test_a_pass_that_stores_its_row_and_sums_it_gets_vectors_beside_a_jammed_one(update, tmp_path):
     body = f"{ROWS} {{ {COLUMNS} {B} = {update}; {COLUMNS} z[i] += {B} * x[j]; {COLUMNS} y[j] += {B} * z[i]; }}"

@@ -117,8 +117,12 @@ def check(nest: Nest, step: str, moved: Collection[Statement], joined: Joined = 
 
 def counting_loops(loop: Loop) -> list[str]:
     """The loop and those in it, but for jammed copies, each of which can have a sum of its own."""
-    inner = (each for each, _ in loops(loop.body) if each.marks != (Unroll(),) or any(loops(each.body)))
-    return [loop.name, *(each.name for each in inner)]
+    return [loop.name, *(each.name for each, _ in loops(loop.body) if not _is_jammed(each))]
+
+
+def _is_jammed(loop: Loop) -> bool:
+    others = [mark for mark in loop.marks if not (isinstance(mark, Copy) and mark.registers and not mark.op)]
+    return others == [Unroll()] and not any(loops(loop.body))
 
 
 def _summed(loop: Loop) -> list[Element]:
