@@ -112,6 +112,14 @@ def test_jammed_rows_share_registers_beside_their_regrouped_sums(body, held, tmp
     assert made.agrees(rewrite) >= len(SIZES) - 4
 
 
+def test_two_statements_ask_once_for_the_row_that_they_share(tmp_path):
+    made = program(tmp_path, f"{ROWS} {COLUMNS} {{ z[i] += {A} * x[j]; y[j] += {A} * w[i]; }}", "unsigned")
+    rewrite, _ = replay(made.plan.space, {"i.jam": 4, "i.prefetch_lines": 4})
+    in_vectors = rewrite.code().partition("LW_prefetch(")[2].partition("for (")[0]
+    assert in_vectors.count("LW_prefetch(&a[") == 4
+    assert made.agrees(rewrite) >= len(SIZES) - 4
+
+
 @pytest.mark.parametrize("update", [f"{A} + 1", f"{A} + w[j] * 3 + w[j + 1] * 5"], ids=["alone", "jammed"])
 def test_a_pass_that_stores_its_row_and_sums_it_gets_vectors_beside_a_jammed_one(update, tmp_path):
     body = f"{ROWS} {{ {COLUMNS} {B} = {update}; {COLUMNS} z[i] += {B} * x[j]; {COLUMNS} y[j] += {B} * z[i]; }}"

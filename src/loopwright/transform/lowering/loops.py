@@ -33,7 +33,7 @@ from loopwright.transform.lowering.memory.edges import (
     in_narrower_vectors,
     without_last_copy,
 )
-from loopwright.transform.lowering.prefetches import requests, thinned
+from loopwright.transform.lowering.prefetches import asking_once, requests, thinned
 from loopwright.transform.lowering.tidy import is_index_test
 from loopwright.transform.lowering.tree import (
     MAX_SHORT,
@@ -96,7 +96,7 @@ class Generator:
     keeps_elements: bool = False
 
     def parts(self, parts: Sequence[Part], at: Position) -> Body:
-        return tuple(statement for part in parts for statement in self._part(part, at))
+        return asking_once(tuple(statement for part in parts for statement in self._part(part, at)))
 
     def _part(self, part: Part, at: Position) -> Body:
         if not any(_may_run(unit.domain, at.known) for unit, _ in units([part])):

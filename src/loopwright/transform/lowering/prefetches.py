@@ -6,7 +6,7 @@ from dataclasses import replace
 from loopwright.analysis.strides import address_step
 from loopwright.ir.affine import Affine
 from loopwright.ir.build import ONE, ZERO, helper, least, multiply, subtract
-from loopwright.ir.expr import AddressOf, Binary, Cast, Const, Element, Expr, Index, Member, Symbol, Var
+from loopwright.ir.expr import AddressOf, Binary, Call, Cast, Const, Element, Expr, Index, Member, Symbol, Var
 from loopwright.ir.names import Names
 from loopwright.ir.stmt import Assign, Block, Body, Declare, Evaluate, For, If, Stmt
 from loopwright.ir.types import INDEX, VOID, Pointer, Scalar, is_integer
@@ -29,6 +29,18 @@ def requests(body: Body, marks: Sequence[Prefetch]) -> Body:
         if not any(find(element.place, Element))
         if (step := address_step(element, mark.along) if mark.along else ONE if element in loads else None)
     )
+
+
+def asking_once(body: Body) -> Body:
+    """Statements that use the same element need one request, and each takes the place of a load."""
+    firsts: dict[Stmt | int, Stmt] = {}
+    for position, statement in enumerate(body):
+        match statement:
+            case Evaluate(Call(".prefetch")):
+                firsts.setdefault(statement, statement)
+            case _:
+                firsts[position] = statement
+    return tuple(firsts.values())
 
 
 def thinned(loop: For, every: int) -> Body:
