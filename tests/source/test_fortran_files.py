@@ -218,3 +218,13 @@ def test_a_directive_keeps_the_inner_loops_that_it_counts(tmp_path, directive, i
 def test_a_clause_without_parentheses_does_not_hide_the_next():
     directive = Directive(Statement("directive", "$omp taskloop nogroup untied LastPrivate(x) nowait", None, None))
     assert directive.clauses == [("nogroup", ""), ("untied", ""), ("lastprivate", "x"), ("nowait", "")]
+
+
+@pytest.mark.parametrize(
+    ("flag", "reason", "undone_by"),
+    [("-std=f2003", "need Fortran 2008", "-std=legacy"), ("-fno-automatic", "would share", "-fautomatic")],
+)
+def test_flags_under_which_no_variant_can_be_built_are_refused(tmp_path, flag, reason, undone_by):
+    with pytest.raises(LoopwrightError, match=reason):
+        source(tmp_path, unit(LOOP.format("b(i)")), "main.f90", flag)
+    assert source(tmp_path, unit(LOOP.format("b(i)")), "main.f90", flag, undone_by).regions

@@ -21,6 +21,12 @@ _PREPROCESSING = {
     **dict.fromkeys(("-cpp", "-fpp", "-Mpreprocess", "-eZ", "-eT", "f77-cpp-input", "f95-cpp-input"), True),
     **dict.fromkeys(("-nocpp", "-nofpp"), False),
 }
+_OLD_STANDARDS = ("-std=f95", "-std=f2003")
+_STORAGE = {
+    **dict.fromkeys(("-fno-automatic", "-save", "-noauto", "-Msave"), True),
+    **dict.fromkeys(("-fautomatic", "-nosave", "-auto", "-Mnosave"), False),
+}
+"""Whether local variables are static."""
 _REAL_KINDS = {"-fdefault-real-8": 8, "-fdefault-real-10": 10, "-fdefault-real-16": 16}
 _OTHER_REAL_8 = {"-r8", "-Mr8", "-autodouble", "-real-size=64", "-sreal64", "-sdefault64"}
 _INTEGER_8 = {"-fdefault-integer-8", "-i8", "-integer-size=64", "-sinteger64", "-sdefault64"}
@@ -46,6 +52,7 @@ def options_for(path: Path, flags: Sequence[str], compiler: str) -> Options:
     words = _joined(flags)
     if unsupported := next(filter(_UNSUPPORTED.fullmatch, words), None):
         raise LoopwrightError(f"code built with {unsupported} cannot be read", way_out="build without it")
+    _require_room_for_variants(words)
     fixed, preprocessed = is_fixed_form(path), path.suffix[1:2] == "F" or path.suffix == ".fpp"
     lengths, real = {"fixed": 72, "free": 132}, 4
     folders = []
@@ -71,6 +78,14 @@ def options_for(path: Path, flags: Sequence[str], compiler: str) -> Options:
         real=real if _OTHER_REAL_8.isdisjoint(words) else 8,
         double=8 if real == 4 or "-fdefault-double-8" in words else 16,
     )
+
+
+def _require_room_for_variants(words: Sequence[str]) -> None:
+    if next((word for word in reversed(words) if word.startswith("-std=")), None) in _OLD_STANDARDS:
+        raise LoopwrightError("variants need Fortran 2008", way_out="build with -std=f2008 or -std=legacy")
+    if _STORAGE.get(flag := next((word for word in reversed(words) if word in _STORAGE), "")):
+        reason = f"with {flag}, calls and threads would share a variant's variables"
+        raise LoopwrightError(reason, way_out="build this file without it, and write `save` where it is needed")
 
 
 def _joined(flags: Sequence[str]) -> list[str]:
