@@ -136,6 +136,19 @@ def test_a_simd_loop_compiles_with_flang(tmp_path):
     assert built.returncode == 0, built.stderr
 
 
+@pytest.mark.parametrize(
+    ("test", "index", "runs"), [("j > 1", "j - 1", True), ("a(j, i) < 0", "j", False), ("a(j, i) < 0", "j - 1", False)]
+)
+def test_a_subscript_that_is_out_of_bounds_where_it_is_never_used_compiles(tmp_path, test, index, runs):
+    inner = f"do j = 1, 3\nif ({test}) a(j, i) = a(j, i) * w({index}) / b(1, i)\nend do"
+    declarations = "integer, parameter :: two = 2\nreal(8) :: w(two)\nw(1) = 3\nw(2) = 5\n"
+    nest = f"{declarations}do i = 1, n\nif (b(1, i) > 0.1d0) then\n{inner}\nend if\nend do"
+    original, variant = rewritten(tmp_path, nest, lambda nest: steps.strip_mine(nest, "i", 4))
+    assert output(tripped(variant) if runs else variant, *STRICT) == output(original)
+    built = subprocess.run([need("flang-22"), "-c", variant.name], cwd=tmp_path, capture_output=True, text=True)
+    assert built.returncode == 0, built.stderr
+
+
 def test_a_jammed_recurrence_is_right_at_the_highest_optimisation(tmp_path):
     program = """\
     program main

@@ -7,10 +7,12 @@ from collections.abc import Iterator
 from loopwright.analysis.parameters import Point
 from loopwright.analysis.values import Values
 from loopwright.analysis.variables import assigned_in
-from loopwright.ir.expr import AddressOf, Binary, Cast, Const, Expr, Symbol, Var
-from loopwright.ir.stmt import Assign, Body, Stmt, While
+from loopwright.ir.affine import Affine
+from loopwright.ir.build import YES, compare
+from loopwright.ir.expr import COMPARISONS, AddressOf, Binary, Cast, Const, Expr, Select, Symbol, Var
+from loopwright.ir.stmt import Assign, Body, If, Stmt, While
 from loopwright.ir.types import Scalar, is_integer
-from loopwright.ir.walk import find, rewrite, walk
+from loopwright.ir.walk import Node, find, rewrite, walk
 
 MAX_TRIPS = 8
 MAX_NODES = 1000
@@ -46,10 +48,30 @@ def passes_of(start: Stmt | None, loop: Stmt) -> tuple[Body, tuple[Symbol, ...]]
 
     def one_pass(trip: int) -> Body:
         known = rewrite(tuple(work), lambda node: Const(trip, of) if node == counter else None)
-        return *known, Assign(counter, Const(trip + 1, of), span)
+        return *rewrite(known, _taken), Assign(counter, Const(trip + 1, of), span)
 
     macros = (macro for each in (value, bound, step) for macro in find(each, Symbol))
     return tuple(statement for trip in trips for statement in one_pass(trip)), tuple(macros)
+
+
+def _taken(node: Node) -> Node | Body | None:
+    """The side that a pass never takes may name an element that does not exist, as `if (k > 0) w[k - 1]` does."""
+    if isinstance(node, If | Select) and (holds := _decided(node.condition)) is not None:
+        side = node.then if holds else node.otherwise
+        return rewrite(side, _taken)
+    return None
+
+
+def _decided(test: Expr) -> bool | None:
+    match test:
+        case Binary("&&" | "||" as op, left, right):
+            sides, deciding = {_decided(left), _decided(right)}, op == "||"
+            return deciding if deciding in sides else None if None in sides else not deciding
+        case Binary(op, left, right) if op in COMPARISONS:
+            match _bare(left), _bare(right):
+                case Const(int(a)), Const(int(b)) if 0 <= min(a, b) <= max(a, b) <= _LARGEST_BOUND:
+                    return compare(Affine.of(a), op, Affine.of(b)) == YES
+    return None
 
 
 def _bare(value: Expr) -> Expr:

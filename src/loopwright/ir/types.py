@@ -50,12 +50,14 @@ class Bounds(Enum):
 class Array:
     """`length` is None where it cannot be written down at the place of use; `sizeof` still knows it.
 
-    A Fortran array of rank 2 is an array of columns: `a(i, j)` is `a[j][i]`.
+    A Fortran array of rank 2 is an array of columns: `a(i, j)` is `a[j][i]`. `declared` are its first and last
+    subscript, where the compiler knows them.
     """
 
     of: Type
     length: Expr | None = field(default=None, compare=False)
     bounds: Bounds = Bounds.FROM_ZERO
+    declared: tuple[int | None, int | None] = field(default=(None, None), compare=False, repr=False)
 
 
 @dataclass(frozen=True, slots=True)

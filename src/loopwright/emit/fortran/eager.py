@@ -80,6 +80,8 @@ class Eager:
                 before += self.body((Assign(result, value.left), rest))
                 return Cast(result, value.type)
         value = map_children(value, lambda operand: self._value(operand, before))
+        if isinstance(value, Index) and _is_outside(value):
+            return replace(value, index=self._held(value.index, before))
         return map_children(value, lambda operand: self._held(operand, before)) if _may_not_fold(value) else value
 
     def _held(self, value: Expr, before: list[Stmt]) -> Expr:
@@ -114,6 +116,13 @@ def _may_not_fold(value: Expr) -> bool:
         case Call(function=name) if not name.startswith("."):
             return _is_constant(value) and next(find(value, Affine), None) is not None
     return False
+
+
+def _is_outside(element: Index) -> bool:
+    """A compiler rejects `w(3)` for an array of two."""
+    index, of = constant(element.index), element.base.type
+    first, last = of.declared if isinstance(of, Array) else (None, None)
+    return index is not None and ((first is not None and index < first) or (last is not None and index > last))
 
 
 def _is_constant(value: Expr) -> bool:

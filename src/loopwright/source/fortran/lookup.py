@@ -223,6 +223,13 @@ class Lookup:
             raise Refusal("the value of a kind or another constant here cannot be worked out")
         return value
 
+    def peek(self, scope: Scope, text: str) -> int | None:
+        """The value in this build, if it is a constant. Nothing may rest on it."""
+        try:
+            return self._aside.integer(scope, parse(text))
+        except Refusal:
+            return None
+
     def is_intrinsic(self, scope: Scope, name: str) -> bool:
         """A type declaration alone does not hide an intrinsic."""
         entity = self.find(scope, name)

@@ -81,7 +81,7 @@ def whole(frame: Frame, entity: Entity, path: Path) -> View:
     exposed = root.exposed or aliased or bool(entity.bounds) or entity.has("allocatable")
     root = replace(root, aliased=aliased, exposed=exposed and not path.is_constant)
     made = replace(
-        root, name=path.text, type=_ir_type(entity, of), serial=frame.shared.serial((root.serial, path.text))
+        root, name=path.text, type=_ir_type(frame, entity, of), serial=frame.shared.serial((root.serial, path.text))
     )
     frame.shared.named.add(made)
     if frame.callers:
@@ -95,13 +95,17 @@ def whole(frame: Frame, entity: Entity, path: Path) -> View:
     )
 
 
-def _ir_type(entity: Entity, element: Scalar | Entity) -> Type:
+def _ir_type(frame: Frame, entity: Entity, element: Scalar | Entity) -> Type:
     of: Type = element if isinstance(element, Scalar) else Record(element.name)
     # Old code writes `a(1)` for `a(*)`.
     last = "".join(entity.bounds[-1:]).rpartition(":")[2].strip()
     is_open = entity.has("dummy") and (last == "*" or last.isdigit())
-    for number in range(len(entity.bounds)):
-        of = Array(of, bounds=Bounds.OPEN if is_open and number == len(entity.bounds) - 1 else Bounds.OWN)
+    for number, written in enumerate(entity.bounds, 1):
+        *lower, upper = split(written, ":")
+        ends = "".join(lower) or ("" if entity.has("allocatable", "pointer") else "1"), upper.strip("*")
+        first, final = (frame.lookup.peek(entity.scope, end) if end else None for end in ends)
+        bounds = Bounds.OPEN if is_open and number == len(entity.bounds) else Bounds.OWN
+        of = Array(of, bounds=bounds, declared=(first, final))
     return of
 
 
@@ -142,7 +146,7 @@ def component(frame: Frame, view: View, name: str) -> View:
     if view.axes and entity.bounds:
         raise Refusal(f"the array component '%{name}' of a whole array or section is not modelled")
     of = frame.lookup.type(entity)
-    member_type, rank = _ir_type(entity, of), len(view.axes)
+    member_type, rank = _ir_type(frame, entity, of), len(view.axes)
 
     def element(subscripts: Sequence[Expr]) -> Expr:
         return subscripted(Member(view.element(subscripts[:rank]), name, member_type), subscripts[rank:])
