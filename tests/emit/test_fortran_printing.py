@@ -9,6 +9,7 @@ from support.fortran import output, tripped, write
 from support.programs import need
 
 from loopwright import steps
+from loopwright.transform.marking import prefetch_along
 from loopwright.tuning.rewriting import transform
 
 PROGRAM = """\
@@ -147,6 +148,15 @@ def test_a_subscript_that_is_out_of_bounds_where_it_is_never_used_compiles(tmp_p
     assert output(tripped(variant) if runs else variant, *STRICT) == output(original)
     built = subprocess.run([need("flang-22"), "-c", variant.name], cwd=tmp_path, capture_output=True, text=True)
     assert built.returncode == 0, built.stderr
+
+
+def test_a_prefetch_does_not_cut_a_loop_up(tmp_path):
+    def fetching(nest):
+        return prefetch_along(nest, "i", "b", "i", 8, 4)
+
+    original, variant = rewritten(tmp_path, square("a(i, j) = b(i, j)"), fetching)
+    assert len(re.findall(r"do lw_i\b", variant.read_text())) == 1
+    assert output(tripped(variant), *STRICT) == output(original)
 
 
 def test_a_jammed_recurrence_is_right_at_the_highest_optimisation(tmp_path):

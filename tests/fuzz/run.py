@@ -71,6 +71,7 @@ def rewritten(source, region, seed, sabotage, reread):
 def run_batch(seeds, language, harnesses, sabotage=None, keep=None):
     with ExitStack() as stack:
         folder = Path(keep or stack.enter_context(tempfile.TemporaryDirectory()))
+        folder.mkdir(exist_ok=True)
         if sabotage == "dependences":
             stack.enter_context(patch("loopwright.transform.legality._is_broken", lambda *_: False))
         build = build_for(language, seeds[0])

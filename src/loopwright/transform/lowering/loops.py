@@ -247,6 +247,9 @@ class Generator:
         scalar = loop.has(KeepScalar) or must_stay_scalar(loop)
         usual = next((mark.mean for mark in loop.marks if isinstance(mark, UsualTrips)), None)
         plain = replace(_with_pragmas(plain, loop), unroll=max(hints, default=1), scalar=scalar, trips=usual)
+        # What is left over of unrolled copies is too short, and a portable language has no requests to thin.
+        if loop.has(Unroll) or self.portable:
+            return (plain,)
         return thinned(plain, min((mark.every for mark in loop.marks if isinstance(mark, Prefetch)), default=1))
 
     def _in_vectors(self, plain: For, mark: Vectorize) -> Body:
