@@ -28,7 +28,7 @@ void waves(int n, double *a)
 void noise(int n, double *a)
 {
     for (int i = 0; i < n; i++)
-        a[i] = lgamma(a[i] + 2) + rand();
+        a[i] = lgamma(a[i] + i + 2) + tgamma(2 + a[i]) + (i ? 0 : rand());
 }
 """
 
