@@ -6,7 +6,7 @@ from support.programs import need
 
 from loopwright.measure.metric import Metric
 from loopwright.measure.outcome import Cause, Timed
-from loopwright.measure.referee import vacuity
+from loopwright.measure.referee import Referee, vacuity
 
 BACKWARDS = "for (i = N - 1; i >= 0; i--) y[i] += x[i] * call;"
 SUM_UP = "for (i = 0; i < N; i++) y[0] += x[i];"
@@ -132,6 +132,20 @@ def test_the_sign_of_zero_counts():
 def test_a_vacuous_check_is_named(original, reason):
     with started(original) as (_, baseline):
         assert reason in vacuity(baseline, 0)
+
+
+def test_a_region_that_starts_at_rest_is_checked_later_in_the_run():
+    def waking(sign):
+        scattered = "if (loopwright_watching(0)) for (i = 0; i < 16000; i++) loopwright_watch(0, y + i % N, 8, 8);"
+        return version(f"for (i = 0; i < N; i++) y[i] += {sign} x[i] * (call > 40);", calls=100, watch=scattered)
+
+    with started(waking("+")) as (program, baseline):
+        assert sorted(baseline.run.images[0].calls) == [1, 2, 4, 8, 16, 51]
+        assert vacuity(baseline, 0) is None
+        referee = Referee(program, baseline, waking("+"), 0, threaded=False)
+        assert referee.check_strictly(waking("+"), 1) is None
+        assert referee.check_strictly(waking("-"), 1).cause is Cause.WRONG_ANSWER
+        assert judge(referee, waking("-")).cause is Cause.WRONG_ANSWER
 
 
 def test_answers_inside_the_users_threads_are_compared_on_one_thread():

@@ -1,8 +1,8 @@
 """The first run of the original, which everything later is measured against."""
 
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from loopwright.ir.errors import LoopwrightError
 from loopwright.measure import stdin
@@ -38,9 +38,12 @@ class Version:
 
 @dataclass(frozen=True, slots=True)
 class Baseline:
+    """`late_calls` join the samples of the regions whose first calls show nothing."""
+
     binary: Binary
     run: Run
     build_seconds: float
+    late_calls: Mapping[int, int] = field(default_factory=dict)
 
     @property
     def build_limit(self) -> float:
@@ -61,9 +64,26 @@ def run_original(program: Program, probed: Texts, regions: Sequence[int]) -> Bas
 
 
 def first_run(program: Program, binary: Binary, regions: Sequence[int], build_seconds: float = 0.0) -> Baseline:
-    run = program.run(binary, dict.fromkeys(regions, Orders(SAMPLE_BYTES // (len(regions) or 1))), Limits())
+    run = _sampled_run(program, binary, dict.fromkeys(regions, 0))
+    late_calls = {region: _late_call(run, region) for region in regions}
+    if any(late_calls.values()):
+        run.discard()
+        run = _sampled_run(program, binary, late_calls)
+    return Baseline(binary, run, build_seconds, late_calls)
+
+
+def _sampled_run(program: Program, binary: Binary, late_calls: Mapping[int, int]) -> Run:
+    orders = {region: Orders(SAMPLE_BYTES // len(late_calls), late_call=call) for region, call in late_calls.items()}
+    run = program.run(binary, orders, Limits())
     require_success(program, run)
-    return Baseline(binary, run, build_seconds)
+    return run
+
+
+def _late_call(run: Run, region: int) -> int:
+    """A simulation that starts at rest can fill the sample with zeros. The call in the middle then joins it."""
+    images, middle = run.images[region], run.counts[region].calls // 2 + 1
+    ended_early = bool(images.calls) and max(images.calls) < middle
+    return middle if ended_early and not images.are_telling(images.calls) else 0
 
 
 def require_success(program: Program, run: Run) -> None:

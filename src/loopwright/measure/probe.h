@@ -75,7 +75,7 @@ enum {
     loopwright_events = 12, loopwright_copies = 1024, loopwright_ranks = 256, loopwright_line = 64
 };
 
-struct loopwright_orders { long sample_bytes, watched_call, last_call, delay; };
+struct loopwright_orders { long sample_bytes, watched_call, last_call, delay, late_call; };
 
 /* What all regions of a run share. The first `vital_events` are counted however much that slows the program. */
 struct loopwright_setting {
@@ -226,7 +226,7 @@ __attribute__((weak)) int loopwright_wanted(int id, long *visits)
     region = &loopwright_board->region[id];
     orders = &loopwright_board->orders[id];
     visit = ++*visits;
-    if (region->begun + 1 == orders->watched_call)
+    if (region->begun + 1 == orders->watched_call || region->begun + 1 == orders->late_call)
         return 1;
     if (!orders->sample_bytes || visit & (visit - 1))
         return 0;

@@ -43,7 +43,7 @@ _REGION = np.dtype(
 _MEETING = np.dtype([("started", "i8", 8), ("gone", "i8", MOST_COPIES), ("seat", "i8", (256, MOST_COPIES, 8))])
 _BOARD = np.dtype(
     [
-        ("orders", _longs("sample_bytes watched_call last_call delay"), MOST_REGIONS),
+        ("orders", _longs("sample_bytes watched_call last_call delay late_call"), MOST_REGIONS),
         ("setting", _longs("filler_bytes copies copy system_call event_count vital_events")),
         ("event", "S64", _MOST_EVENTS),
         ("on_main_thread", "i1", MOST_REGIONS),
@@ -59,7 +59,7 @@ class Orders:
     """What the probe does for one region. Calls count from 1, and 0 turns an order off.
 
     `sample_bytes`: record visits 1, 2, 4, ... of each nest until the images are this large.
-    `watched_call`: record this call. `last_call`: end the program after this one.
+    `watched_call` and `late_call`: record these calls. `last_call`: end the program after this one.
     `delay`: make every call twice as long, and the first this many seconds longer still.
     """
 
@@ -67,6 +67,7 @@ class Orders:
     watched_call: int = 0
     last_call: int = 0
     delay: float = 0
+    late_call: int = 0
 
 
 class Meeting:
@@ -143,7 +144,7 @@ class Board:
         self.started = time.clock_gettime_ns(time.CLOCK_MONOTONIC)
         self.environment = {"OMPI_LOOPWRIGHT_RUN": str(folder)}
         for region, order in orders.items():
-            row = order.sample_bytes, order.watched_call, order.last_call, int(order.delay * 1e9)
+            row = order.sample_bytes, order.watched_call, order.last_call, int(order.delay * 1e9), order.late_call
             self._first["orders"][0][region] = row
         setting = setting or Setting()
         self._events = [*setting.vital, *setting.spare]

@@ -153,8 +153,10 @@ class StrictCheck:
     def _run(self, binary: Binary, kind: _Kind, delay: float = 0, give_up: GiveUp = never) -> Run:
         count, threads = len(self._regions), self._program.toolchain.team
         limits = Limits(self._baseline.wall_limit(10 * threads) + delay * count)
-        calls = zip(self._regions, kind.calls, strict=True)
-        orders = {region: Orders(SAMPLE_BYTES // count, call, delay=delay) for region, call in calls}
+        orders = {
+            region: Orders(SAMPLE_BYTES // count, call, delay=delay, late_call=self._baseline.late_calls.get(region, 0))
+            for region, call in zip(self._regions, kind.calls, strict=True)
+        }
         return self._program.run(
             binary, orders, limits, timed=False, serial=self._serial, give_up=give_up, keep_output=kind.whole
         )
